@@ -123,7 +123,6 @@ DATES = {"event": [1], "time_unit": "days"}
         (DATES | {"entry": ["01/02/2020"], "time": ["03/04/2020"]}, "--date-order"),
         (DATES | {"entry": ["13/02/2020"], "time": ["03/14/2020"]}, "is not a date"),
         (DATES | {"entry": ["13/02/20"], "time": ["14/03/20"]}, "four digits"),
-        (DATES | {"entry": [43831], "time": [43900]}, "--time-unit is only"),
         ({"event": [1], "entry": ["2020-01-01"], "time": ["2020-01-02"]}, "--time-unit"),
         ({"event": [1, 0], "count": [1, 1.5]}, "row 2: 1.5 is not a whole"),
         ({"event": [1, 0], "weight": [1, -1]}, "negative"),

@@ -186,7 +186,7 @@ def _assessment(evidence: Evidence, view: View) -> Assessment:
 
 def _across(evidence: Evidence, view: View, parts: list[Assessment]) -> list[Row]:
     if view.request.grouping == "centre":
-        return list(subgroups.pooled_over_centres(row for part in parts for row in part.rows))
+        return list(subgroups.pooled_over_centres(parts))
     question = partial(subgroups.between_groups, view.request.plan)
     return evidence(view.with_groups).answer(question).rows
 

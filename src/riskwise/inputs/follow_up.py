@@ -8,7 +8,6 @@ from riskwise.inputs.dates import DAYS_IN, holds_dates, read_dates
 from riskwise.inputs.limits import OLDEST
 from riskwise.inputs.table import Table
 from riskwise.options.cohort import CohortOptions
-from riskwise.options.values import flag
 from riskwise.outcomes.events import CENSORED, Events
 
 
@@ -17,13 +16,14 @@ def read_follow_up(table: Table, options: CohortOptions) -> tuple[Floats | None,
     names = [name for name in (options.get("entry"), options.get("time")) if name is not None]
     if any(holds_dates(table, name) for name in names):
         return _from_dates(table, names, options)
-    for option in ("time_unit", "date_order"):
-        if option in options:
-            raise DataError(
-                f"{flag(option)} is only for --entry and --time that hold dates. "
-                "Numbers are taken as they are; in a spreadsheet, format dates as dates."
-            )
+    if "date_order" in options:
+        raise DataError(
+            "--date-order is only for --entry and --time that hold dates. "
+            "Numbers are taken as they are; in a spreadsheet, format dates as dates."
+        )
     if not names:
+        if "time_unit" in options:
+            raise DataError("--time-unit is the unit of --time, so give that too.")
         return None, None
     *entry, time = (read_times(table, name) for name in names)
     if entry:

@@ -14,6 +14,7 @@ from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import REAL
 from riskwise.inference.logistic import expit, logit
 from riskwise.inference.random_effects import random_effects
+from riskwise.measures.assessment import Assessment
 from riskwise.measures.catalogue import MEASURES
 from riskwise.measures.findings import Finding, Findings, Key, Panel
 from riskwise.measures.plan import Plan
@@ -70,13 +71,13 @@ def _estimates(plan: Plan, panel: Panel) -> Iterator[tuple[Key, Estimate]]:
             continue  # the group's own notes say why
 
 
-def pooled_over_centres(rows: Iterable[Row]) -> Iterator[Row]:
+def pooled_over_centres(parts: Iterable[Assessment]) -> Iterator[Row]:
     """The average centre, and the range in which a new centre's true figure should lie.
 
     Proportions are pooled as log odds and ratios as logs (Snell et al. 2018).
     """
     alike = defaultdict(list)
-    for row in rows:
+    for row in (row for part in parts for row in part.rows):
         if row.measure in COMPARED and row.se:
             alike[replace(row, group=None).key].append(row)
     for centres in alike.values():

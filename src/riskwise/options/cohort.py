@@ -18,7 +18,7 @@ class OutcomeOptions(TypedDict, total=False):
     censored: Annotated[str | float, "The code for no event (default 0). Other codes compete."]
     time_unit: Annotated[
         Literal["years", "months", "days"],
-        "Where --entry and --time are dates: the horizon's unit.",
+        "The unit of --horizon, and of --entry and --time unless they are dates.",
     ]
     date_order: Annotated[Literal["dmy", "mdy"], "Whether 03/04/2020 has the day or month first."]
 
