@@ -70,9 +70,7 @@ def assess(sample: Sample, evidence: Evidence, request: Request) -> tuple[Study,
             parts = [_assessment(evidence, replace(view, group=name)) for name in (None, *groups)]
             assessments += parts
         if groups:
-            across_groups += (
-                replace(r, horizon=horizon) for r in _across(evidence, view, parts[1:])
-            )
+            across_groups += (replace(r, horizon=horizon) for r in _across(evidence, view, parts))
     study = Study(
         setting=request.setting(sample.cohort),
         flow=sample.cohort.flow,
@@ -186,7 +184,7 @@ def _assessment(evidence: Evidence, view: View) -> Assessment:
 
 def _across(evidence: Evidence, view: View, parts: list[Assessment]) -> list[Row]:
     if view.request.grouping == "centre":
-        return list(subgroups.pooled_over_centres(parts))
+        return subgroups.pooled_over_centres(parts[0], parts[1:]).rows
     question = partial(subgroups.between_groups, view.request.plan)
     return evidence(view.with_groups).answer(question).rows
 

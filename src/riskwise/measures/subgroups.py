@@ -17,6 +17,7 @@ from riskwise.inference.random_effects import random_effects
 from riskwise.measures.assessment import Assessment
 from riskwise.measures.catalogue import MEASURES
 from riskwise.measures.findings import Finding, Findings, Key, Panel
+from riskwise.measures.judges import Answer
 from riskwise.measures.plan import Plan
 from riskwise.measures.subjects import Group, Scored
 from riskwise.rows import Row
@@ -71,7 +72,11 @@ def _estimates(plan: Plan, panel: Panel) -> Iterator[tuple[Key, Estimate]]:
             continue  # the group's own notes say why
 
 
-def pooled_over_centres(parts: Iterable[Assessment]) -> Iterator[Row]:
+def pooled_over_centres(whole: Assessment, parts: Iterable[Assessment]) -> Answer:
+    return Answer(list(_pooled_rows(parts)), [])
+
+
+def _pooled_rows(parts: Iterable[Assessment]) -> Iterator[Row]:
     """The average centre, and the range in which a new centre's true figure should lie.
 
     Proportions are pooled as log odds and ratios as logs (Snell et al. 2018).
