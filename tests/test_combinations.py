@@ -238,7 +238,7 @@ def test_the_case_cohort_estimators_differ():
         ("evaluate", {"measure": "auc", "at_fpr": 0.1}, "--at-fpr needs"),
         ("evaluate", {"measure": "auc", "at_sensitivity": 0.8}, "--at-sensitivity needs"),
         ("evaluate", {"measure": "auc", "nri": True}, "--nri"),
-        ("evaluate", {"time_unit": "days"}, "--time-unit"),
+        ("evaluate", {"date_order": "dmy"}, "--date-order"),
         ("compare", {"model": "binomial", "fit_to_horizon": True}, "always fitted at the horizon"),
         ("compare", {"link": "cloglog"}, "--link"),
         ("compare", {"case_cohort": "prentice"}, "--subcohort"),

@@ -49,6 +49,7 @@ def fit_imputations(data: Source, spec: Spec) -> tuple[Cohort, Fit]:
     model = ImputedModel(
         clock=first.model.clock,
         causes=first.model.causes,
+        exact=first.model.exact,
         link=link,
         complete_df=complete_df,
         fits=tuple(fit.model for fit in fits),

@@ -88,6 +88,7 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
         clock=original.clock,
         causes=cohort.events.causes,
         df=original.df,
+        exact=original.exact,
         link=link,
         horizons=tuple(horizon for horizon in request.horizons if horizon is not None),
         updates=tuple(updates),

@@ -38,6 +38,7 @@ class Model(ABC):
     clock: Clock
     causes: tuple[str, ...] = ()  # the event codes in the fit, that of interest first
     df: float = math.inf  # of Student's t for its limits, after a fit to few events or clusters
+    exact: bool = False  # it keeps every step of its baseline, from which people can be read back
 
     @abstractmethod
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
@@ -161,6 +162,11 @@ class Spec:
     @property
     def censoring(self) -> Formula:
         return parse_formula(self.options.get("censoring", "1"))
+
+    @property
+    def exact(self) -> bool:
+        """Whether to keep every step of the baseline. A kind that can lists it in `supports`."""
+        return bool(self.options.get("exact"))
 
     @property
     def columns_read(self) -> tuple[str, ...]:

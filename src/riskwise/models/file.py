@@ -111,10 +111,14 @@ def _instance(cls: Any, values: dict[str, Any], place: str) -> Any:
         if kind not in KINDS:
             raise ValueError(f"{place} is of the unknown kind {kind!r}")
         cls = class_of(kind)
-    hints, names = typing.get_type_hints(cls), {field.name for field in dataclasses.fields(cls)}
-    for name in sorted(names ^ set(values)):
-        raise ValueError(f"{place}.{name} is {'missing' if name in names else 'not expected'}")
-    return cls(**{name: decode(hints[name], values[name], f"{place}.{name}") for name in names})
+    hints, fields = typing.get_type_hints(cls), dataclasses.fields(cls)
+    for field in fields:
+        required = field.default is field.default_factory is dataclasses.MISSING
+        if required and field.name not in values:
+            raise ValueError(f"{place}.{field.name} is missing")
+    for name in sorted(values.keys() - {field.name for field in fields}):
+        raise ValueError(f"{place}.{name} is not expected")
+    return cls(**{name: decode(hints[name], values[name], f"{place}.{name}") for name in values})
 
 
 def _array(dtype: Any, value: Any, place: str) -> Any:

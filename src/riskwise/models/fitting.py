@@ -68,6 +68,7 @@ def fit_model(cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
         by = f" by --horizon {spec.horizons[0]:g}" if spec.horizons else ""
         raise DataError(f"Column {spec.options.get('event')!r} has no event {causes[0]}{by}.")
     fit = spec.kind.fit(cohort, spec, quick=quick)
+    fit = replace(fit, model=replace(fit.model, exact=spec.exact))
     if quick or "formula" not in spec.options:
         return fit
     return replace(fit, model=replace(fit.model, df=_degrees_of_freedom(cohort, spec)))

@@ -1,6 +1,6 @@
 """What to measure about given risks."""
 
-from typing import Annotated, Any, Required, TypedDict
+from typing import Annotated, Any, Literal, Required, TypedDict
 
 from riskwise.options.cohort import CohortOptions, ImputationOptions
 from riskwise.options.output import OutputOptions
@@ -14,6 +14,14 @@ class HorizonOptions(TypedDict, total=False):
     ]
 
 
+class ClockOptions(TypedDict, total=False):
+    clock: Annotated[
+        Literal["model", "entry"],
+        "For a saved model and a numeric --entry: entry is a time on the model's own clock "
+        "(model), or that clock starts at entry (entry).",
+    ]
+
+
 class DecisionOptions(HorizonOptions, total=False):
     threshold: Annotated[
         Many[Probability], "The risk at which one would treat: 0.2 or 20%. Several make categories."
@@ -24,7 +32,7 @@ class DecisionOptions(HorizonOptions, total=False):
     measure: Annotated[Many[str], "Compute only these measures."]
 
 
-class JudgingOptions(DecisionOptions, total=False):
+class JudgingOptions(DecisionOptions, ClockOptions, total=False):
     at_fpr: Annotated[
         Many[Probability],
         "Give sensitivity at, and partial AUC up to, this false-positive rate (default 0.2).",
@@ -34,7 +42,7 @@ class JudgingOptions(DecisionOptions, total=False):
     ]
 
 
-class RiskOptions(TypedDict, total=False):
+class RiskOptions(ClockOptions, total=False):
     risk: Required[
         Annotated[
             Many[Any],

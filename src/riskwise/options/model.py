@@ -38,7 +38,12 @@ class FitOptions(
         Many[float], "End follow-up here for the fit. A binomial model is fitted at each horizon."
     ]
     constant: Annotated[Many[str], "A term whose effect is the same at all binomial horizons."]
-    censoring: Annotated[str, "A formula on which censoring depends, for a binomial model."]
+    censoring: Annotated[
+        str, "A formula on which censoring depends, for fine-gray and binomial. 1 is Kaplan-Meier."
+    ]
+    exact: Annotated[
+        bool, "Keep every step of the baseline, as R does. Such a model discloses patients."
+    ]
     save: Annotated[FilePath, "Write the model to this JSON file."]
 
 

@@ -3,12 +3,12 @@
 from typing import Annotated, Literal, Required
 
 from riskwise.options.cohort import CohortOptions
-from riskwise.options.judging import HorizonOptions
+from riskwise.options.judging import ClockOptions, HorizonOptions
 from riskwise.options.output import OutputOptions
 from riskwise.options.values import FilePath, Many, Probability, Source
 
 
-class RecalibrateOptions(CohortOptions, HorizonOptions, OutputOptions, total=False):
+class RecalibrateOptions(CohortOptions, HorizonOptions, ClockOptions, OutputOptions, total=False):
     slope: Annotated[bool, "Also stretch or shrink the risks, and not only shift them."]
     save: Annotated[FilePath, "Write the recalibrated model to this JSON file."]
 
