@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats, Ints, sum_by, tail_sums
 from riskwise.inference.cox import CoxFit, fit_cox
 from riskwise.inference.risk_sets import Lingering, risk_sets
@@ -33,12 +34,14 @@ class FineGrayModel(ProportionalModel, Fittable):
     title = "Fine-Gray subdistribution hazards"
     citation = "Fine and Gray 1999"
     needs = frozenset({"formula", "time"})
-    supports = SAMPLED | CASE_COHORT | {"horizon", "ties", "offset()"}
+    supports = SAMPLED | CASE_COHORT | {"horizon", "ties", "censoring", "exact", "offset()"}
 
     @classmethod
     def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
         time, status, design = cohort.events.time, cohort.events.status, cohort.design
         assert time is not None
+        if spec.censoring.terms:
+            raise DataError("--model fine-gray takes only --censoring 1.")
         columns = regressors(spec.formula, cohort)
         timeline = Timeline.until(float(time.max()), time, status)
         censoring = KaplanMeierCensoring(timeline, design.weight)
