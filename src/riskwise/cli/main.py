@@ -5,7 +5,8 @@ import os
 import sys
 import typing
 from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from contextlib import suppress
+from typing import Annotated, Any, TextIO
 
 from cyclopts import App, CycloptsError, Group, Parameter
 
@@ -63,14 +64,33 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (DataError, CycloptsError) as error:
-        print(f"riskwise: {error}", file=sys.stderr)
-        return BAD_INPUT
+        return _fail(str(error), BAD_INPUT)
     except KeyboardInterrupt:
-        print("riskwise: interrupted.", file=sys.stderr)
-        return INTERRUPTED
+        return _fail("interrupted.", INTERRUPTED)
     except BrokenPipeError:  # the reader, such as `head`, has had enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+    except OSError as error:  # such as no room for the help, or for a library's temporary files
+        return _fail(str(error), BAD_INPUT)
+    finally:
+        _drop_unwritten(sys.stdout)
     return 0
+
+
+def _fail(message: str, status: int) -> int:
+    with suppress(OSError):  # the log may be on the same full disk
+        print(f"riskwise: {message}", file=sys.stderr)
+    _drop_unwritten(sys.stderr)
+    return status
+
+
+def _drop_unwritten(stream: TextIO | None) -> None:
+    """Or Python would try to write it again as it exits, complain, and change the exit status."""
+    if stream is None:  # closed by the caller
+        return
+    try:
+        stream.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _shell(function: Callable[..., Any]) -> Callable[..., None]:
@@ -78,10 +98,16 @@ def _shell(function: Callable[..., Any]) -> Callable[..., None]:
         from riskwise.reports.formats import terminal
 
         result = function(*args, **options)
-        if json:
-            result.write_json(sys.stdout)
-        else:
-            terminal.show(result.summary(), sys.stdout)
+        try:
+            if json:
+                result.write_json(sys.stdout)
+                sys.stdout.flush()
+            else:
+                terminal.show(result.summary(), sys.stdout)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise DataError(f"Cannot write to standard output: {error.strerror}.") from error
 
     given = {**inspect.signature(function).parameters, _JSON.name: _JSON}
     panels = dict.fromkeys(given, Group("Arguments and options", sort_key=0))

@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from contextlib import suppress
 from typing import ParamSpec, TypeVar
 
 P = ParamSpec("P")
@@ -21,14 +22,31 @@ def compiled(loop: Callable[P, R]) -> Callable[P, R]:
 
     @functools.cache
     def machine_code() -> Callable[P, R]:
-        import numba
-
-        return numba.njit(cache=True, nogil=True)(loop)
+        return _cached_if_possible(loop)
 
     @functools.wraps(loop)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         nonlocal rows
         rows += len(args[0])  # type: ignore[arg-type]
         return (loop if rows <= _INTERPRETED_ROWS else machine_code())(*args, **kwargs)
+
+    return run
+
+
+def _cached_if_possible(loop: Callable[P, R]) -> Callable[P, R]:
+    """Numba's cache only saves time, so a read-only or full disk is no reason to fail."""
+    import numba
+
+    code = uncached = numba.njit(nogil=True)(loop)
+    with suppress(RuntimeError):  # no folder can be written
+        code = numba.njit(cache=True, nogil=True)(loop)
+
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        nonlocal code
+        try:
+            return code(*args, **kwargs)
+        except OSError:  # from the cache, before the loop has touched its arguments
+            code = uncached
+            return code(*args, **kwargs)
 
     return run

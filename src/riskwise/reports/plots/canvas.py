@@ -6,11 +6,13 @@ Importing this does not import Matplotlib; drawing does.
 from __future__ import annotations
 
 import io
+import logging
 import math
 import string
 import textwrap
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from riskwise.inference.arrays import Floats
@@ -34,11 +36,23 @@ Painter = Callable[["Axes"], None]
 _LETTERS_PER_INCH, _LINE_HEIGHT, _HANDLE = 14.5, 0.165, 0.6  # of a legend; inches
 
 
+@contextmanager
+def _without_matplotlibs_log() -> Iterator[None]:
+    """On import it remarks on a font cache that it cannot keep, which changes no figure."""
+    log, silence = logging.getLogger("matplotlib"), logging.NullHandler()
+    log.addHandler(silence)
+    try:
+        yield
+    finally:
+        log.removeHandler(silence)
+
+
 def canvas(
     rows: int = 1, columns: int = 1, *, width: float | None = None, height: float | None = None
 ) -> tuple[Figure, list[Axes]]:
     """A figure and its panels, row by row. It never touches pyplot's global state."""
-    from matplotlib.figure import Figure
+    with _without_matplotlibs_log():
+        from matplotlib.figure import Figure
 
     width = width or (SINGLE_COLUMN if columns == 1 else DOUBLE_COLUMN)
     figure = Figure(figsize=(width, height or 3.1 * rows), layout="constrained")
