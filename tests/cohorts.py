@@ -47,7 +47,7 @@ def outcome_of(kind, data, weight):
     events = Events(status=status, time=data["time"])
     outcome = outcome_at(HORIZON, events, design)
     if kind == "cox-censored":
-        return censored_by(outcome, np.column_stack([data["x"], data["marker"]]), events)
+        return censored_by(outcome, np.column_stack([data["x"], data["marker"]]))
     return outcome
 
 

@@ -49,15 +49,14 @@ def checked(world, rows, threshold):
             yield f"{row.measure} {who or ''}".strip(), true, row.estimate, row.lower, row.upper
 
 
-def measures(world, n, options, seed, *, threshold=0.2, sample=samples.whole, believed=True):
-    """`believed` takes the figures on which the verdict rests; otherwise Kaplan-Meier's."""
+def measures(world, n, options, seed, *, threshold=0.2, sample=samples.whole):
     rng = np.random.default_rng(seed)
     people, design = sample(world, n, rng)
     result = riskwise.evaluate(
         people, risk=["old", "new"], threshold=threshold, nri=True, **options | design
     )
     horizon = options.get("horizon")
-    part = result.study.best(horizon) if believed else result.study.find(horizon)
+    part = result.study.best(horizon)
     return list(checked(world, part.rows, threshold))
 
 
@@ -145,7 +144,7 @@ SCENARIOS = {
         measures, DEPENDENT, 1500, TIMED | {"censoring": "x + marker"}
     ),
     "dependent censoring, Kaplan-Meier rows": partial(
-        measures, DEPENDENT, 1500, TIMED, believed=False
+        measures, DEPENDENT, 1500, TIMED | {"censoring": "1"}
     ),
     "late entry": sampled(COMPETING, 1500, TIMED, samples.late_entry),
     "bands, binary": partial(bands, World(miscalibrated=True), 1000, BINARY),

@@ -1,5 +1,7 @@
 """What `evaluate`, `reclassify` and `demo` say, and what they refuse."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -78,7 +80,7 @@ def test_when_those_at_high_risk_drop_out_sooner_the_verdict_rests_on_adjusted_f
     result = riskwise.evaluate(data, risk="new", threshold=0.25, **TIMED)
 
     naive, adjusted = (
-        row(result, "observed_risk", horizon=5, variant=v) for v in (None, "censoring-adjusted")
+        row(result, "observed_risk", horizon=5, variant=v) for v in ("kaplan-meier", None)
     )
     assert naive.upper < data["new"].mean()
     assert adjusted.lower < data["new"].mean() < adjusted.upper
@@ -92,20 +94,25 @@ def test_a_studys_closing_does_not_hide_early_dropout_from_the_censoring_formula
 
     result = riskwise.evaluate(data, threshold=0.25, **options)
 
-    whole, early = (
-        row(result, "observed_risk", horizon=5, variant=v) for v in (None, "censoring-adjusted")
-    )
-    assert whole.upper < data["new"].mean()
-    assert early.lower < data["new"].mean() < early.upper
+    risk = row(result, "observed_risk", horizon=5)
+    assert risk.lower < data["new"].mean() < risk.upper
+    assert row(result, "observed_risk", horizon=5, variant="kaplan-meier").upper < risk.lower
     assert "no clear miscalibration" in result.verdict
-    steady = riskwise.evaluate(cohort(3000, dependence=1.0), measure="auc", **options)
-    assert not select(steady.rows, variant="censoring-adjusted")
 
 
 def test_independent_censoring_needs_no_adjustment():
     assert not select(
-        riskwise.evaluate(cohort(3000), risk="new", **TIMED).rows, variant="censoring-adjusted"
+        riskwise.evaluate(cohort(3000), risk="new", **TIMED).rows, variant="kaplan-meier"
     )
+
+
+def test_censoring_1_is_kaplan_meier_whatever_the_data_show():
+    data = cohort(3000, dropout=0.15, dependence=1.0)
+
+    default, plain = (riskwise.evaluate(data, risk="new", censoring=c, **TIMED) for c in (None, 1))
+
+    unadjusted = [replace(r, variant=None) for r in select(default.rows, variant="kaplan-meier")]
+    assert list(plain.rows) == unadjusted
 
 
 def test_columns_pair_with_horizons_in_the_order_given():

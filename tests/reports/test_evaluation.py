@@ -168,8 +168,8 @@ def test_adjusted_figures_stand_beside_kaplan_meiers():
     risks = {r.variant: r.estimate for r in result.rows if r.measure == "observed_risk"}
 
     _, _, adjusted, plain = table(result, "adjustment for censoring").rows[0]
-    assert adjusted.startswith(f"{100 * risks['censoring-adjusted']:.1f} ")
-    assert plain.startswith(f"{100 * risks[None]:.1f} ")
+    assert adjusted.startswith(f"{100 * risks[None]:.1f} ")
+    assert plain.startswith(f"{100 * risks['kaplan-meier']:.1f} ")
 
 
 def test_each_horizon_has_its_own_figures():

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from riskwise.analyses.judging import View, biased_by_censoring, refuse_unless_informative
+from riskwise.analyses.judging import View, main_view
 from riskwise.analyses.person_rows import read_people
 from riskwise.analyses.request import Request
 from riskwise.analyses.result import Result
@@ -13,9 +13,8 @@ from riskwise.analyses.risk_columns import count_models, read_predictors
 from riskwise.errors import DataError
 from riskwise.inputs import limits
 from riskwise.measures.enrichment import Trial, findings
-from riskwise.measures.findings import Panel
 from riskwise.measures.judges import settle
-from riskwise.measures.study import ADJUSTED
+from riskwise.measures.study import KAPLAN_MEIER
 from riskwise.options.enrich import EnrichOptions
 from riskwise.options.values import Source, flag, listed, probability
 from riskwise.reports import enrichment
@@ -45,13 +44,13 @@ def run(data: Source, options: EnrichOptions) -> Enrichment:
     rows: list[Row] = []
     notes = list(cohort.notes)
     for horizon in request.horizons:
-        view = View(request, horizon)
-        panels: dict[str | None, Panel] = {None: view(sample)}
-        refuse_unless_informative(panels[None].outcome, cohort, view)
-        if note := biased_by_censoring(panels[None], sample, view):
-            notes.append(note)
-            panels[ADJUSTED] = replace(view, adjusted=True)(sample)
-        for variant, panel in panels.items():
+        view, note = main_view(sample, request, horizon)
+        notes += listed(note)
+        views: dict[str | None, View] = {None: view}
+        if view.adjusted:
+            views[KAPLAN_MEIER] = replace(view, adjusted=False)
+        for variant, seen in views.items():
+            panel = seen(sample)
             found, omissions = settle(findings(trial, panel), panel.outcome)
             rows += (replace(row, horizon=horizon, variant=variant) for row in found)
             notes += (

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
@@ -14,17 +14,17 @@ from riskwise.inference.newton import NoMaximum
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.inputs.cohort import Cohort
 from riskwise.inputs.formulas.encoding import learn_encoding
-from riskwise.inputs.formulas.formula import Formula
 from riskwise.measures import subgroups
 from riskwise.measures.assessment import Assessment, Counts
 from riskwise.measures.findings import Panel
-from riskwise.measures.judges import GivenRisks, Judge
-from riskwise.measures.study import ADJUSTED, Study
+from riskwise.measures.judges import Answer, GivenRisks, Judge
+from riskwise.measures.study import KAPLAN_MEIER, Study
 from riskwise.measures.subjects import finite_logit
-from riskwise.outcomes.censoring import CoxCensoring, dependence_p, disagreement_p
-from riskwise.outcomes.outcome import Censored, Outcome, censored_by, outcome_at
+from riskwise.options.values import listed
+from riskwise.outcomes.censoring import dependence_p
+from riskwise.outcomes.outcome import Censored, KnownCensoring, Outcome, censored_by, outcome_at
 from riskwise.reports.numbers import p_is
-from riskwise.reports.omissions import omission_notes
+from riskwise.reports.omissions import across_groups_notes, omission_notes
 from riskwise.rows import Row
 
 _CLEAR_DEPENDENCE = 0.01  # the p-value below which the model of censoring is taken to be wrong
@@ -37,6 +37,9 @@ class Sample:
 
     cohort: Cohort
     risks: Mapping[float | None, Mapping[str, Floats]]
+    censoring_weights: dict[float | None, Floats] = field(
+        default_factory=dict, init=False
+    )  # a cache
 
     def take(self, rows: Ints) -> "Sample":
         risks = {h: {name: r[rows] for name, r in of.items()} for h, of in self.risks.items()}
@@ -59,18 +62,18 @@ def assess(sample: Sample, evidence: Evidence, request: Request) -> tuple[Study,
     across_groups: list[Row] = []
     notes: list[str] = []
     for horizon in request.horizons:
-        view = View(request, horizon)
-        whole = _assessment(evidence, view)
-        refuse_unless_informative(whole.judge.panel.outcome, sample.cohort, view)
-        parts = [whole, *(_assessment(evidence, replace(view, group=name)) for name in groups)]
-        assessments += parts
-        if note := biased_by_censoring(whole.judge.panel, sample, view):
-            notes.append(note)
-            view = replace(view, adjusted=True)
-            parts = [_assessment(evidence, replace(view, group=name)) for name in (None, *groups)]
-            assessments += parts
+        view, note = main_view(sample, request, horizon)
+        notes += listed(note)
+        whole, *parts = (_assessment(evidence, replace(view, group=g)) for g in (None, *groups))
+        assessments += (whole, *parts)
+        if view.adjusted:
+            shown = (part for part in (whole, *parts) if not part.withheld)
+            plain = (replace(view, adjusted=False, group=part.group) for part in shown)
+            assessments += (replace(_assessment(evidence, v), variant=KAPLAN_MEIER) for v in plain)
         if groups:
-            across_groups += (replace(r, horizon=horizon) for r in _across(evidence, view, parts))
+            rows, omissions = _across(evidence, view, whole, parts)
+            across_groups += (replace(row, horizon=horizon) for row in rows)
+            notes += across_groups_notes(omissions, horizon if request.horizons[1:] else None)
     study = Study(
         setting=request.setting(sample.cohort),
         flow=sample.cohort.flow,
@@ -91,15 +94,19 @@ class View:
     adjusted: bool = False  # censoring is modelled up to the horizon: by --censoring, or the risks
 
     def __call__(self, sample: Sample) -> Panel:
-        if self.group is not None:
-            sample = sample.take(self.rows_of(sample, self.group))
-        cohort, risks = sample.cohort, sample.risks[self.horizon]
-        outcome = outcome_at(self.horizon, cohort.events, cohort.design)
-        if self.request.censoring:
-            outcome = self._censored_by_formula(outcome, cohort, self.request.censoring)
-        elif self.adjusted:
-            outcome = _censored_by_risks(outcome, risks)
-        return Panel(outcome, risks)
+        if self.group is None:
+            whole = self._outcome(sample)
+            return Panel(
+                self._adjusted(whole, sample) if self.adjusted else whole,
+                sample.risks[self.horizon],
+            )
+        rows = self.rows_of(sample, self.group)
+        part = sample.take(rows)
+        outcome = self._outcome(part)
+        return Panel(
+            self._adjusted_within(outcome, part, sample, rows) if self.adjusted else outcome,
+            part.risks[self.horizon],
+        )
 
     def with_groups(self, sample: Sample) -> Panel:
         assert self.request.grouped_by
@@ -116,19 +123,37 @@ class View:
             raise DataError(f"Group {group!r} of {self.request.grouped_by!r} is sometimes empty.")
         return np.flatnonzero(codes == levels.index(group))
 
-    def _censored_by_formula(self, outcome: Outcome, cohort: Cohort, formula: Formula) -> Outcome:
-        covariates = learn_encoding(formula, cohort.table, outcome.weight).matrix(cohort.table)
-        if self.adjusted:
-            with suppress(NoMaximum):  # too few are censored early for a model of their own
-                return censored_by(outcome, covariates)
+    def _outcome(self, sample: Sample) -> Outcome:
+        return outcome_at(self.horizon, sample.cohort.events, sample.cohort.design)
+
+    def _adjusted(self, outcome: Outcome, sample: Sample) -> Outcome:
+        formula, table = self.request.censoring, sample.cohort.table
+        if formula is None:
+            return _censored_by_risks(outcome, sample.risks[self.horizon])
         try:
-            return censored_by(outcome, covariates, cohort.events)
+            return censored_by(
+                outcome, learn_encoding(formula, table, outcome.weight).matrix(table)
+            )
         except NoMaximum as error:
-            where = "" if self.group is None else f" in group {self.group!r}"
             raise DataError(
-                f"--censoring {formula.text!r} has no finite solution{where}: some people are "
-                "always or never censored. Use fewer terms, or merge rare categories."
+                f"--censoring {formula.text!r} has no finite solution: before the horizon, some "
+                "people are always or never censored. Use fewer terms, or merge rare categories."
             ) from error
+
+    def _adjusted_within(
+        self, outcome: Outcome, group: Sample, whole: Sample, rows: Ints
+    ) -> Outcome:
+        """A group that cannot bear a model of its own takes its weights from everyone's."""
+        assert isinstance(outcome, Censored)
+        if Counts.of(outcome).censored >= _FEWEST_CENSORED:
+            with suppress(DataError):
+                return self._adjusted(outcome, group)
+        if self.horizon not in whole.censoring_weights:
+            everyone = self._adjusted(self._outcome(whole), whole)
+            assert isinstance(everyone, Censored)
+            whole.censoring_weights[self.horizon] = everyone.censoring.inverse
+        borrowed = KnownCensoring(whole.censoring_weights[self.horizon][rows])
+        return Censored(outcome.timeline, outcome.design, borrowed)
 
 
 def _censored_by_risks(outcome: Outcome, risks: Mapping[str, Floats]) -> Outcome:
@@ -146,29 +171,22 @@ def _censored_by_risks(outcome: Outcome, risks: Mapping[str, Floats]) -> Outcome
     return outcome
 
 
-def biased_by_censoring(panel: Panel, sample: Sample, view: View) -> str | None:
-    """A note, if the model of censoring in `panel` is clearly wrong before the horizon."""
-    outcome = panel.outcome
-    if not isinstance(outcome, Censored) or Counts.of(outcome).censored < _FEWEST_CENSORED:
-        return None
-    if view.request.censoring:
-        early = replace(view, adjusted=True)(sample).outcome
-        if not (isinstance(early, Censored) and isinstance(early.censoring, CoxCensoring)):
-            return None
-        assert isinstance(outcome.censoring, CoxCensoring)
-        p = disagreement_p(outcome.censoring, early.censoring, outcome.design)
-        fault = (
-            f"depends on the --censoring terms otherwise than later censoring does ({p_is(p)}), "
-            "which biases figures from one model of all follow-up"
-        )
-    else:
-        p = dependence_p(outcome.timeline, outcome.design, map(finite_logit, panel.risks.values()))
-        fault = f"depends on predicted risk ({p_is(p)}), which biases Kaplan-Meier figures"
-    if p >= _CLEAR_DEPENDENCE:
-        return None
-    return (
-        f"Censoring before horizon {view.horizon:g} {fault}. Those with variant {ADJUSTED!r} allow "
-        "for it, and any verdict rests on them."
+def main_view(sample: Sample, request: Request, horizon: float | None) -> tuple[View, str | None]:
+    """The view that gives the best estimates, and a note if the data called for adjusting it."""
+    view = View(request, horizon)
+    outcome = view(sample).outcome
+    refuse_unless_informative(outcome, sample.cohort, view)
+    censored = Counts.of(outcome).censored
+    if request.censoring:
+        return replace(view, adjusted=bool(request.censoring.terms and censored)), None
+    if not isinstance(outcome, Censored) or censored < _FEWEST_CENSORED:
+        return view, None
+    log_odds = map(finite_logit, sample.risks[horizon].values())
+    if (p := dependence_p(outcome.timeline, outcome.design, log_odds)) >= _CLEAR_DEPENDENCE:
+        return view, None
+    return replace(view, adjusted=True), (
+        f"Censoring before horizon {horizon:g} depends on predicted risk ({p_is(p)}), so the "
+        f"figures are adjusted for that. Those with variant {KAPLAN_MEIER!r} are not."
     )
 
 
@@ -178,15 +196,15 @@ def _assessment(evidence: Evidence, view: View) -> Assessment:
         plan=view.request.plan,
         horizon=view.horizon,
         group=view.group,
-        variant=ADJUSTED if view.adjusted else None,
+        adjusted=view.adjusted,
     )
 
 
-def _across(evidence: Evidence, view: View, parts: list[Assessment]) -> list[Row]:
+def _across(evidence: Evidence, view: View, whole: Assessment, parts: list[Assessment]) -> Answer:
     if view.request.grouping == "centre":
-        return subgroups.pooled_over_centres(parts[0], parts[1:]).rows
+        return subgroups.pooled_over_centres(whole, parts)
     question = partial(subgroups.between_groups, view.request.plan)
-    return evidence(view.with_groups).answer(question).rows
+    return evidence(view.with_groups).answer(question)
 
 
 def refuse_unless_informative(outcome: Outcome, cohort: Cohort, view: View) -> None:
@@ -199,7 +217,7 @@ def refuse_unless_informative(outcome: Outcome, cohort: Cohort, view: View) -> N
         assert time is not None
         raise DataError(
             f"--horizon {view.horizon:g} lies beyond the last follow-up, {time.max():g} in column "
-            f"{view.request.options['time']!r}, which is censored. Are they in the same units?"
+            f"{view.request.options['time']!r}. Are they in the same units?"
         ) from None
     if risk in (0, 1):
         raise DataError(

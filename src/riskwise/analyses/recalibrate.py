@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from riskwise.analyses.judging import Sample, View, biased_by_censoring, refuse_unless_informative
+from riskwise.analyses.judging import Sample, main_view
 from riskwise.analyses.person_rows import read_people
 from riskwise.analyses.request import Request
 from riskwise.analyses.result import ModelResult
@@ -21,7 +21,7 @@ from riskwise.measures.assessment import Assessment
 from riskwise.measures.findings import Panel
 from riskwise.measures.judges import GivenRisks
 from riskwise.measures.plan import Plan
-from riskwise.measures.study import ADJUSTED, Study
+from riskwise.measures.study import Study
 from riskwise.models.base import Model
 from riskwise.models.derived import link_of
 from riskwise.models.kinds.recalibrated import RecalibratedModel, Update
@@ -75,11 +75,13 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
     updates, parts, rows = [], [], list[Row]()
     for horizon in request.horizons:
         before = cohort_risks(original, cohort, horizon, pedigrees=pedigrees)
-        outcome, variant = _outcome(Sample(cohort, {horizon: {BEFORE: before}}), request, horizon)
+        sample = Sample(cohort, {horizon: {BEFORE: before}})
+        view = main_view(sample, request, horizon)[0]
+        outcome = view(sample).outcome
         update = _update(before, outcome, link, slope=slope)
         after = update.applied(Risks(before), link).value
         judge = GivenRisks(Panel(outcome, {BEFORE: before.round(12), AFTER: after.round(12)}))
-        part = Assessment(judge=judge, plan=_PLAN, horizon=horizon, variant=variant)
+        part = Assessment(judge=judge, plan=_PLAN, horizon=horizon, adjusted=view.adjusted)
         updates.append(update)
         parts.append(part)
         rows += (*_parameters(update, horizon, slope=slope), *_calibration(part))
@@ -105,16 +107,6 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
         study=Study(setting=request.setting(cohort), flow=cohort.flow, assessments=tuple(parts)),
         saved=str(options.get("save", "")),
     )
-
-
-def _outcome(sample: Sample, request: Request, horizon: float | None) -> tuple[Outcome, str | None]:
-    """As `evaluate` would believe it: adjusted, if censoring would bias it."""
-    view = View(request, horizon)
-    panel = view(sample)
-    refuse_unless_informative(panel.outcome, sample.cohort, view)
-    if biased_by_censoring(panel, sample, view):
-        return replace(view, adjusted=True)(sample).outcome, ADJUSTED
-    return panel.outcome, None
 
 
 def _update(risk: Floats, outcome: Outcome, link: LinkName, *, slope: bool) -> Update:
@@ -154,7 +146,7 @@ def _calibration(part: Assessment) -> Iterator[Row]:
 def _cautions(original: Model, cohort: Cohort, parts: list[Assessment]) -> Iterator[str]:
     for part in parts:
         by = "" if part.horizon is None else f" by horizon {part.horizon:g}"
-        if part.variant:
+        if part.adjusted:
             yield f"Censoring{by} would bias the usual figures, and the update allows for that."
         if (cases := part.counts.cases) < _FEW_CASES:
             yield f"With only {cases:,.0f} cases{by}, the update may do more harm than good."

@@ -6,6 +6,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from riskwise.inference.arrays import Floats
+from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.measures import curves
 from riskwise.measures.judges import Answer, Judge
 from riskwise.measures.plan import Plan
@@ -29,6 +30,11 @@ class Counts:
     competing: float
     censored: float
 
+    @property
+    def event_free(self) -> float:
+        """Those still at risk at the horizon, or the non-cases of a binary outcome."""
+        return self.people - self.cases - self.competing - self.censored
+
     @classmethod
     def of(cls, outcome: Outcome) -> "Counts":
         design = outcome.design
@@ -49,11 +55,21 @@ class Assessment:
     plan: Plan
     horizon: float | None = None
     group: str | None = None
+    adjusted: bool = False  # for censoring that depends on the risks or on covariates
     variant: str | None = None
 
     @property
     def models(self) -> tuple[str, ...]:
         return tuple(self.judge.panel.risks)
+
+    @property
+    def rivals(self) -> dict[str, str]:
+        return self.plan.rivals(self.models)
+
+    @property
+    def withheld(self) -> bool:
+        """A small group's figures would describe its members."""
+        return self.group is not None and self.counts.people < FEWEST_PEOPLE
 
     @cached_property
     def counts(self) -> Counts:
@@ -65,7 +81,10 @@ class Assessment:
 
     @property
     def rows(self) -> list[Row]:
-        return self.answer.rows
+        """Those that may be shown."""
+        return (
+            [Row(measure="n", estimate=self.counts.people)] if self.withheld else self.answer.rows
+        )
 
     def labelled_rows(self) -> list[Row]:
         return [
@@ -111,9 +130,9 @@ class Assessment:
 
     @cached_property
     def joint_distribution(self) -> list[Row]:
-        """The same by bin under the first model (`from_`) and under a later one (`to`)."""
-        return self.judge.answer(partial(curves.joint_distribution, self.bin_edges)).rows
+        """The same by bin under a model's rival (`from_`) and under the model (`to`)."""
+        return self.judge.answer(partial(curves.joint_distribution, self.plan, self.bin_edges)).rows
 
     def _across_thresholds(self, measures: frozenset[str]) -> list[Row]:
-        plan = Plan(thresholds=self.threshold_grid, only=measures)
+        plan = Plan(thresholds=self.threshold_grid, only=measures, baseline=self.plan.baseline)
         return self.judge.answer(partial(curves.decision_curve, plan)).rows

@@ -92,17 +92,16 @@ def risk_distribution(edges: Floats, panel: Panel) -> Findings:
     return gathered(of_model, panel.risks, panel)
 
 
-def joint_distribution(edges: Floats, panel: Panel) -> Findings:
+def joint_distribution(plan: Plan, edges: Floats, panel: Panel) -> Findings:
     """The same for pairs of bins under two models: a scatter plot without its patients."""
-    outcome, (first, old), *others = panel.outcome, *panel.risks.items()
-    bins = edges.size - 1
-    for model, new in others:
-        cell = _bin(edges, old) * bins + _bin(edges, new)
+    outcome, bins = panel.outcome, edges.size - 1
+    for model, rival in plan.rivals(panel.risks).items():
+        cell = _bin(edges, panel.risks[rival]) * bins + _bin(edges, panel.risks[model])
         for measure, among in (("case_share", outcome.case), ("noncase_share", ~outcome.case)):
             weight = sum_by(cell, outcome.known_weight * among, bins**2)
             for index, share in enumerate(weight / (weight.sum() or 1)):
                 keys = {"from_": index // bins + 1, "to": index % bins + 1}
-                yield Finding(measure, {"model": model, "versus": first, **keys}, share)
+                yield Finding(measure, {"model": model, "versus": rival, **keys}, share)
 
 
 def _bin(edges: Floats, risk: Floats) -> np.ndarray:

@@ -21,6 +21,7 @@ from riskwise.measures.plan import Plan
 from riskwise.measures.subjects import Group, Scored
 from riskwise.outcomes.outcome import Censored
 
+Pairs = Sequence[tuple[str, str]]  # a model, and an earlier one to subtract from it
 TREAT_ALL = "treat all"
 _POOLED_TOGETHER = 4  # thresholds; more would leave too few people alike
 NAMES = ("n", "observed_risk", *MEASURES, *risk_groups.NAMES, *reclassification.NAMES)
@@ -43,6 +44,7 @@ def of_whole_models(plan: Plan, panel: Panel) -> Findings:
     rates = {None: [None], "fpr": plan.at_fpr, "sensitivity": plan.at_sensitivity}
     outcome, timed = panel.outcome, isinstance(panel.outcome, Censored)
     in_threads = partial(threaded, rows=outcome.case.size)
+    pairs = plan.pairs(panel.risks)
     wanted = _wanted(plan, "calibration", "discrimination", "overall")
     for _, of_one_file in groupby(wanted, lambda measure: measure.compute.__module__):
         # Afresh for each file of measures, so that what they shared is let go.
@@ -50,18 +52,19 @@ def of_whole_models(plan: Plan, panel: Panel) -> Findings:
         for measure in of_one_file:
             for rate in rates[measure.at] if timed or not measure.needs_time else ():
                 keys = {} if rate is None else {"at": rate}
-                yield from _compared(measure, subjects, keys, outcome.design, in_threads)
+                yield from _compared(measure, subjects, pairs, keys, outcome.design, in_threads)
 
 
 def at_thresholds(plan: Plan, panel: Panel) -> Findings:
     measures = _wanted(plan, "decisions")
     starts = range(0, len(plan.thresholds), _POOLED_TOGETHER) if measures else ()
     runs = (plan.thresholds[start : start + _POOLED_TOGETHER] for start in starts)
-    return gathered(lambda run: _at_few_thresholds(measures, run, panel), runs, panel)
+    pairs = plan.pairs(panel.risks)
+    return gathered(lambda run: _at_few_thresholds(measures, run, pairs, panel), runs, panel)
 
 
 def _at_few_thresholds(
-    measures: list[Measure], thresholds: Sequence[float], panel: Panel
+    measures: list[Measure], thresholds: Sequence[float], pairs: Pairs, panel: Panel
 ) -> Findings:
     """People are alike here if each model puts them past as many of these thresholds."""
     outcome, shape = panel.outcome, (len(thresholds) + 1,) * len(panel.risks)
@@ -81,9 +84,9 @@ def _at_few_thresholds(
             m: Group(count > place, outcome) for m, count in zip(panel.risks, passed, strict=True)
         }
         for measure in measures:
-            yield from _compared(measure, groups, keys, outcome.design)
+            yield from _compared(measure, groups, pairs, keys, outcome.design)
             if measure.name in ("net_benefit", "relative_utility") and not panel.brief:
-                yield from _compared(measure, everyone, keys, outcome.design)
+                yield from _compared(measure, everyone, (), keys, outcome.design)
 
 
 def _wanted(plan: Plan, *topics: str) -> list[Measure]:
@@ -93,11 +96,12 @@ def _wanted(plan: Plan, *topics: str) -> list[Measure]:
 def _compared(
     measure: Measure,
     subjects: Mapping[str, Any],
+    pairs: Pairs,
     keys: Mapping[str, float],
     design: Design,
     each: Callable[..., Iterable[Estimate | Undefined]] = map,
 ) -> Findings:
-    """One measure of each model, and of each later model less the first."""
+    """One measure of each model, and its difference in each pair."""
 
     def compute(subject: Any) -> Estimate | Undefined:
         try:
@@ -105,8 +109,8 @@ def _compared(
         except Undefined as reason:
             return reason.with_traceback(None)
 
-    scale, first = measure.scale_at(next(iter(keys.values()), math.nan)), next(iter(subjects))
-    reference: tuple[Estimate, Finding] | None = None
+    scale = measure.scale_at(next(iter(keys.values()), math.nan))
+    references: dict[str, tuple[Estimate, Finding]] = {}
     for (name, subject), estimate in zip(
         subjects.items(), each(compute, subjects.values()), strict=True
     ):
@@ -120,10 +124,12 @@ def _compared(
         elif measure.heavy_tailed:
             found = replace(found, bounds=cache(partial(_with_room, estimate, scale, design)))
         yield found
-        if name == first:
-            reference = estimate, found
-        elif reference:
-            pair, gap = {"model": name, "versus": first, **keys}, estimate - reference[0]
+        if any(name == versus for _, versus in pairs):
+            references[name] = estimate, found
+        for versus, reference in references.items():
+            if (name, versus) not in pairs:
+                continue
+            pair, gap = {"model": name, "versus": versus, **keys}, estimate - reference[0]
             tested = measure.lower_limit is None
             difference = Finding.of(
                 measure.name, pair, gap, scale.of_difference, design, tested=tested

@@ -30,9 +30,9 @@ _FEWEST_IN_A_TESTED_CELL = 20  # Cook and Ridker (2009)
 def findings(plan: Plan, panel: Panel) -> Findings:
     if not plan.wants(*NAMES):
         return
-    outcome, (first, old), *others = panel.outcome, *panel.risks.items()
-    for model, new in others:
-        keys = {"model": model, "versus": first}
+    outcome = panel.outcome
+    for model, versus in plan.pairs(panel.risks):
+        keys, old, new = {"model": model, "versus": versus}, panel.risks[versus], panel.risks[model]
         if plan.thresholds:
             before, after = (np.searchsorted(plan.thresholds, r, side="right") for r in (old, new))
             moved = partial(outcome.share, before != after)

@@ -9,7 +9,7 @@ from riskwise.inputs.flow import Flow
 from riskwise.measures.assessment import Assessment
 from riskwise.rows import Row
 
-ADJUSTED = "censoring-adjusted"
+KAPLAN_MEIER = "kaplan-meier"  # the variant that is not adjusted, beside main rows that are
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +30,7 @@ class Setting:
     @property
     def why_adjusted(self) -> str:
         if self.censoring:
-            return "Censoring follows another pattern after the horizon"
+            return f"Censoring is taken to depend on `{self.censoring}`"
         return "Censoring depends on predicted risk here"
 
 
@@ -42,6 +42,7 @@ class Study:
     across_groups: tuple[Row, ...] = ()  # differences between groups, or centres pooled
     no_verdict: str | None = None  # the reason, where none can be given
     unproven: str | None = None  # a nested model whose added terms the test does not support
+    apparent: frozenset[str] = frozenset()  # the models that were fitted to these very people
     characteristics: Callable[[], Characteristics] | None = None  # where predictors are known
 
     @property
@@ -61,8 +62,8 @@ class Study:
         )
 
     def best(self, horizon: float | None, group: str | None = None) -> Assessment:
-        """The one to believe: adjusted for censoring where that was needed."""
-        found = self.find(horizon, group, ADJUSTED) or self.find(horizon, group)
+        """The one that gives the main rows."""
+        found = self.find(horizon, group)
         assert found is not None
         return found
 

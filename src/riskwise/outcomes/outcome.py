@@ -4,6 +4,7 @@ Measures see only this interface, so each is written once for binary, censored a
 outcomes. A case has the event of interest by the horizon; everyone else is a non-case.
 """
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import satterthwaite
 from riskwise.outcomes.censoring import CoxCensoring, KaplanMeierCensoring
-from riskwise.outcomes.events import CAUSE, Events
+from riskwise.outcomes.events import CAUSE, CENSORED, Events
 from riskwise.outcomes.timeline import KINDS, Timeline, aalen_johansen, reaches_horizon
 
 
@@ -122,12 +123,23 @@ class Outcome:
         return Outcome(cell == 1, design)
 
 
+@dataclass(frozen=True, eq=False)
+class KnownCensoring:
+    """Weights from a model of many more people, on which these few have no influence."""
+
+    inverse: Floats
+
+    def share(self, influence: Floats) -> Floats:
+        return np.zeros(influence.size)
+
+
+Censoring = KaplanMeierCensoring | CoxCensoring | KnownCensoring
+
+
 class Censored(Outcome):
     """A time to event, with or without competing events, weighted by a model of censoring."""
 
-    def __init__(
-        self, timeline: Timeline, design: Design, censoring: KaplanMeierCensoring | CoxCensoring
-    ) -> None:
+    def __init__(self, timeline: Timeline, design: Design, censoring: Censoring) -> None:
         super().__init__(timeline.kind == CAUSE, design)
         self.timeline, self.censoring = timeline, censoring
 
@@ -155,13 +167,21 @@ class Censored(Outcome):
         self._followed(None if members is None else np.flatnonzero(members))
         return super().observed_risk(members)
 
+    @cached_property
+    def reaches_horizon(self) -> bool:
+        """Whether anyone was followed to the horizon, or everyone to an event.
+
+        Otherwise the last few exits would stand for all who were censored, however long before.
+        """
+        table, times = self.timeline.tabulate(self.weight), self.timeline.times
+        return bool(table[times == times[-1]].any() or not table[:, CENSORED].any())
+
     def _followed(self, rows: Ints | None) -> Floats:
         table = self.timeline.tabulate(self.weight, rows)
-        if not reaches_horizon(table):
-            empty = not table.any()
-            raise Undefined(
-                f"nobody {'is in the group' if empty else 'was followed to the horizon'}"
-            )
+        if not table.any():
+            raise Undefined("nobody is in the group")
+        if not (self.reaches_horizon and reaches_horizon(table)):
+            raise Undefined("nobody was followed to the horizon")
         return table
 
     def _cells(self) -> tuple[Ints | Bools, int] | None:
@@ -202,15 +222,11 @@ def outcome_at(horizon: float | None, events: Events, design: Design) -> Outcome
     return CensoredAtRandom(Timeline.until(horizon, events.time, events.status), design)
 
 
-def censored_by(outcome: Outcome, covariates: Floats, follow_up: Events | None = None) -> Outcome:
-    """The outcome under a Cox model of censoring, fitted to the horizon or on all `follow_up`."""
+def censored_by(outcome: Outcome, covariates: Floats) -> Outcome:
+    """The outcome under a Cox model of censoring up to the horizon."""
     assert isinstance(outcome, Censored)
     x = independent_columns(covariates, outcome.weight)
     if x.shape[1] == 0 or outcome.known.all():
         return outcome
-    fitted_on = outcome.timeline
-    if follow_up is not None and (time := follow_up.since_entry().time) is not None:
-        # Those censored at the very last time show only that the study closed.
-        fitted_on = Timeline.until(float(time.max()), time, follow_up.status)
-    censoring = CoxCensoring(outcome.timeline, outcome.design, x, fitted_on)
+    censoring = CoxCensoring(outcome.timeline, outcome.design, x, outcome.timeline)
     return Censored(outcome.timeline, outcome.design, censoring)

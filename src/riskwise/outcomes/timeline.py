@@ -60,7 +60,7 @@ class Timeline:
         width = -(-self.times.size // slots)
         if width == 1:
             return self
-        times = self.times[:-1:width]
+        times = np.append(self.times[:-1:width][:-1], self.times[-2])  # which may be the horizon
         merged = np.append(np.arange(self.times.size - 1) // width, times.size)
         return type(self)(np.append(times, self.times[-1]), merged[self.slot] * KINDS + self.kind)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from riskwise.measures.enrichment import Trial
-from riskwise.measures.study import ADJUSTED
 from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
 from riskwise.reports.numbers import decimal, level, people, percent, with_interval
 from riskwise.reports.plots.enrichment import draw
@@ -23,8 +22,7 @@ def document(trial: Trial, rows: Sequence[Row], notes: Sequence[str], *, figures
     blocks: list[Block] = []
     horizons = dict.fromkeys(row.horizon for row in rows)
     for horizon in horizons:
-        here = select(rows, horizon=horizon)
-        here = select(here, variant=ADJUSTED) or here
+        here = select(rows, horizon=horizon, variant=None)
         blocks += _findings(trial, here)
         blocks.append(Paragraph(_setting(trial, horizon)))
         if figures:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
+from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.measures.assessment import Assessment
 from riskwise.measures.findings import Omission
 from riskwise.reports.numbers import level
@@ -16,15 +17,28 @@ def omission_notes(assessments: Collection[Assessment]) -> Iterator[str]:
     names: dict[tuple[str, bool, str], dict[str, None]] = defaultdict(dict)
     groups: dict[tuple[str, bool, str], dict[str, None]] = defaultdict(dict)
     several = len({part.horizon for part in assessments}) > 1
-    for part in assessments:
+    for part in (part for part in assessments if not (part.withheld or part.variant)):
         when = f" at horizon {part.horizon:g}" if several else ""
         for omission in part.answer.omissions:
             key = when, part.group is not None, omission.reason
             names[key][_named(omission)] = groups[key][repr(part.group)] = None
+    if small := {repr(part.group): None for part in assessments if part.withheld}:
+        yield (
+            f"Groups of under {FEWEST_PEOPLE} people count in the totals, but their own figures "
+            f"would describe their members and are not given: {first_few(small, _MOST_NAMED)}."
+        )
     for key, missing in names.items():
         when, in_groups, reason = key
         where = f" within {first_few(groups[key], _MOST_NAMED)}" if in_groups else ""
         yield f"Left out{when}{where}, because {reason}: {first_few(missing, _MOST_NAMED)}."
+
+
+def across_groups_notes(omissions: Collection[Omission], horizon: float | None) -> Iterator[str]:
+    when = "" if horizon is None else f" at horizon {horizon:g}"
+    for reason in dict.fromkeys(omission.reason for omission in omissions):
+        missing = dict.fromkeys(_named(o) for o in omissions if o.reason == reason)
+        names = first_few(missing, _MOST_NAMED)
+        yield f"Not combined across groups{when}, because {reason}: {names}."
 
 
 def _named(omission: Omission) -> str:

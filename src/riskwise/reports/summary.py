@@ -6,7 +6,7 @@ from typing import Any
 
 from riskwise.measures.assessment import Assessment
 from riskwise.measures.catalogue import MEASURES
-from riskwise.measures.study import ADJUSTED, Study
+from riskwise.measures.study import Study
 from riskwise.measures.subgroups import NEW_CENTRE, POOLED
 from riskwise.reports import verdict
 from riskwise.reports.document import Block, Document, Paragraph, Table
@@ -57,7 +57,7 @@ def _at_horizon(study: Study, part: Assessment) -> Iterator[Block]:
     chosen = bool(study.no_verdict) and part.plan.only is not None and not study.setting.categories
     measures = list(MEASURES) if chosen else [*_HEADLINE, *_AT_THRESHOLDS]
     caption = "Estimates (95% intervals)"
-    caption += ", adjusted for censoring" if part.variant == ADJUSTED else ""
+    caption += ", adjusted for censoring" if part.adjusted else ""
     if (table := _estimates(caption, part, measures, study)).rows:
         yield table
     if study.setting.categories:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from riskwise.measures.assessment import Assessment
 from riskwise.measures.decisions import odds
 from riskwise.measures.questions import TREAT_ALL
-from riskwise.measures.study import ADJUSTED, Study
+from riskwise.measures.study import Study
 from riskwise.reports.document import Paragraph
 from riskwise.reports.measure_tables import cell
 from riskwise.reports.numbers import decimal, level, percent, with_interval
@@ -43,7 +43,7 @@ def of_assessment(part: Assessment, study: Study) -> Iterator[Paragraph]:
             yield from _against_simple_policies(part, threshold)
     if not study.setting.categories:
         yield from _calibration(part)
-    if part.variant == ADJUSTED:
+    if part.adjusted:
         yield Paragraph(
             f"{study.setting.why_adjusted}, so these figures are adjusted for that.",
             "warning",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from riskwise.measures.assessment import Assessment
-from riskwise.measures.study import ADJUSTED, Study
+from riskwise.measures.study import Study
 from riskwise.reports.document import Figure
 from riskwise.reports.plots.canvas import Painter, compose
 from riskwise.reports.plots.series import MOST_BANDS
@@ -31,7 +31,7 @@ class Scene:
     def where(self) -> str:
         """Follows a caption's subject."""
         horizon = f" at horizon {self.part.horizon:g}" if len(self.study.horizons) > 1 else ""
-        return horizon + (", adjusted for censoring" if self.part.variant == ADJUSTED else "")
+        return horizon + (", adjusted for censoring" if self.part.adjusted else "")
 
     def figure(
         self,

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from riskwise.measures.catalogue import MEASURES, Topic
 from riskwise.measures.questions import TREAT_ALL
-from riskwise.measures.study import ADJUSTED
+from riskwise.measures.study import KAPLAN_MEIER
 from riskwise.measures.subgroups import COMPARED
 from riskwise.reports.document import Beside, Block, Glossary, Paragraph, Table
 from riskwise.reports.evaluation.estimates import Entry, Subject, by_model, subjects_of
@@ -188,8 +188,8 @@ def _header(grids: Mapping[str, Table]) -> Sequence[str]:
 
 
 def beside_unadjusted(scene: Scene) -> Iterator[Table]:
-    part, plain = scene.part, scene.study.find(scene.part.horizon)
-    if part.variant != ADJUSTED or plain is None:
+    part, plain = scene.part, scene.study.find(scene.part.horizon, None, KAPLAN_MEIER)
+    if plain is None:
         return
     setting, unadjusted = scene.study.setting, {row.key: row for row in plain.rows}
     shown = MEASURES if scene.limited else COMPARED
@@ -202,7 +202,7 @@ def beside_unadjusted(scene: Scene) -> Iterator[Table]:
             rows.append([name, model, cell(row), cell(unadjusted.get(row.key))])
     yield Table(
         f"With and without the adjustment for censoring{scene.where.partition(',')[0]}",
-        ["", "Model", "Adjusted", "All follow-up" if setting.censoring else "Kaplan-Meier"],
+        ["", "Model", "Adjusted", "Kaplan-Meier"],
         rows,
         f"{setting.why_adjusted}, which biases the last column. The rest of this report uses the "
         "adjusted figures.",

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from riskwise.inputs.flow import Flow
 from riskwise.measures.assessment import Assessment
 from riskwise.measures.catalogue import MEASURES, Topic
-from riskwise.measures.study import ADJUSTED, Setting, Study
+from riskwise.measures.study import Setting, Study
 from riskwise.measures.subgroups import BETWEEN_GROUPS, POOLED
 from riskwise.reports.document import Block, Figure, walk
 from riskwise.reports.numbers import level, people
@@ -91,17 +91,12 @@ def _censoring(study: Study, parts: Sequence[Assessment]) -> Iterator[str]:
     if setting.time is None:
         return
     weights = "the inverse probability of remaining uncensored"
-    adjusted = [f"{part.horizon:g}" for part in parts if part.variant == ADJUSTED]
-    if setting.censoring:
+    adjusted = [f"{part.horizon:g}" for part in parts if part.adjusted]
+    if setting.censoring and adjusted:
         yield (
             f"Observed risks, and all measures that need case status, were weighted by {weights}, "
-            f"from a Cox model (Cox 1972) of censoring on `{setting.censoring}`."
+            f"from a Cox model (Cox 1972) of censoring up to the horizon on `{setting.censoring}`."
         )
-        if adjusted:
-            yield (
-                f"For horizon {listing(adjusted)} it was fitted up to the horizon, as its "
-                "coefficients there differed from those in all follow-up (Wald test, p < 0.01)."
-            )
         return
     estimator = (
         "Aalen-Johansen method (Aalen and Johansen 1978)"
