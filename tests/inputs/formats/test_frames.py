@@ -38,6 +38,25 @@ def test_results_go_back_to_the_kind_that_came_in(kind):
     assert type(read_table(source, ["x"], {}).like_input(pl.DataFrame({"a": [1]}))) is type(source)
 
 
+def test_a_result_can_take_the_index_of_its_rows():
+    source = pd.DataFrame([[1, 0, 0]] * 3, index=["c", "a", "b"], columns=["x", "twice", "twice"])
+    like_input = read_table(source, ["x"], {}).like_input
+    result = pl.DataFrame({"risk": [0.1, 0.2]})
+    assert like_input(result, np.array([2, 0]))["risk"].to_dict() == {"b": 0.1, "c": 0.2}
+    assert like_input(result).index.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("kind", [pl.DataFrame, pl.LazyFrame, pa.record_batch])
+def test_other_kinds_of_table(kind):
+    assert read_table(kind({"x": [1.0, 2.0]}), ["x"], {}).numbers("x").tolist() == [1, 2]
+
+
+@pytest.mark.parametrize("source", [[1, 2], np.ones((2, 2)), pd.Series([1]), None])
+def test_what_is_no_table_is_refused(source):
+    with pytest.raises(DataError, match="must be a path"):
+        read_table(source, ["x"], {})
+
+
 def test_floats_are_not_copied():
     x = np.arange(5.0)
     assert np.shares_memory(Table.of({"x": x}).numbers("x"), x)
@@ -54,6 +73,9 @@ def test_floats_are_not_copied():
         (["None", "null", "NA"], ("None", "null")),
         (pl.Series(["high", "low"], dtype=pl.Enum(ORDER)), ("low", "high")),
         (pd.Series(pd.Categorical(["high", "low"], ORDER, ordered=True)), ("low", "high")),
+        (pd.Series(pd.Categorical(["high", "low"], ORDER)), ("low", "high")),
+        (pd.Series(["T10", "T2"], dtype="category"), ("T2", "T10")),
+        (pa.array(["b", "a"]).dictionary_encode(), ("a", "b")),
         (pa.array(pd.Categorical(["high", "low"], ORDER, ordered=True)), ("low", "high")),
     ],
 )

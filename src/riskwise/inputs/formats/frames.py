@@ -1,35 +1,40 @@
-"""Tables that come from Python: pandas, Polars, Arrow, and dicts of arrays."""
+"""Tables that come from Python: any that Narwhals knows, and dicts of arrays."""
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
 from riskwise.errors import DataError
+from riskwise.inference.arrays import Ints
 from riskwise.inputs.formats.header import Wanted
-from riskwise.inputs.formats.opened import Opened
+from riskwise.inputs.formats.opened import LikeInput, Opened
 
 
 def open_frame(source: Any, wanted: Wanted) -> Opened:
     """Only the columns in use are converted, and numeric ones are not copied."""
-    like_input: Callable[[pl.DataFrame], Any] | None = None
-    if isinstance(source, pl.LazyFrame):
-        source = source.collect()
-    if isinstance(source, pl.DataFrame):
-        given = [(column.name, column) for column in source]
-    elif isinstance(source, Mapping):
+    like_input: LikeInput | None = None
+    if isinstance(source, Mapping):
         given = list(source.items())
-    elif hasattr(source, "iloc") and hasattr(source, "columns"):
-        given, like_input = list(source.items()), _to_pandas
-    elif hasattr(source, "column_names") and hasattr(source, "columns"):
-        given, like_input = list(zip(source.column_names, source.columns, strict=True)), _to_arrow
+    elif nw.dependencies.is_pandas_like_dataframe(source):  # whose names may repeat
+        given, like_input = list(source.items()), _AsPandas(source.index)
     else:
-        raise DataError(
-            "The data must be a path, a pandas, Polars or Arrow table, or a dict of arrays, "
-            f"not {type(source).__name__}."
-        )
+        if (arrow := nw.dependencies.get_pyarrow()) and isinstance(
+            source, arrow.Table | arrow.RecordBatch
+        ):
+            source, like_input = arrow.table(source), _as_arrow
+        try:
+            frame = nw.from_native(source).lazy().collect()
+        except (TypeError, nw.exceptions.NarwhalsError) as error:
+            raise DataError(
+                "The data must be a path, a dict of arrays, or a pandas, Polars or Arrow table "
+                f"with distinct column names, not this {type(source).__name__}."
+            ) from error
+        given = [(column.name, column) for column in frame.iter_columns()]
     names, held = wanted.select([str(name) for name, _ in given])
     columns = [_series(name, given[place][1]).alias(name) for name, place in held.items()]
     if len({len(column) for column in columns}) > 1:
@@ -39,12 +44,11 @@ def open_frame(source: Any, wanted: Wanted) -> Opened:
 
 
 def _series(name: str, column: Any) -> pl.Series:
-    if isinstance(column, pl.Series):
-        return column
-    if hasattr(column, "iloc"):
-        return _from_pandas(name, column)
-    if hasattr(column, "null_count"):
-        return _from_arrow(column)
+    if (arrow := nw.dependencies.get_pyarrow()) and isinstance(column, arrow.Array):
+        column = arrow.chunked_array([column])
+    column = nw.from_native(column, series_only=True, pass_through=True)
+    if isinstance(column, nw.Series):
+        return _from_library(name, column)
     if np.ma.isMaskedArray(column):
         return _series(name, column.data).scatter(np.flatnonzero(column.mask), None)
     array = np.asarray(column, dtype=object if isinstance(column, list | tuple) else None)
@@ -55,6 +59,32 @@ def _series(name: str, column: Any) -> pl.Series:
     if array.dtype.kind in "biufU":
         return pl.Series(array.astype(array.dtype.newbyteorder("="), copy=False))
     return _from_objects(array.tolist())
+
+
+def _from_library(name: str, column: nw.Series[Any]) -> pl.Series:
+    if column.implementation.is_pandas_like():
+        return _from_pandas(name, column.to_native())
+    if column.implementation.is_polars() or not nw.is_ordered_categorical(column):
+        return column.to_polars()
+    levels = column.cat.get_categories().to_polars().cast(pl.String).drop_nulls()
+    return column.cast(nw.String).to_polars().cast(pl.Enum(levels))
+
+
+def _from_pandas(name: str, column: Any) -> pl.Series:
+    """Narwhals' own conversion needs pyarrow, which pandas does not, and fails on mixed cells."""
+    dtype = column.dtype
+    if isinstance(dtype, np.dtype):
+        return _series(name, column.to_numpy())
+    if dtype.name == "category":
+        levels = pl.Series([str(level) for level in dtype.categories], dtype=pl.String)
+        text = levels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
+        # Left to itself pandas sorts the levels, so any other order is the user's.
+        chosen = dtype.ordered or not dtype.categories.is_monotonic_increasing
+        return text.cast(pl.Enum(levels.unique(maintain_order=True)) if chosen else pl.Categorical)
+    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
+        filled = column.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
+        return _series(name, np.ma.array(filled, mask=column.isna().to_numpy()))
+    return _from_objects(column.to_numpy(object, na_value=None).tolist())
 
 
 def _from_objects(cells: list[Any]) -> pl.Series:
@@ -72,37 +102,16 @@ def _as_text(cell: Any) -> str | None:
     return cell.decode(errors="replace") if isinstance(cell, bytes) else str(cell)
 
 
-def _from_pandas(name: str, column: Any) -> pl.Series:
-    dtype = column.dtype
-    if isinstance(dtype, np.dtype):
-        return _series(name, column.to_numpy())
-    if dtype.name == "category":
-        levels = pl.Series([str(level) for level in dtype.categories], dtype=pl.String)
-        text = levels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
-        return text.cast(
-            pl.Enum(levels.unique(maintain_order=True)) if dtype.ordered else pl.Categorical
-        )
-    if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
-        filled = column.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
-        return _series(name, np.ma.array(filled, mask=column.isna().to_numpy()))
-    return _from_objects(column.to_numpy(object, na_value=None).tolist())
+@dataclass(frozen=True, eq=False)
+class _AsPandas:
+    index: Any
+
+    def __call__(self, frame: pl.DataFrame, rows: Ints | None = None) -> Any:
+        import pandas
+
+        columns = {column.name: column.to_numpy(writable=True) for column in frame}
+        return pandas.DataFrame(columns, index=None if rows is None else self.index[rows])
 
 
-def _from_arrow(column: Any) -> pl.Series:
-    if not hasattr(column.type, "ordered"):
-        return pl.Series(column)
-    whole = column.combine_chunks() if hasattr(column, "combine_chunks") else column
-    text = pl.Series(whole.dictionary_decode()).cast(pl.String)
-    levels = pl.Series(whole.dictionary).cast(pl.String).drop_nulls().unique(maintain_order=True)
-    return text.cast(pl.Enum(levels) if column.type.ordered else pl.Categorical)
-
-
-def _to_pandas(frame: pl.DataFrame) -> Any:
-    import pandas
-
-    # Polars' own conversion needs pyarrow, which pandas does not.
-    return pandas.DataFrame({column.name: column.to_numpy(writable=True) for column in frame})
-
-
-def _to_arrow(frame: pl.DataFrame) -> Any:
+def _as_arrow(frame: pl.DataFrame, rows: Ints | None = None) -> Any:
     return frame.to_arrow()

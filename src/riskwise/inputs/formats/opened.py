@@ -1,17 +1,27 @@
 """What every kind of source is turned into."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 import polars as pl
+
+from riskwise.inference.arrays import Ints
+
+
+class LikeInput(Protocol):
+    def __call__(self, frame: pl.DataFrame, rows: Ints | None = None) -> Any:
+        """As the user's own kind of table, with the index of these input rows, counted from 0."""
 
 
 @dataclass(frozen=True)
 class Opened:
     frames: Iterable[pl.DataFrame]  # the rows in pieces; at least one piece
     names: Mapping[str, str]  # the frames' name for each column that was asked for
-    labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)
+    labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # of numeric codes
+    text_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # of text codes
+    variable_labels: Mapping[str, str] = field(default_factory=dict)
     marks: str = "."  # those that are decimal marks in a cell such as 1.234, which proves neither
-    like_input: Callable[[pl.DataFrame], Any] | None = None
+    like_input: LikeInput | None = None
     is_workbook: bool = False
+    notes: Sequence[str] = ()  # on rows left out; complete once `frames` is used up

@@ -32,8 +32,11 @@ def open_statistical(path: Path, wanted: Wanted) -> Opened:
     # Stata's default type is single precision, which the reader widens: 0.7 to 0.69999999.
     singles = [name for name in used if about.readstat_variable_types[name] == "float"]
     frame = frame.with_columns((cs.by_name(singles) & cs.float()).cast(pl.Float32))
-    labels = {
-        name: {float(code): text for code, text in codes.items() if not isinstance(code, str)}
-        for name, codes in about.variable_value_labels.items()
-    }
-    return Opened([frame], names, labels)
+    labels, text_labels = {}, {}
+    for name, codes in about.variable_value_labels.items():
+        if about.readstat_variable_types.get(name) == "string":
+            text_labels[name] = {str(code).strip(): text for code, text in codes.items()}
+        else:  # a code that is text is then a kind of gap, such as Stata's .a
+            labels[name] = {float(c): text for c, text in codes.items() if not isinstance(c, str)}
+    variable_labels = {name: text for name, text in about.column_names_to_labels.items() if text}
+    return Opened([frame], names, labels, text_labels, variable_labels)
