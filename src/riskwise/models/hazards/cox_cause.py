@@ -33,7 +33,7 @@ class CauseFit:
     found: CoxFit | ConditionalFit  # the source of the coefficients
     base: CoxFit  # and of the baseline: the same, except for some samples of a cohort
 
-    def hazard(self, most_cells: int) -> Hazard:
+    def hazard(self, most_cells: int, *, exact: bool = False) -> Hazard:
         """With no cells, the baselines serve for risks but not for their variances."""
         time, entry = self.cohort.events.time, self.cohort.events.entry
         assert time is not None

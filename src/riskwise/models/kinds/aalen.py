@@ -87,7 +87,7 @@ class AalenModel(LinearHazardsModel, Fittable):
     citation = "Aalen 1989"
     additive = True
     needs = frozenset({"formula", "time"})
-    supports = SAMPLED | CASE_COHORT | CAUSE_SPECIFIC
+    supports = SAMPLED | CASE_COHORT | CAUSE_SPECIFIC | {"exact"}
 
     hazards: tuple[AalenHazard, ...]
 

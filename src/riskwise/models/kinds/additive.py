@@ -85,7 +85,7 @@ class AdditiveModel(LinearHazardsModel, Fittable):
     citation = "Lin and Ying 1994"
     additive = True
     needs = frozenset({"formula", "time"})
-    supports = SAMPLED | CASE_COHORT | CAUSE_SPECIFIC
+    supports = SAMPLED | CASE_COHORT | CAUSE_SPECIFIC | {"exact"}
 
     hazards: tuple[AdditiveHazard, ...]
 

@@ -47,7 +47,7 @@ class CoxModel(ProportionalModel, Fittable):
         SAMPLED
         | CASE_COHORT
         | CAUSE_SPECIFIC
-        | {"ties", "case_cohort", "matched_set", "at_risk", "strata()", "offset()"}
+        | {"ties", "case_cohort", "matched_set", "at_risk", "strata()", "offset()", "exact"}
     )
     predicts = frozenset({"age", "pure", "id"})
 
@@ -65,7 +65,7 @@ class CoxModel(ProportionalModel, Fittable):
             cells = min(max(_CELLS_IN_ALL // baselines, 1), cells)
             size = len(cohort.table) * baselines * cells
             limits.check_limit("Rows times strata under a design", size, limits.MATRIX_CELLS)
-        hazards = tuple(part.hazard(cells) for part in parts)
+        hazards = tuple(part.hazard(cells, exact=spec.exact) for part in parts)
 
         def model(covariance: Floats) -> CoxModel:
             clock, causes = clock_of(cohort), cohort.events.causes

@@ -106,7 +106,7 @@ class NonparametricModel(Fittable):
     title = "Aalen-Johansen estimate"
     citation = "Aalen and Johansen 1978"
     needs = frozenset({"time"})
-    supports = SAMPLED | CASE_COHORT | {"formula", "entry", "horizon", "strata()"}
+    supports = SAMPLED | CASE_COHORT | {"formula", "entry", "horizon", "strata()", "exact"}
     predicts = frozenset({"age", "pure"})
 
     encoding: Encoding  # whose strata are the groups

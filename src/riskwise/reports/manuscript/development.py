@@ -33,6 +33,7 @@ class Development:
     spec: Spec
     flow: Flow
     characteristics: Callable[[], Characteristics] | None
+    methods: tuple[str, ...] = ()  # what the data decided in the fit
 
 
 def document(summary: Document, made: Development, model: Model, rows: Sequence[Row]) -> Document:
@@ -49,7 +50,7 @@ def document(summary: Document, made: Development, model: Model, rows: Sequence[
         answers |= tripod.OF_CHARACTERISTICS
     paragraphs = (
         _data(made, model),
-        _model(made.spec, model),
+        (*_model(made.spec, model), *made.methods),
         _inference(made.spec, rows, model.df),
     )
     return Document(
