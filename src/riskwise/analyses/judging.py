@@ -37,13 +37,16 @@ class Sample:
 
     cohort: Cohort
     risks: Mapping[float | None, Mapping[str, Floats]]
-    censoring_weights: dict[float | None, Floats] = field(
-        default_factory=dict, init=False
-    )  # a cache
+    aligned: Mapping[float | None, Mapping[str, Floats]] = field(default_factory=dict)  # see Panel
+    # Everyone's weights under the adjusted model of censoring, kept for small groups to borrow.
+    censoring_weights: dict[float | None, Floats] = field(default_factory=dict, init=False)
 
     def take(self, rows: Ints) -> "Sample":
-        risks = {h: {name: r[rows] for name, r in of.items()} for h, of in self.risks.items()}
-        return Sample(self.cohort.take(rows), risks)
+        risks, aligned = (
+            {h: {name: r[rows] for name, r in of.items()} for h, of in given.items()}
+            for given in (self.risks, self.aligned)
+        )
+        return Sample(self.cohort.take(rows), risks, aligned)
 
 
 # Given how to see a sample as a panel, the judge of all the samples that there are.
@@ -95,18 +98,17 @@ class View:
 
     def __call__(self, sample: Sample) -> Panel:
         if self.group is None:
-            whole = self._outcome(sample)
-            return Panel(
-                self._adjusted(whole, sample) if self.adjusted else whole,
-                sample.risks[self.horizon],
-            )
-        rows = self.rows_of(sample, self.group)
-        part = sample.take(rows)
-        outcome = self._outcome(part)
-        return Panel(
-            self._adjusted_within(outcome, part, sample, rows) if self.adjusted else outcome,
-            part.risks[self.horizon],
-        )
+            part, outcome = sample, self._outcome(sample)
+            outcome = self._adjusted(outcome, sample) if self.adjusted else outcome
+        else:
+            rows = self.rows_of(sample, self.group)
+            outcome = self._outcome(part := sample.take(rows))
+            if self.adjusted:
+                outcome = self._adjusted_within(outcome, part, sample, rows)
+        # A centre that was left out is one fold, and its own baseline is what is being measured.
+        one_fold = self.group is not None and self.request.grouping == "centre"
+        aligned = None if one_fold else part.aligned.get(self.horizon)
+        return Panel(outcome, part.risks[self.horizon], aligned=aligned)
 
     def with_groups(self, sample: Sample) -> Panel:
         assert self.request.grouped_by

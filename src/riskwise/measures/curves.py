@@ -37,7 +37,7 @@ def roc_curve(panel: Panel) -> Findings:
     outcome = panel.outcome.coarsened()
 
     def of_model(model: str) -> Findings:
-        risk = panel.risks[model]
+        risk = panel.risks_for("sensitivity_at_fpr")[model]
         scored = Scored(risk, outcome)
         if risk.size > 100 * _ROC_RISKS:
             tops = quantiles(risk, outcome.weight, np.arange(1, _ROC_RISKS) / _ROC_RISKS)
@@ -53,7 +53,7 @@ def roc_curve(panel: Panel) -> Findings:
 def calibration_grids(panel: Panel) -> dict[str, Floats]:
     """For each model, risks across the range where it has enough people to say anything."""
     grids = {}
-    for model, risk in panel.risks.items():
+    for model, risk in panel.risks_for("calibrated_log_odds").items():
         low, high = np.clip(quantiles(risk, panel.outcome.weight, [0.01, 0.99]), 1e-6, 1 - 1e-6)
         grids[model] = np.unique(np.linspace(low, high, 60))
     return grids
@@ -64,7 +64,7 @@ def calibration_curve(grids: dict[str, Floats], panel: Panel) -> Findings:
 
     def of_model(model: str) -> Findings:
         try:
-            curve = fit_curve(Scored(panel.risks[model], panel.outcome))
+            curve = fit_curve(Scored(panel.risks_for("calibrated_log_odds")[model], panel.outcome))
         except Undefined as reason:
             yield Omission("calibrated_log_odds", {"model": model}, str(reason))
             return

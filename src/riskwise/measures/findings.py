@@ -17,6 +17,11 @@ from riskwise.outcomes.outcome import Outcome
 Key = tuple[Any, ...]
 T = TypeVar("T")
 
+# These set one person's risk against another's, so risks from different folds must be aligned.
+_BETWEEN_PEOPLE = frozenset(
+    ("auc", "partial_auc", "sensitivity_at_fpr", "fpr_at_sensitivity", "aard", "harrell_c", "uno_c")
+) | {"calibration_slope", "calibrated_log_odds", "ici", "e50", "e90"}
+
 
 @dataclass(frozen=True, slots=True)
 class Known(Generic[T]):
@@ -38,6 +43,10 @@ class Panel:
     groups: Mapping[str, tuple[Ints, "Panel"]] = field(default_factory=dict)
     # A rerun made only for its spread, in which tables of groups and cells are not wanted.
     brief: bool = False
+    aligned: Mapping[str, Floats] | None = None  # cross-validated risks on one scale for all folds
+
+    def risks_for(self, measure: str) -> Mapping[str, Floats]:
+        return self.aligned if self.aligned and measure in _BETWEEN_PEOPLE else self.risks
 
 
 @dataclass(frozen=True, slots=True, eq=False)

@@ -46,10 +46,15 @@ def of_whole_models(plan: Plan, panel: Panel) -> Findings:
     in_threads = partial(threaded, rows=outcome.case.size)
     pairs = plan.pairs(panel.risks)
     wanted = _wanted(plan, "calibration", "discrimination", "overall")
-    for _, of_one_file in groupby(wanted, lambda measure: measure.compute.__module__):
+
+    def shared_work(measure: Measure) -> tuple[str, bool]:
+        return measure.compute.__module__, panel.risks_for(measure.name) is panel.risks
+
+    for _, (first, *others) in groupby(wanted, shared_work):
         # Afresh for each file of measures, so that what they shared is let go.
-        subjects = {name: Scored(risk, outcome) for name, risk in panel.risks.items()}
-        for measure in of_one_file:
+        risks = panel.risks_for(first.name)
+        subjects = {name: Scored(risk, outcome) for name, risk in risks.items()}
+        for measure in (first, *others):
             for rate in rates[measure.at] if timed or not measure.needs_time else ():
                 keys = {} if rate is None else {"at": rate}
                 yield from _compared(measure, subjects, pairs, keys, outcome.design, in_threads)

@@ -1,6 +1,7 @@
 """A document as files."""
 
 from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -36,7 +37,8 @@ def write_report(
             content = workbook(document, _without_people(frame()))
         case _:
             raise DataError(f"The report {str(path)!r} must end in .html, .docx or .xlsx.")
-    _write(Path(path), content)
+    with replacing(path) as scratch:
+        scratch.write_bytes(content)
 
 
 def write_figures(document: Document, folder: FilePath) -> None:
@@ -47,18 +49,17 @@ def write_figures(document: Document, folder: FilePath) -> None:
         Path(folder).mkdir(exist_ok=True)
     except OSError as error:
         raise DataError(f"Cannot make the folder {str(folder)!r}: {error.strerror}.") from error
-    for figure in figures:
-        drawn = figure.draw()
-        # A name may hold a user's column, which must not lead out of the folder.
-        stem = "".join(c if c.isalnum() or c in "-_." else f"%{ord(c):02X}" for c in figure.name)
-        for kind in ("svg", "pdf", "png"):
-            _write(Path(folder, f"{stem}.{kind}"), rendered(drawn, kind))
+    with ExitStack() as written:  # no figure takes its place until all are whole
+        for figure in figures:
+            drawn = figure.draw()
+            # A name may hold a user's column, which must not lead out of the folder.
+            stem = "".join(
+                c if c.isalnum() or c in "-_." else f"%{ord(c):02X}" for c in figure.name
+            )
+            for kind in ("svg", "pdf", "png"):
+                scratch = written.enter_context(replacing(Path(folder, f"{stem}.{kind}")))
+                scratch.write_bytes(rendered(drawn, kind))
 
 
 def _without_people(frame: pl.DataFrame) -> pl.DataFrame:
     return frame.filter(pl.col("row").is_null()) if "row" in frame.columns else frame
-
-
-def _write(path: Path, content: bytes) -> None:
-    with replacing(path) as scratch:
-        scratch.write_bytes(content)
