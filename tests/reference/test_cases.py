@@ -10,7 +10,13 @@ from riskwise.rows import KEYS
 
 HERE = Path(__file__).parent
 # A value passes when |got - want| <= absolute + relative * |want|.
-TOLERANCE = {"estimate": [1e-9, 1e-6], "se": [1e-9, 0.02], "p": [1e-9, 0.02]}
+TOLERANCE = {
+    "estimate": [1e-9, 1e-6],
+    "lower": [1e-9, 1e-6],
+    "upper": [1e-9, 1e-6],
+    "se": [1e-9, 0.02],
+    "p": [1e-9, 0.02],
+}
 
 
 def key(row):
