@@ -53,7 +53,7 @@ def test_someone_with_several_rows_has_their_first_values_and_last_outcome():
 
     assert (found.everyone.people, found.by_outcome["Cases"].people) == (12, 2)
     assert found.everyone.spreads["age"].mean == pytest.approx(6.5)
-    assert found.everyone.follow_up.mean == pytest.approx(3)
+    assert found.everyone.time.mean == pytest.approx(3)
 
 
 def test_standardised_differences():

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
+import polars as pl
+
 from riskwise.analyses.judging import Evidence, Sample, assess, taken_as_given
 from riskwise.analyses.person_rows import read_people
 from riskwise.analyses.request import AT_THRESHOLDS, Request
@@ -11,6 +13,8 @@ from riskwise.analyses.result import Result
 from riskwise.analyses.risk_columns import count_models, read_predictors
 from riskwise.inputs.characteristics import of_predictors
 from riskwise.inputs.imputations import read_imputations
+from riskwise.inputs.limits import FEWEST_PEOPLE
+from riskwise.measures.claims import Claim, claims_of
 from riskwise.measures.imputed import Imputed
 from riskwise.measures.study import Study
 from riskwise.models.base import Model
@@ -18,6 +22,7 @@ from riskwise.options.judging import EvaluateOptions
 from riskwise.options.values import Source
 from riskwise.reports import summary, verdict
 from riskwise.reports.document import Document, Paragraph
+from riskwise.reports.measure_tables import as_printed
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -31,6 +36,11 @@ class Evaluation(Result):
         """The answer in plain words; empty where none can be given."""
         return " ".join(statement.text for statement in self._statements())
 
+    @property
+    def claims(self) -> tuple[Claim, ...]:
+        """The verdict as data. Its text asserts nothing else."""
+        return claims_of(self.study)
+
     def summary(self) -> Document:
         return summary.of_study(self.study, self.notes)
 
@@ -43,7 +53,15 @@ class Evaluation(Result):
         return verdict.of_study(self.study)
 
     def _beside_estimates(self) -> dict[str, Any]:
-        return {"verdict": self.verdict} if self.verdict else {}
+        claims = {"claims": [claim.as_dict() for claim in self.claims]}
+        return {"verdict": self.verdict, **claims} if self.verdict else claims
+
+    def _shared_frame(self) -> pl.DataFrame:
+        """If few people's figures are withheld, exact totals less the other groups' are theirs."""
+        hidden = [p.counts.people for p in self.study.assessments if p.withheld]
+        if not 0 < sum(hidden) / len(self.study.horizons) < FEWEST_PEOPLE:
+            return self._frame()
+        return replace(self, rows=tuple(map(as_printed, self.rows)))._frame()
 
 
 def run(data: Source, options: EvaluateOptions) -> Evaluation:

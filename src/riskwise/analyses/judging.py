@@ -1,5 +1,6 @@
 """From a cohort with risks to a study: every horizon, group and censoring model."""
 
+import math
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,6 +11,7 @@ import numpy as np
 from riskwise.analyses.request import Request
 from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats, Ints, quantiles
+from riskwise.inference.intervals import normal_p
 from riskwise.inference.newton import NoMaximum
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.inputs.cohort import Cohort
@@ -27,7 +29,8 @@ from riskwise.reports.numbers import p_is
 from riskwise.reports.omissions import across_groups_notes, omission_notes
 from riskwise.rows import Row
 
-_CLEAR_DEPENDENCE = 0.01  # the p-value below which the model of censoring is taken to be wrong
+_CLEAR_DEPENDENCE = 0.01  # the p-value below which censoring, or gaps, are taken to go with risk
+_NEGLIGIBLE = 0.01  # a relative change in the overall risk
 _FEWEST_CENSORED = 20  # with fewer, there is nothing to adjust and no way to
 
 
@@ -82,6 +85,7 @@ def assess(sample: Sample, evidence: Evidence, request: Request) -> tuple[Study,
         flow=sample.cohort.flow,
         assessments=tuple(assessments),
         across_groups=tuple(across_groups),
+        selection={h: risks for h in request.horizons if (risks := _selection(sample.cohort, h))},
         no_verdict=None if request.plan.only is None else "--measure limits what was computed",
     )
     return study, [*notes, *omission_notes(assessments)]
@@ -190,6 +194,26 @@ def main_view(sample: Sample, request: Request, horizon: float | None) -> tuple[
         f"Censoring before horizon {horizon:g} depends on predicted risk ({p_is(p)}), so the "
         f"figures are adjusted for that. Those with variant {KAPLAN_MEIER!r} are not."
     )
+
+
+def _selection(cohort: Cohort, horizon: float | None) -> tuple[float, float] | None:
+    """The risks of those left out for gaps and of the rest, if that clearly skews the sample."""
+    if cohort.incomplete is None:
+        return None
+    left, kept = (
+        outcome_at(horizon, *x) for x in (cohort.incomplete, (cohort.events, cohort.design))
+    )
+    try:
+        gap = left.risk.value - kept.risk.value
+    except Undefined:
+        return None
+    share = left.weight.sum() / (left.weight.sum() + kept.weight.sum())
+    # A few people's own variance may be near 0 by chance, so it is at least the binomial's.
+    binomial = kept.risk.value * (1 - kept.risk.value) / left.effective_size
+    variance = max(left.design.se(left.risk.influence) ** 2, binomial)
+    p = normal_p(gap, math.sqrt(variance + kept.design.se(kept.risk.influence) ** 2)) or 0.0
+    clear = p < _CLEAR_DEPENDENCE and share * abs(gap) > _NEGLIGIBLE * kept.risk.value
+    return (left.risk.value, kept.risk.value) if clear else None
 
 
 def _assessment(evidence: Evidence, view: View) -> Assessment:

@@ -67,7 +67,7 @@ class Result(ABC):
         """Write the report as HTML, Word or Excel, by the extension of `path`."""
         from riskwise.reports.formats.export import write_report
 
-        write_report(self.document(), self._frame, self.call, path)
+        write_report(self.document(), self._shared_frame, self.call, path)
 
     def save_figures(self, folder: FilePath) -> None:
         """Write each figure as SVG, PDF and 300 dpi PNG."""
@@ -91,6 +91,11 @@ class Result(ABC):
 
     def _frame(self) -> pl.DataFrame:
         return pl.from_dicts([row.as_dict() for row in self.rows], schema=_SCHEMA)
+
+    def _shared_frame(self) -> pl.DataFrame:
+        """The estimates for a workbook, which must disclose nobody."""
+        frame = self._frame()
+        return frame.filter(pl.col("row").is_null()) if "row" in frame.columns else frame
 
     def __repr__(self) -> str:
         text = io.StringIO()

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from riskwise.inference.arrays import Bools, Floats, Ints, quantiles, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, quantiles, sum_by, tail_sums
 from riskwise.inputs.categories import Categories
 from riskwise.inputs.cohort import Cohort
 from riskwise.inputs.formulas.encoding import Encoding
@@ -30,12 +30,13 @@ class Share:
 
 @dataclass(frozen=True)
 class Profile:
-    """One group of people. `spreads` is empty if they are too few."""
+    """One group of people. If they are too few, only their number is given."""
 
     people: float
     spreads: dict[str, Spread]
     shares: dict[str, dict[str, Share]]  # by column and level
-    follow_up: Spread | None = None
+    time: Spread | None = None  # to the event or censoring
+    follow_up: tuple[float, ...] = ()  # its quartiles, had nobody had an event
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,7 @@ class Characteristics:
     horizon: float | None = None  # of the outcome; None for the whole of follow-up
     weighted: bool = False
     development: Profile | None = None  # where these people validate a model fitted on others
+    noun: str = "people"
 
 
 def of_predictors(
@@ -89,12 +91,13 @@ def describe(
     def profile(members: Bools) -> Profile:
         share, count = weight[members] / weight[members].sum(), sampled[members]
         people = float(count.sum())
-        enough = people >= FEWEST_PEOPLE
+        if people < FEWEST_PEOPLE:
+            return Profile(people, {}, {})
         return Profile(
             people,
-            {name: _spread(x[members], share, people) for name, x in numbers.items() if enough},
+            {name: _spread(x[members], share, people) for name, x in numbers.items()},
             {name: _shares(found, members, share, count) for name, found in levels.items()},
-            _spread(time[members], share, people) if time is not None and enough else None,
+            None if time is None else _spread(time[members], share, people),
         )
 
     present = weight > 0
@@ -105,9 +108,22 @@ def describe(
     }
     by_outcome = {name: profile(of & present) for name, of in outcomes.items() if of[present].any()}
     before = describe(development, names, levels).everyone if development else None
-    return Characteristics(
-        names, profile(present), by_outcome, horizon, cohort.design.weighted, before
-    )
+    everyone = profile(present)
+    if time is not None and everyone.time:
+        lost = events.status[last] == CENSORED
+        everyone = replace(everyone, follow_up=_reverse_kaplan_meier(time, lost, weight))
+    weighted, noun = cohort.design.weighted, cohort.flow.noun
+    return Characteristics(names, everyone, by_outcome, horizon, weighted, before, noun)
+
+
+def _reverse_kaplan_meier(time: Floats, censored: Bools, weight: Floats) -> tuple[float, ...]:
+    """Quartiles of the time to censoring, infinite if not reached (Schemper and Smith 1996)."""
+    times, slot = dense_ranks(time)
+    leaving, lost = (sum_by(slot, w, times.size) for w in (weight, weight * censored))
+    followed = np.cumprod(1 - lost / np.maximum(tail_sums(leaving), 1e-300))
+    either_side = np.array([[0.75], [0.5], [0.25]]) + np.array([-1e-9, 1e-9])
+    found = np.append(times, np.inf)[np.searchsorted(-followed, -either_side)]
+    return tuple(found.mean(axis=1).tolist())
 
 
 def _has_three_values(values: Floats) -> bool:

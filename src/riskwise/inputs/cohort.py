@@ -12,6 +12,7 @@ from riskwise.inference.design import Design
 from riskwise.inference.two_phase import CaseCohort
 from riskwise.inputs.flow import Flow
 from riskwise.inputs.follow_up import check_intervals, read_follow_up
+from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.inputs.matched import MatchedSets, read_matched, sets_with_a_case
 from riskwise.inputs.sampling import check_flags, read_count, read_design, read_weight
 from riskwise.inputs.status import read_status
@@ -37,6 +38,8 @@ class Cohort:
     notes: tuple[str, ...] = ()
     person: Ints | None = None  # from --id, numbered from 0
     matched: MatchedSets | None = None
+    # The outcomes of those left out for gaps, where they are known and were sampled like the rest.
+    incomplete: tuple[Events, Design] | None = None
 
     def take(self, rows: Ints) -> Self:
         return replace(
@@ -57,7 +60,7 @@ def read_cohort(source: Source, options: CohortOptions, columns: Iterable[str]) 
     measured, identifiers = (*_named(options, _MEASURED), *columns), _named(options, _IDENTIFIERS)
     read = read_columns(source, options, measured)
     _refuse_stacked(read)
-    events = _read_events(read, options)
+    events = everyone = _read_events(read, options)
     kept, flow = _leave_out(read, options, events, dict.fromkeys((*measured, *identifiers)))
     table, status = read, events.status
     if not kept.all():
@@ -82,6 +85,7 @@ def read_cohort(source: Source, options: CohortOptions, columns: Iterable[str]) 
         notes=notes,
         person=person,
         matched=matched,
+        incomplete=None if kept.all() else _incomplete(read, options, everyone, kept),
     )
 
 
@@ -134,7 +138,7 @@ def _leave_out(
     person = table.groups(options["id"]) if "id" in options else None
     kept = np.ones(len(table), dtype=bool) if count is None else count != 0
 
-    def people() -> int:
+    def people(kept: Bools) -> int:
         """A row whose count or identity is not known counts as one person."""
         if count is not None:
             return int(np.nan_to_num(count[kept], nan=1).sum())
@@ -155,14 +159,32 @@ def _leave_out(
                 ~sets_with_a_case(table, options, events.status, kept),
             )
 
-    flow = Flow(people())
+    counted, is_person = kept.copy(), "cluster" not in options or person is not None
+    flow = Flow(people(kept), noun="people" if is_person else "records")
     for reason, bad in reasons():
         if bad.any():
             kept &= ~bad
-            flow = flow.without(reason, flow.analysed - people())
+            newly = flow.analysed - people(kept)
+            every = flow.read - people(counted & ~bad) if reason.startswith("a gap") else newly
+            flow = flow.without(reason, max(every, newly), already=max(every - newly, 0))
     if not kept.any():
         raise DataError(" ".join(("Nobody is left to analyse.", *flow.notes)))
     return kept, flow
+
+
+def _incomplete(
+    table: Table, options: CohortOptions, events: Events, kept: Bools
+) -> tuple[Events, Design] | None:
+    if options.keys() & {"prevalence", "subcohort", "matched_set"}:
+        return None
+    count = table.numbers(options["count"]) if "count" in options else np.ones(len(table))
+    weight = table.numbers(options["weight"]) if "weight" in options else 1.0
+    known = ~kept & (events.status >= 0) & (count * weight > 0)
+    if events.time is not None:
+        known &= events.time >= 0 if events.entry is None else events.time > events.entry
+    rows = np.flatnonzero(known)
+    design = Design(weight=(count * weight)[rows], count=count[rows], weighted="weight" in options)
+    return (events.take(rows), design) if design.people >= FEWEST_PEOPLE else None
 
 
 def _without_absent_causes(events: Events) -> Events:

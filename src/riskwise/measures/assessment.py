@@ -101,7 +101,7 @@ class Assessment:
     @cached_property
     def net_benefit_curve(self) -> list[Row]:
         """All that a verdict needs of the decision curve."""
-        return self._across_thresholds(frozenset({"net_benefit"}))
+        return self._across_thresholds(frozenset({"net_benefit", "interventions_avoided"}))
 
     @cached_property
     def decision_curve(self) -> list[Row]:

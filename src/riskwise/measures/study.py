@@ -1,7 +1,8 @@
 """The assessments that one command made, and what a reader must know about their setting."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 from riskwise.inputs.characteristics import Characteristics
@@ -43,7 +44,13 @@ class Study:
     no_verdict: str | None = None  # the reason, where none can be given
     unproven: str | None = None  # a nested model whose added terms the test does not support
     apparent: frozenset[str] = frozenset()  # the models that were fitted to these very people
+    # By horizon, where those left out for gaps had clearly another risk: theirs, and the rest's.
+    selection: Mapping[float | None, tuple[float, float]] = field(default_factory=dict)
     characteristics: Callable[[], Characteristics] | None = None  # where predictors are known
+
+    @cached_property
+    def _by_key(self) -> dict[tuple[float | None, str | None, str | None], Assessment]:
+        return {(part.horizon, part.group, part.variant): part for part in self.assessments}
 
     @property
     def horizons(self) -> tuple[float | None, ...]:
@@ -56,10 +63,7 @@ class Study:
     def find(
         self, horizon: float | None, group: str | None = None, variant: str | None = None
     ) -> Assessment | None:
-        wanted = horizon, group, variant
-        return next(
-            (p for p in self.assessments if (p.horizon, p.group, p.variant) == wanted), None
-        )
+        return self._by_key.get((horizon, group, variant))
 
     def best(self, horizon: float | None, group: str | None = None) -> Assessment:
         """The one that gives the main rows."""

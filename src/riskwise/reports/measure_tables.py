@@ -1,9 +1,10 @@
 """Tables of measures, with a column for each model and each difference."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import pairwise
+from typing import Any
 
 from riskwise.measures.assessment import Assessment
 from riskwise.measures.catalogue import MEASURES
@@ -45,13 +46,29 @@ def label(measure: str, at: float | None = None) -> str:
     return name + {None: "", "%": ", %", "per 1,000": " per 1,000"}[_unit(measure)]
 
 
-def cell(row: Row | None, *, interval: bool = True) -> str:
-    """With more decimals where the usual ones would hide the interval, as for rare outcomes."""
-    if row is None:
-        return numbers.ABSENT
+def decimals_of(row: Row) -> int:
+    """In the unit of its label: more where the usual ones would hide it or its interval."""
     unit, digits = unit_of(row.measure)
     width = unit * ((row.upper or 0) - (row.lower or 0))
     digits += sum(1e-9 < width < 2 * 10 ** -(digits + extra) for extra in range(_MOST_EXTRA_DIGITS))
+    hidden = _unit(row.measure) or row.measure == "brier"
+    if hidden and row.versus is None and row.versus_group is None:
+        return max(digits, numbers.places(unit * row.estimate, unit_of(row.measure)[1]))
+    return digits
+
+
+def as_printed(row: Row) -> Row:
+    """With no more digits than a report's tables give it."""
+    digits = decimals_of(row) + round(math.log10(unit_of(row.measure)[0]))
+    figures = {name: getattr(row, name) for name in ("estimate", "se", "lower", "upper")}
+    rounded = {name: round(value, digits) for name, value in figures.items() if value is not None}
+    return replace(row, **rounded, p=row.p and float(f"{row.p:.2g}"))
+
+
+def cell(row: Row | None, *, interval: bool = True) -> str:
+    if row is None:
+        return numbers.ABSENT
+    unit, digits = unit_of(row.measure)[0], decimals_of(row)
     signed = (row.versus, row.versus_group) != (None, None)
 
     def spell(value: float) -> str:
@@ -82,12 +99,12 @@ def cross_table(
     spell: Callable[[dict[str, Row]], str],
     note: str = "",
 ) -> Table:
-    """Categories under the first model down, under `model` across, with totals.
+    """Categories under the rival down, under `model` across, with totals.
 
     `spell` writes one cell from its rows, which it gets by measure.
     """
     cells: dict[tuple[int | None, int | None], dict[str, Row]] = {}
-    for row in select(part.rows, model=model, versus=part.models[0]):
+    for row in select(part.rows, model=model, versus=part.rivals[model]):
         if row.measure.startswith("cell_"):
             cells.setdefault((row.from_, row.to), {})[row.measure] = row
     names = [*category_names(part, study), "All"]
@@ -96,7 +113,7 @@ def cross_table(
         [name, *(spell(cells[old, new]) if (old, new) in cells else "" for new in places)]
         for name, old in zip(names, places, strict=True)
     ]
-    return Table(caption, [f"{part.models[0]} ↓  {model} →", *names], rows, note)
+    return Table(caption, [f"{part.rivals[model]} ↓  {model} →", *names], rows, note)
 
 
 def grand_totals(part: Assessment, model: str) -> dict[str, Row]:
@@ -104,7 +121,7 @@ def grand_totals(part: Assessment, model: str) -> dict[str, Row]:
     rows, risk = part.rows, observed_risk(part)
     totals = {
         "cell_observed_risk": find(rows, "observed_risk"),
-        "cell_mean_risk_versus": find(rows, "mean_risk", model=part.models[0]),
+        "cell_mean_risk_versus": find(rows, "mean_risk", model=part.rivals[model]),
         "cell_mean_risk": find(rows, "mean_risk", model=model),
     }
     known = {
@@ -118,19 +135,22 @@ def grand_totals(part: Assessment, model: str) -> dict[str, Row]:
         ("cell_cases", "cell_n", risk),
         ("cell_noncases", "cell_n", 1 - risk),
     ):
-        if margins := select(rows, measure=counted, model=model, to=None):
+        if margins := select(
+            rows, measure=counted, model=model, versus=part.rivals[model], to=None
+        ):
             known[name] = Row(measure=name, estimate=share * sum(r.estimate for r in margins))
     return known
 
 
 def nri_table(part: Assessment) -> Table:
     """The NRI as its components, beside the net benefit, with no p-value."""
-    first, *later = part.models
-    of_pairs = partial(select, part.rows, versus=first)
+
+    def of_pairs(**keys: Any) -> list[Row]:
+        return [r for r in select(part.rows, **keys) if (r.model, r.versus) in part.rivals.items()]
 
     def line(name: str, rows: list[Row]) -> list[str]:
         by_name = {row.model: row for row in rows}
-        return [name, *(cell(by_name.get(model)) for model in later)]
+        return [name, *(cell(by_name.get(model)) for model in part.rivals)]
 
     rows = [
         line(name, found) for key, name in NRI_LABELS.items() if (found := of_pairs(measure=key))
@@ -140,7 +160,7 @@ def nri_table(part: Assessment) -> Table:
             rows.append(line(f"Net benefit per 1,000 at {numbers.level(threshold)}", found))
     return Table(
         "Net reclassification",
-        ["", *(f"{model} − {first}" for model in later)],
+        ["", *(f"{model} − {rival}" for model, rival in part.rivals.items())],
         rows,
         "The NRI ignores how common events are, how far people move and what each error costs, and "
         "a useless marker can score well on it (Kerr 2022). Decide by net benefit.",

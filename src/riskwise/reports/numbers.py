@@ -19,8 +19,16 @@ def significant(value: float, digits: int = 3) -> str:
     return decimal(value, max(digits - 1 - math.floor(math.log10(abs(value))), 0))
 
 
+def places(value: float, usual: int) -> int:
+    """The usual decimals, or enough for two digits of a figure that they would round away."""
+    if not 1e-9 < abs(value) < 10.0**-usual * 3:
+        return usual
+    return 1 - math.floor(math.log10(abs(value)))
+
+
 def percent(value: float, digits: int = 1) -> str:
-    return decimal(100 * value, digits) + "%"
+    """Never 0% or 100% unless it is."""
+    return decimal(100 * value, places(100 * min(abs(value), abs(1 - value)), digits)) + "%"
 
 
 def level(value: float) -> str:

@@ -20,6 +20,7 @@ from riskwise.reports.measure_tables import (
 )
 from riskwise.reports.numbers import p_value, people, percent, with_interval
 from riskwise.rows import Row, find, select
+from riskwise.words import listing
 
 _HEADLINE = ("oe_ratio", "calibration_slope", "auc", "scaled_brier")
 _AT_THRESHOLDS = ("sensitivity", "false_positive_rate", "net_benefit")
@@ -38,7 +39,7 @@ def of_study(
 def counts_sentence(study: Study, part: Assessment) -> str:
     """The cause, the horizon and the counts."""
     setting, counts = study.setting, part.counts
-    text = f"{people(counts.people)} people" + (
+    text = f"{people(counts.people)} {study.flow.noun}" + (
         f" in {setting.sampling}" if setting.sampling else ""
     )
     text += f": {people(counts.cases)} cases ({setting.event} = {setting.causes[0]})"
@@ -52,12 +53,18 @@ def counts_sentence(study: Study, part: Assessment) -> str:
     return text + (f". Observed risk {with_interval(risk, percent)}." if risk else ".")
 
 
+def apparent_for(study: Study) -> str:
+    """Ends a caption."""
+    names = [f"`{model}`" for model in study.assessments[0].models if model in study.apparent]
+    return f", apparent for {listing(names)}" if names else ""
+
+
 def _at_horizon(study: Study, part: Assessment) -> Iterator[Block]:
     yield Paragraph(counts_sentence(study, part))
     chosen = bool(study.no_verdict) and part.plan.only is not None and not study.setting.categories
     measures = list(MEASURES) if chosen else [*_HEADLINE, *_AT_THRESHOLDS]
     caption = "Estimates (95% intervals)"
-    caption += ", adjusted for censoring" if part.adjusted else ""
+    caption += ", adjusted for censoring" * part.adjusted + apparent_for(study)
     if (table := _estimates(caption, part, measures, study)).rows:
         yield table
     if study.setting.categories:
@@ -71,8 +78,7 @@ def _at_horizon(study: Study, part: Assessment) -> Iterator[Block]:
 
 
 def _estimates(caption: str, part: Assessment, measures: Sequence[str], study: Study) -> Table:
-    first, *later = part.models
-    columns = [(model, None) for model in part.models] + [(model, first) for model in later]
+    columns = [*((model, None) for model in part.models), *part.rivals.items()]
     lines: list[list[str]] = []
     for threshold in (None, *part.plan.thresholds):
         rows = [r for r in select(part.rows, threshold=threshold) if r.measure in measures]

@@ -1,27 +1,23 @@
-"""The answer in plain words and in people. The NRI never enters it."""
+"""The claims in plain words, with the figures behind them. It asserts nothing else."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 
 from riskwise.measures.assessment import Assessment
-from riskwise.measures.decisions import odds
-from riskwise.measures.questions import TREAT_ALL
+from riskwise.measures.claims import COMPLETE, OWN_DATA, THIN_FOLLOW_UP, Claim, claims_of
 from riskwise.measures.study import Study
 from riskwise.reports.document import Paragraph
 from riskwise.reports.measure_tables import cell
-from riskwise.reports.numbers import decimal, level, percent, with_interval
-from riskwise.rows import Row, find, select
+from riskwise.reports.numbers import decimal, level, people, percent, places, with_interval
+from riskwise.rows import Row, find
+from riskwise.words import first_few, listing
 
-_CLOSE = (0.9, 1.1)  # an O/E ratio or slope surely within these is as good as calibrated
-# Three checks of calibration share the 5%, and so do the many points of a decision curve.
-_SURE_OF_ONE_IN_THREE, _SURE_ON_A_CURVE = 2.39, 2.8  # standard errors
-_SHORTEST_RUN = 4  # of thresholds on the grid; a shorter lead is noise
+_MOST_GROUPS = 5  # that are described one by one
 
 
 def of_study(study: Study) -> list[Paragraph]:
-    if study.no_verdict:
-        return []
     statements = []
-    for horizon in study.horizons:
+    for horizon in () if study.no_verdict else study.horizons:
         opening, *rest = of_assessment(study.best(horizon), study)
         if len(study.horizons) > 1:
             opening = Paragraph(f"Horizon {horizon:g}. {opening.text}", opening.role)
@@ -31,173 +27,181 @@ def of_study(study: Study) -> list[Paragraph]:
 
 def of_assessment(part: Assessment, study: Study) -> Iterator[Paragraph]:
     """Who is treated, whether that beats the simple policies, and whether the risks are valid."""
+    claims = [claim for claim in claims_of(study) if claim.horizon == part.horizon]
+    overall = [claim for claim in claims if claim.group in (None, COMPLETE)]
+    withheld = _among(overall, "withheld", threshold=None)
+    yield from _withheld(withheld, part, study)
+    models = [model for model in part.models if not _among(withheld, "withheld", model=model)]
+    if not models:
+        return
+    if part.horizon in study.selection:
+        left, kept = map(percent, study.selection[part.horizon])
+        yield Paragraph(
+            f"Those left out for gaps had clearly different outcomes: a risk of {left}, against "
+            f"{kept} in the rest. What follows holds only for {COMPLETE}, in whom even a "
+            "model that is right for everyone can look wrong.",
+            "warning",
+        )
     if part.plan.cuts_only:
         yield Paragraph(_about_scores(part.rows), "verdict")
     elif not part.plan.thresholds:
-        yield Paragraph(_across_thresholds(part, study.unproven), "verdict")
+        yield from _across_thresholds(part, models, overall)
     else:
         for threshold in part.plan.thresholds:
-            for sentences in _in_people(part, threshold, study.unproven):
+            for sentences in _in_people(part, models, threshold, overall, study):
                 yield Paragraph(sentences, "verdict")
         for threshold in part.plan.thresholds:
-            yield from _against_simple_policies(part, threshold)
+            yield from _against_simple_policies(part, models, threshold, overall)
     if not study.setting.categories:
-        yield from _calibration(part)
+        yield from _calibration(models, overall, claims, bool(study.groups))
+    yield from _in_groups([c for c in claims if c not in overall], str(study.setting.grouped_by))
     if part.adjusted:
-        yield Paragraph(
-            f"{study.setting.why_adjusted}, so these figures are adjusted for that.",
-            "warning",
-        )
+        why = study.setting.why_adjusted
+        yield Paragraph(f"{why}, so these figures are adjusted for that.", "warning")
+
+
+def _among(claims: Iterable[Claim], kind: str, **keys: object) -> list[Claim]:
+    wanted = {"claim": kind, **keys}.items()
+    return [claim for claim in claims if all(getattr(claim, k) == value for k, value in wanted)]
+
+
+def _names(models: Iterable[str]) -> str:
+    return listing(f"`{model}`" for model in models)
+
+
+def _withheld(claims: Sequence[Claim], part: Assessment, study: Study) -> Iterator[Paragraph]:
+    counts = part.counts
+    for reason in dict.fromkeys(claim.reason for claim in claims):
+        why = f"{people(counts.cases)} cases and {people(counts.competing + counts.event_free)} "
+        why += "known non-cases are too few to judge by"
+        if reason == OWN_DATA:
+            why = (
+                "these are the data on which it was developed or recalibrated, so its figures are "
+                "apparent, and flatter it. Judge it in other people"
+            )
+        elif reason == THIN_FOLLOW_UP:
+            why = (
+                f"follow-up is thin, with only {people(counts.event_free)} still at risk at the "
+                f"horizon to stand for {people(counts.censored)} who were censored. Choose an "
+                "earlier horizon"
+            )
+        names = _names(claim.model for claim in claims if claim.reason == reason)
+        yield Paragraph(f"The verdict on {names} is withheld: {why}.", "verdict")
 
 
 def _people(share: float, kind: str, *, change: bool = False) -> str:
     count = abs(1000 * share)
-    if change and count < 0.05:
+    if change and count < 1e-9:
         return f"as many {kind}s"
-    number = decimal(count, 1 if 0 < count < 0.95 else 0)
+    number = decimal(count, places(count, 1) if 1e-9 < count < 0.95 else 0)
     direction = (" more" if share > 0 else " fewer") if change else ""
     return f"{number}{direction} {kind}{'' if number == '1' else 's'}"
 
 
-def _names(models: Sequence[str]) -> str:
-    *others, last = (f"`{model}`" for model in models)
-    return f"{', '.join(others)} and {last}" if others else last
+def _pairs(part: Assessment, models: Sequence[str]) -> list[tuple[str, str]]:
+    return [pair for pair in part.rivals.items() if set(pair) <= set(models)]
 
 
-def _in_people(part: Assessment, threshold: float, unproven: str | None) -> Iterator[str]:
-    first, *later = part.models
-    for model in later or [first]:
-        keys = {"model": model, "versus": first if later else None, "threshold": threshold}
+def _in_people(
+    part: Assessment, models: Sequence[str], threshold: float, claims: list[Claim], study: Study
+) -> Iterator[str]:
+    for model, rival in _pairs(part, models) or [(model, "") for model in models]:
+        keys = {"model": model, "versus": rival or None, "threshold": threshold}
         cases, noncases, benefit = (
             find(part.rows, name, **keys)
             for name in ("true_positives", "false_positives", "net_benefit")
         )
         if not (cases and noncases and benefit):
-            who = _names([first, model] if later else [first])
             yield (
-                f"At {level(threshold)}, the net benefit of {who} cannot be judged: nobody above "
-                "the threshold was followed to the horizon."
+                f"At {level(threshold)}, the net benefit of {_names(filter(None, (rival, model)))} "
+                "cannot be judged: nobody above the threshold was followed to the horizon."
             )
             continue
         found, wasted = (
-            _people(row.estimate, kind, change=bool(later))
+            _people(row.estimate, kind, change=bool(rival))
             for row, kind in ((cases, "case"), (noncases, "non-case"))
         )
-        opening = f"At {level(threshold)}, per 1,000 people, `{model}` treats {found} and {wasted}"
-        if later:
+        opening = f"At {level(threshold)}, per 1,000 {study.flow.noun}, `{model}` treats"
+        if rival:
             joint = "as" if wasted.startswith("as many") else "than"
             yield (
-                f"{opening} {joint} `{first}`. Net benefit changes by {cell(benefit)} cases per "
-                f"1,000: {_which_is_better(benefit, unproven)}."
+                f"{opening} {found} and {wasted} {joint} `{rival}`. Net benefit changes by "
+                f"{cell(benefit)} cases per 1,000: {_which_is_better(benefit, claims, study)}."
             )
         else:
             risk = find(part.rows, "observed_risk")
             missed = _people(max(risk.estimate - cases.estimate, 0), "case") if risk else "some"
-            yield f"{opening}, and misses {missed}. Net benefit is {cell(benefit)} cases per 1,000."
-
-
-def _side(row: Row | None, null: float = 0.0) -> int:
-    """+1 or -1 if the interval lies wholly above or below `null`."""
-    if row is None or row.lower is None or row.upper is None:
-        return 0
-    return (row.lower > null) - (row.upper < null)
-
-
-def _which_is_better(difference: Row, unproven: str | None) -> str:
-    if not _side(difference):
-        return "no clear difference"
-    leader = difference.model if _side(difference) > 0 else difference.versus
-    if leader == unproven:
-        return "not enough, as the test does not show that the added terms matter"
-    return f"`{leader}` is better"
-
-
-def _against_simple_policies(part: Assessment, threshold: float) -> Iterator[Paragraph]:
-    by_standing: dict[str, list[str]] = {}
-    for model in part.models:
-        over_all, over_none = (
-            find(part.rows, name, model=model, threshold=threshold)
-            for name in ("interventions_avoided", "net_benefit")
-        )
-        if over_all and over_none:
-            # The policy against which the model stands worst; of two alike, the better one.
-            clear, _, rival = min(
-                (_side(over_all), over_all.estimate * odds(threshold), "everyone"),
-                (_side(over_none), over_none.estimate, "no one"),
+            yield (
+                f"{opening} {found} and {wasted}, and misses {missed}. Net benefit is "
+                f"{cell(benefit)} cases per 1,000."
             )
-            standing = {-1: "worse than", 0: "not clearly better than"}.get(clear)
-            words = f"{standing} treating {rival}" if standing else ""
-            by_standing.setdefault(words, []).append(model)
-    for words, models in by_standing.items():
-        subject = f"At {level(threshold)}, {_names(models)} {'is' if len(models) == 1 else 'are'}"
-        if words:
-            yield Paragraph(f"{subject} {words}.", "warning")
-        else:
-            yield Paragraph(f"{subject} better than treating everyone or no one.")
 
 
-def _across_thresholds(part: Assessment, unproven: str | None) -> str:
-    curve, grid, (first, *later) = part.net_benefit_curve, part.threshold_grid, part.models
-    benefit = {(row.model, row.threshold): row.estimate for row in select(curve, versus=None)}
+def _excludes(row: Row, null: float) -> bool:
+    return row.lower is not None and row.upper is not None and not row.lower <= null <= row.upper
 
-    def useful(model: str, rows: list[Row]) -> list[Row]:
-        rivals = (max(benefit.get((TREAT_ALL, row.threshold), 0), 0) for row in rows)
-        return [
-            r
-            for r, best in zip(rows, rivals, strict=True)
-            if benefit[model, r.threshold] > best + 1e-12
-        ]
+
+def _which_is_better(difference: Row, claims: list[Claim], study: Study) -> str:
+    for claim in _among(claims, "better", evidence=(difference,)):
+        return f"`{claim.model}` is better"
+    if not _excludes(difference, 0):
+        return "no clear difference"
+    if study.unproven == (difference.model if difference.estimate > 0 else difference.versus):
+        return "not enough, as the test does not show that the added terms matter"
+    return "no clear difference, among so many comparisons"
+
+
+def _policy(harm: Claim) -> str:
+    return "treating no one" if harm.evidence[0].measure == "net_benefit" else "treating everyone"
+
+
+def _against_simple_policies(
+    part: Assessment, models: Sequence[str], threshold: float, claims: list[Claim]
+) -> Iterator[Paragraph]:
+    useful = "better than treating everyone or no one"
+    policy = "everyone" if part.judge.panel.outcome.risk.value > threshold else "no one"
+    by_standing: dict[str, list[str]] = {}
+    for model in models:
+        own = {c.claim: c for c in claims if (c.model, c.threshold) == (model, threshold)}
+        standing = useful if "useful" in own else f"not clearly better than treating {policy}"
+        standing = f"worse than {_policy(own['harmful'])}" if "harmful" in own else standing
+        if "withheld" not in own:
+            by_standing.setdefault(standing, []).append(model)
+    for words, alike in by_standing.items():
+        subject = f"At {level(threshold)}, {_names(alike)} {'are' if alike[1:] else 'is'}"
+        yield Paragraph(f"{subject} {words}.", "body" if words == useful else "warning")
+
+
+def _across_thresholds(
+    part: Assessment, models: Sequence[str], claims: list[Claim]
+) -> Iterator[Paragraph]:
+    def ranges(found: Iterable[Claim]) -> str:
+        """Stretches of neighbouring thresholds on the curve."""
+        places = enumerate(sorted(part.threshold_grid.index(claim.threshold) for claim in found))
+        runs = (list(run) for _, run in groupby(places, lambda pair: pair[1] - pair[0]))
+        ends = (dict.fromkeys(part.threshold_grid[run[end][1]] for end in (0, -1)) for run in runs)
+        return listing(" to ".join(map(level, pair)) for pair in ends)
 
     sentences = ["No threshold was given."]
-    for model in later:
-        differences, said = select(curve, model=model, versus=first), len(sentences)
-        for sign, leader, other in ((1, model, first), (-1, first, model)):
-            leads = useful(leader, [row for row in differences if sign * row.estimate > 0])
-            clear = _runs([row for row in leads if _side(row) == sign and leader != unproven], grid)
-            clear = [run for run in clear if any(map(_stands_out, run))]
-            if runs := _runs(leads, grid):
-                differences = _outside(runs, differences)  # or the two ranges could overlap
-                how = f"clearly so at {_ranges(clear)}" if clear else "but nowhere clearly"
-                where = f"in net benefit at thresholds of {_ranges(runs)}"
-                sentences.append(f"`{leader}` leads `{other}` {where}, {how}.")
-        if len(sentences) == said:
-            sentences.append(f"Neither `{first}` nor `{model}` leads over any range of thresholds.")
-    for model in part.models:
-        runs = _runs(useful(model, select(curve, model=model, versus=None)), grid)
-        standing = f"beats treating everyone or no one at {_ranges(runs)}"
+    for pair in _pairs(part, models):
+        leads = [
+            f"`{one}` leads `{other}` in net benefit at thresholds of {ranges(found)}."
+            for one, other in (pair, pair[::-1])
+            if (found := _among(claims, "better", model=one, versus=other))
+        ]
+        sentences += leads or ["Neither `{1}` nor `{0}` is clearly ahead at any.".format(*pair)]
+    for model in models:
+        found = _among(claims, "useful", model=model)
         sentences.append(
-            f"`{model}` {standing if runs else 'is no better than treating everyone or no one'}."
+            f"`{model}` beats treating everyone or no one at {ranges(found)}."
+            if found
+            else f"`{model}` is nowhere clearly better than treating everyone or no one."
         )
-    return " ".join(sentences)
-
-
-def _stands_out(row: Row) -> bool:
-    assert row.lower is not None
-    assert row.upper is not None
-    return abs(row.estimate) > _SURE_ON_A_CURVE * (row.upper - row.lower) / 3.92
-
-
-def _runs(rows: list[Row], grid: tuple[float, ...]) -> list[list[Row]]:
-    """Stretches of neighbouring thresholds. One point's lapse does not end a stretch."""
-    runs: list[list[Row]] = []
-    last = -3
-    for row in rows:
-        place = grid.index(row.threshold)
-        if place - last > 2:
-            runs.append([])
-        runs[-1].append(row)
-        last = place
-    return [run for run in runs if len(run) >= _SHORTEST_RUN]
-
-
-def _outside(runs: list[list[Row]], rows: list[Row]) -> list[Row]:
-    spans = [range(rows.index(run[0]), rows.index(run[-1]) + 1) for run in runs]
-    return [row for place, row in enumerate(rows) if not any(place in span for span in spans)]
-
-
-def _ranges(runs: list[list[Row]]) -> str:
-    ends = ((level(run[0].threshold or 0), level(run[-1].threshold or 0)) for run in runs)
-    return " and ".join(f"{low} to {high}" for low, high in ends)
+    yield Paragraph(" ".join(sentences), "verdict")
+    for model in models:
+        harms = sorted(_among(claims, "harmful", model=model), key=_policy)
+        if worse := [f"than {policy} at {ranges(run)}" for policy, run in groupby(harms, _policy)]:
+            yield Paragraph(f"`{model}` is worse {', and '.join(worse)}.", "warning")
 
 
 def _about_scores(rows: list[Row]) -> str:
@@ -206,51 +210,63 @@ def _about_scores(rows: list[Row]) -> str:
     assert moved is not None
     text = f"{percent(moved.estimate)} of people change category."
     if difference:
-        size = with_interval(difference, lambda value: decimal(value, signed=True))
-        text += f" The AUC changes by {size}: {_which_is_better(difference, None)} in ranking."
+        text += f" The AUC changes by {cell(difference)}."
     return text + " Net benefit needs the risk at which each category starts (--threshold)."
 
 
-def _calibration(part: Assessment) -> Iterator[Paragraph]:
-    passing = []
-    for model in part.models:
-        ratio, slope, error = (
-            find(part.rows, name, model=model) for name in ("oe_ratio", "calibration_slope", "ici")
+def _calibration(
+    models: Sequence[str], overall: list[Claim], claims: list[Claim], grouped: bool
+) -> Iterator[Paragraph]:
+    for claim in _among(overall, "miscalibrated"):
+        yield Paragraph(
+            f"`{claim.model}` is miscalibrated: its risks are {_faults(claim)}.", "warning"
         )
-        faults = [
-            *_fault(ratio, "too low on average", "too high on average", "observed/expected"),
-            *_fault(slope, "too alike", "too extreme", "slope"),
-        ]
-        if not faults and error and error.lower:
-            size = with_interval(error, percent)
-            sure = error.lower > error.estimate / 3
-            if error.upper is None or error.upper > 0.1 * _smaller_risk(part):
-                faults = [(f"off the calibration curve by {size} on average", sure)]
-        if faults:
-            verb = "is" if any(sure for _, sure in faults) else "may be"
-            found = " and ".join(words for words, _ in faults)
-            yield Paragraph(f"`{model}` {verb} miscalibrated: its risks are {found}.", "warning")
-        elif slope is None:
-            yield Paragraph(f"The calibration of `{model}` could not be fully checked.", "warning")
+    if passing := _among(overall, "calibrated"):
+        text = f"{_names(c.model for c in passing)} show{'' if passing[1:] else 's'} no clear "
+        text += "miscalibration" + ", overall or in any group" * grouped
+        if any(_excludes(row, 1) for claim in passing for row in claim.evidence):
+            text += ", beyond what is too small to matter or is usual among so many checks"
+        yield Paragraph(f"{text}.")
+    judged = {claim.model for claim in (*passing, *_among(claims, "miscalibrated"))}
+    if rest := [model for model in models if model not in judged]:
+        yield Paragraph(
+            f"The calibration of {_names(rest)} could not be fully checked: these data cannot rule "
+            "out risks that are twice or half what they should be, or twice as extreme.",
+            "warning",
+        )
+
+
+def _faults(claim: Claim) -> str:
+    """The curve's distance is told only where neither simpler fault accounts for it."""
+    simple = [row for row in claim.evidence if row.measure != "ici"]
+    if not simple:
+        return (
+            f"off the calibration curve by {with_interval(claim.evidence[0], percent)} on average"
+        )
+    return " and ".join(map(_fault, simple))
+
+
+def _fault(row: Row) -> str:
+    size = with_interval(row, lambda value: decimal(value, 2)).replace(" (", ", ")
+    if row.measure == "oe_ratio":
+        return f"too {'low' if row.estimate > 1 else 'high'} on average (observed/expected {size}"
+    fault = "too alike" if row.estimate > 1 else "too extreme"
+    if (row.upper or 0) < 0:
+        fault = "reversed, higher where events are fewer"
+    elif (row.lower or 0) <= 0:
+        fault = "not shown to rise with the outcome at all"
+    return f"{fault} (slope {size}"
+
+
+def _in_groups(claims: list[Claim], column: str) -> Iterator[Paragraph]:
+    groups = list(dict.fromkeys(claim.group for claim in claims))
+    for claim in (claim for claim in claims if claim.group in groups[:_MOST_GROUPS]):
+        opening = f"Where `{column}` is {claim.group}, `{claim.model}` is"
+        if claim.claim == "harmful":
+            text = f"{opening} worse than {_policy(claim)} at {level(claim.threshold or 0)}."
         else:
-            passing.append(model)
-    if passing:
-        verb = "shows" if len(passing) == 1 else "show"
-        yield Paragraph(f"{_names(passing)} {verb} no clear miscalibration.")
-
-
-def _smaller_risk(part: Assessment) -> float:
-    risk = find(part.rows, "observed_risk")
-    return min(risk.estimate, 1 - risk.estimate) if risk else 0.0
-
-
-def _fault(row: Row | None, above: str, below: str, name: str) -> Iterator[tuple[str, bool]]:
-    """What is wrong where a figure should be 1, and whether that is beyond reasonable doubt."""
-    if row is None or row.lower is None or row.upper is None or not _side(row, 1):
-        return
-    if _CLOSE[0] < row.lower and row.upper < _CLOSE[1]:
-        return
-    nearer_limit = row.lower if row.estimate > 1 else row.upper
-    sure = abs(row.estimate - 1) > _SURE_OF_ONE_IN_THREE * abs(row.estimate - nearer_limit) / 1.96
-    size = with_interval(row, lambda value: decimal(value, 2))
-    yield f"{above if row.estimate > 1 else below} ({name} {size.replace(' (', ', ')}", sure
+            text = f"{opening} miscalibrated: its risks are {_faults(claim)}."
+        yield Paragraph(text, "warning")
+    if others := groups[_MOST_GROUPS:]:
+        names = first_few(map(str, others), 4 * _MOST_GROUPS)
+        yield Paragraph(f"There are such faults too where `{column}` is {names}.", "warning")

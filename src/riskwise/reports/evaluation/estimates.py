@@ -51,10 +51,10 @@ def by_model(
         full = f"Estimates with 95% intervals.{gaps} {note}".strip()
         return Table(caption + scene.where, [corner, *names], rows, full)
 
-    first, *later = models = scene.part.models
-    each, gains = [(model, None) for model in models], [(model, first) for model in later]
-    if len(later) < 2:
-        yield table(caption, [*models, *(f"{m} − {first}" for m in later)], [*each, *gains])
+    models, gains = scene.part.models, list(scene.part.rivals.items())
+    each, differences = [(model, None) for model in models], [f"{a} − {b}" for a, b in gains]
+    if len(gains) < 2:
+        yield table(caption, [*models, *differences], [*each, *gains])
     else:
         yield table(caption, models, each)
-        yield table(f"{caption}: each model less `{first}`", later, gains)
+        yield table(f"{caption}: differences", differences, gains)

@@ -97,7 +97,7 @@ def decisions(scene: Scene) -> Iterator[Figure]:
     if wants("net_benefit") and len(part.models) > 1:
         caption = (
             "Paired difference in net benefit. Where it is above zero, the model does better than "
-            f"`{part.models[0]}`.{scene.reading(len(part.models) - 1, thresholds=True)}"
+            f"{_rivals(scene)}.{scene.reading(len(part.models) - 1, thresholds=True)}"
         )
         painter = partial(curves.benefit_difference, part)
         yield scene.figure("net-benefit-difference", caption, [painter])
@@ -115,6 +115,11 @@ def decisions(scene: Scene) -> Iterator[Figure]:
         )
 
 
+def _rivals(scene: Scene) -> str:
+    first, baseline = scene.part.models[0], scene.part.plan.baseline
+    return f"`{first}`" + (" (for `{}`, than `{}`)".format(*baseline) if baseline else "")
+
+
 def reclassification(scene: Scene, model: str) -> Iterator[Figure]:
     part = scene.part
     if scene.ordinal or scene.limited:
@@ -122,7 +127,7 @@ def reclassification(scene: Scene, model: str) -> Iterator[Figure]:
     yield scene.figure(
         "reclassification" + (f"-{part.models.index(model) + 1}" if len(part.models) > 2 else ""),
         "Risks under one model against the other. A disc's area is its share of cases or of "
-        f"non-cases. `{model}` improves on `{part.models[0]}` where cases lie above the diagonal "
-        "and non-cases below it. The last bins hold all higher risks.",
+        f"non-cases. `{model}` improves on `{part.rivals[model]}` where cases lie above the "
+        "diagonal and non-cases below it. The last bins hold all higher risks.",
         [partial(risks.scatter, part, model, measure) for measure in risks.SIDES],
     )

@@ -21,7 +21,7 @@ from riskwise.reports.document import (
 )
 from riskwise.reports.evaluation.scene import Scene
 from riskwise.reports.measure_tables import cell
-from riskwise.reports.numbers import ABSENT, decimal, level
+from riskwise.reports.numbers import ABSENT, decimal, level, places
 from riskwise.reports.plots.canvas import title, wrapped
 from riskwise.reports.plots.series import observed_risk, thresholds_of
 from riskwise.rows import Row
@@ -65,18 +65,18 @@ def slider(scene: Scene) -> Slider:
 
 
 def _stop(scene: Scene, rows: Lookup, threshold: float, risk: float) -> Stop:
-    plan, (first, *later) = scene.part.plan, scene.part.models
-    crowds = [_crowd(rows, m, threshold, risk, priced=not plan.cuts_only) for m in (first, *later)]
+    plan, models = scene.part.plan, scene.part.models
+    crowds = [_crowd(rows, m, threshold, risk, priced=not plan.cuts_only) for m in models]
     if plan.cuts_only:
         category = scene.study.setting.categories[plan.thresholds.index(threshold) + 1]
         return Stop(f"category {category}", False, crowds, "")
     gains = "; ".join(
-        f"`{model}` {cell(gain)}"
-        for model in later
-        if (gain := rows.get(("net_benefit", model, first, threshold)))
+        f"`{model}` over `{rival}` {cell(gain)}"
+        for model, rival in scene.part.rivals.items()
+        if (gain := rows.get(("net_benefit", model, rival, threshold)))
     )
     everyone = 1000 * rows["net_benefit", TREAT_ALL, None, threshold].estimate
-    remark = f"Gain over `{first}`: {gains}. " if gains else ""
+    remark = f"Gain of {gains}. " if gains else ""
     remark += f"Treating everyone: {decimal(everyone, 1)}; no one: 0."
     return Stop(level(threshold), threshold in plan.thresholds, crowds, remark)
 
@@ -93,7 +93,7 @@ def _crowd(rows: Lookup, model: str, threshold: float, risk: float, *, priced: b
     spared = max(1 - missed - cases.estimate - noncases.estimate, 0)
     people = 1000 * np.array([missed, cases.estimate, noncases.estimate, spared])
     ends = np.minimum(people.cumsum().round(), 1000).astype(int)
-    counts = [decimal(count, 1 if risk < _RARE else 0) for count in people]
+    counts = [decimal(count, places(1000 * risk, 1) if risk < _RARE else 0) for count in people]
     return Crowd(model, counts, np.diff(ends, prepend=0).tolist(), cell(benefit) if priced else "")
 
 

@@ -67,6 +67,8 @@ def _title(scene: Scene) -> str:
     *others, last = (f"`{model}`" for model in scene.part.models)
     if scene.ordinal:
         return f"Reclassification from {others[0]} to {last}"
+    if scene.study.apparent >= set(scene.part.models):
+        return f"Apparent performance of {listing([*others, last])}"
     if not others:
         return f"Validation of {last}"
     named = f"Comparison of {listing([*others, last])}"

@@ -9,6 +9,7 @@ from riskwise.measures.study import Study
 from riskwise.reports.document import Figure
 from riskwise.reports.plots.canvas import Painter, compose
 from riskwise.reports.plots.series import MOST_BANDS
+from riskwise.reports.summary import apparent_for
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Scene:
     def where(self) -> str:
         """Follows a caption's subject."""
         horizon = f" at horizon {self.part.horizon:g}" if len(self.study.horizons) > 1 else ""
-        return horizon + (", adjusted for censoring" if self.part.adjusted else "")
+        return horizon + ", adjusted for censoring" * self.part.adjusted + apparent_for(self.study)
 
     def figure(
         self,

@@ -12,7 +12,15 @@ from riskwise.reports.document import Beside, Block, Glossary, Paragraph, Table
 from riskwise.reports.evaluation.estimates import Entry, Subject, by_model, subjects_of
 from riskwise.reports.evaluation.scene import Scene
 from riskwise.reports.measure_tables import cell, cross_table, cut_name, grand_totals, label
-from riskwise.reports.numbers import ABSENT, decimal, p_value, people, percent, with_interval
+from riskwise.reports.numbers import (
+    ABSENT,
+    decimal,
+    p_value,
+    people,
+    percent,
+    places,
+    with_interval,
+)
 from riskwise.reports.plots.series import observed_risk
 from riskwise.rows import Row, find, select
 
@@ -51,7 +59,7 @@ def _term(name: str, at: str | None) -> str:
 def _percentage(scene: Scene) -> Spell:
     """With enough decimals to tell rare risks apart."""
     risk = observed_risk(scene.part)
-    return lambda value: decimal(100 * value, 1 if risk >= 0.05 else 2 if risk >= 0.002 else 3)
+    return lambda value: decimal(100 * value, 1 if risk >= 0.05 else places(10 * risk, 2))
 
 
 def risk_groups(scene: Scene) -> Iterator[Table]:
@@ -98,7 +106,7 @@ def _weighted(scene: Scene) -> str:
 
 def moves(scene: Scene, model: str) -> Iterator[Block]:
     """Pepe's table, Cook's, and the test of calibration within their cells."""
-    part, first = scene.part, scene.part.models[0]
+    part, first = scene.part, scene.part.rivals[model]
     if moved := find(part.rows, "reclassified", model=model, versus=first):
         size = with_interval(moved, percent)
         yield Paragraph(f"From `{first}` to `{model}`, {size} of people change category.")
@@ -141,7 +149,7 @@ def _pepe(scene: Scene, model: str) -> Iterator[Table]:
 
 
 def _cook(scene: Scene, model: str) -> Iterator[Table]:
-    spell, first = _percentage(scene), scene.part.models[0]
+    spell, first = _percentage(scene), scene.part.rivals[model]
     statistics = {
         "cell_n": ("People", people),
         "cell_events": ("Events seen", people),

@@ -43,8 +43,7 @@ def of_study(
 
 def left_out(flow: Flow) -> Iterator[str]:
     if flow.left_out:
-        reasons = "; ".join(f"{count:,} with {reason}" for reason, count in flow.left_out)
-        yield f"Of {flow.read:,} people, we left out {reasons}."
+        yield f"Of {flow.read:,} {flow.noun}, we left out {flow.lost:,}: {flow.reasons}."
 
 
 def _among(ran: set[str], **phrases: str) -> list[str]:
@@ -63,7 +62,7 @@ def _data(study: Study, part: Assessment, *, fitted: bool) -> Iterator[str]:
     sample = f" from {setting.sampling}" if setting.sampling else ""
     yield (
         f"We evaluated the {kind} {listing(f'`{model}`' for model in part.models)} in "
-        f"{people(part.counts.people)} people{sample}, with riskwise {__version__}."
+        f"{people(part.counts.people)} {study.flow.noun}{sample}, with riskwise {__version__}."
     )
     yield from left_out(study.flow)
     if setting.imputations:
@@ -84,6 +83,8 @@ def _data(study: Study, part: Assessment, *, fitted: bool) -> Iterator[str]:
             yield f"People with a competing event ({listing(competing)}) were non-cases."
     if not fitted and not setting.categories:
         yield "The risks were taken as given: no model was fitted or recalibrated in this analysis."
+    if own := [f"`{model}`" for model in part.models if model in study.apparent]:
+        yield f"The figures for {listing(own)} are apparent, being from the data of the fit."
 
 
 def _censoring(study: Study, parts: Sequence[Assessment]) -> Iterator[str]:
@@ -210,7 +211,7 @@ def _decisions(part: Assessment, ran: set[str], drawn: set[str], *, timed: bool)
 
 def _reclassification(ran: set[str], *, timed: bool) -> Iterator[str]:
     if "cell_n" in ran:
-        yield "People were cross-classified by category under the first and each later model."
+        yield "People were cross-classified by category under each pair of models."
     if ran & {"cook_ridker", "cook_ridker_versus"}:
         yield "Calibration was tested over cells of at least 20 people (Cook and Ridker 2009)."
     if kinds := [
@@ -245,7 +246,13 @@ def _intervals(study: Study, part: Assessment, ran: set[str], *, fitted: bool) -
     setting = study.setting
     yield "All intervals are 95%, and bands are pointwise."
     if len(part.models) > 1:
-        yield f"Differences from `{part.models[0]}` are paired."
+        yield "Differences between models are paired."
+    if not study.no_verdict:
+        yield (
+            "Each kind of conclusion was held to a 5% chance of any error, over all models, "
+            "thresholds, horizons and groups, by a step-down test of the largest statistic (Romano "
+            "and Wolf 2005)."
+        )
     if fitted:
         return  # how the fitting enters the intervals is the caller's to say
     allowed = ["the estimation of the censoring weights"] * (setting.time is not None)

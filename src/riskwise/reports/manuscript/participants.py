@@ -1,5 +1,6 @@
 """Who was analysed: the flow of participants, and their characteristics."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from riskwise.inputs.characteristics import (
@@ -40,7 +41,7 @@ def of_study(study: Study) -> Iterator[Block]:
 def characteristics(found: Characteristics) -> Iterator[Table]:
     yield _by_outcome(found)
     if found.development:
-        yield _beside_development(found.columns, found.development, found.everyone)
+        yield _beside_development(found, found.development)
 
 
 def flow_table(flow: Flow, outcomes: Mapping[str, Mapping[str, float]]) -> Table:
@@ -51,31 +52,33 @@ def flow_table(flow: Flow, outcomes: Mapping[str, Mapping[str, float]]) -> Table
 
     rows = [line("Read", flow.read, flow.read)]
     rows += (line(f"Left out, with {why}", count, flow.read) for why, count in flow.left_out)
+    rows += [line("Left out in all", flow.lost, flow.read)] if flow.left_out[1:] else []
     rows.append(line("Analysed", flow.analysed, flow.read))
     for heading, counts in outcomes.items():
         rows += [[heading], *(line(*each, sum(counts.values())) for each in counts.items())]
-    note = "Someone with several reasons to be left out is counted under the first."
-    return Table(
-        "Flow of participants", ["", "People", "Share"], rows, note * (len(flow.left_out) > 1)
-    )
+    note = "Someone with gaps in several columns is counted under each."
+    header = ["", flow.noun.capitalize(), "Share"]
+    return Table("Flow of participants", header, rows, note * (len(flow.left_out) > 1))
 
 
 def _by_outcome(found: Characteristics) -> Table:
     profiles = {"Everyone": found.everyone, **found.by_outcome}
-    rows = [row for row, _ in _lines(found.columns, list(profiles.values()))]
+    rows = [row for row, _ in _lines(found, list(profiles.values()))]
     notes = ["Numbers are median (quartiles) or mean (SD); categories are people (%)."]
+    if found.everyone.follow_up:
+        notes.append("Follow-up is by the reverse Kaplan-Meier method, in which events censor it.")
     if found.horizon is not None:
-        notes.append(f"Outcomes are by horizon {found.horizon:g}, and follow-up is not cut there.")
+        notes.append(f"Outcomes are by horizon {found.horizon:g}, and times are not cut there.")
     if found.weighted:
         notes.append("Counts are of the sample; all else is weighted to the population.")
     if any(profile.people < FEWEST_PEOPLE for profile in profiles.values()):
-        notes.append(f"Numbers are not summarised for fewer than {FEWEST_PEOPLE} people.")
+        notes.append(f"Fewer than {FEWEST_PEOPLE} people are not described.")
     return Table("Characteristics of participants", ["", *profiles], rows, " ".join(notes))
 
 
-def _beside_development(columns: Sequence[str], development: Profile, validation: Profile) -> Table:
+def _beside_development(found: Characteristics, development: Profile) -> Table:
     rows = []
-    for row, (before, now) in _lines(columns, [development, validation]):
+    for row, (before, now) in _lines(found, [development, found.everyone]):
         size = standardised_difference(before, now) if before and now else None
         rows.append(
             row if len(row) == 1 else [*row, "" if size is None else decimal(size, 2, signed=True)]
@@ -90,25 +93,29 @@ def _beside_development(columns: Sequence[str], development: Profile, validation
 
 
 def _lines(
-    columns: Sequence[str], profiles: Sequence[Profile]
+    found: Characteristics, profiles: Sequence[Profile]
 ) -> Iterator[tuple[list[str], Sequence[Spread | Share | None]]]:
     """Each row of a table, and the summaries behind it where they can be compared."""
     nothing = [None] * len(profiles)
-    yield ["People", *(people(profile.people) for profile in profiles)], nothing
+    yield [found.noun.capitalize(), *(people(profile.people) for profile in profiles)], nothing
     if any(profile.follow_up for profile in profiles):
         yield (
-            [
-                "Follow-up, median (quartiles)",
-                *(_median(profile.follow_up) for profile in profiles),
-            ],
+            ["Follow-up, median (quartiles)", *(_quartiles(p.follow_up) for p in profiles)],
             nothing,
         )
-    for name in columns:
+    if any(profile.time for profile in profiles):
+        yield ["Time to event or censoring", *(_median(p.time) for p in profiles)], nothing
+    for name in found.columns:
         yield [name], nothing
-        if all(name in profile.shares for profile in profiles):
-            for level in dict.fromkeys(key for p in profiles for key in p.shares[name]):
-                shares = [profile.shares[name].get(level, _NOBODY) for profile in profiles]
-                yield [level, *(f"{people(s.people)} ({percent(s.share)})" for s in shares)], shares
+        if name in found.everyone.shares:
+            for level in dict.fromkeys(key for p in profiles for key in p.shares.get(name, ())):
+                shares = [
+                    p.shares[name].get(level, _NOBODY) if p.shares else None for p in profiles
+                ]
+                cells = (
+                    f"{people(s.people)} ({percent(s.share)})" if s else ABSENT for s in shares
+                )
+                yield [level, *cells], shares
         else:
             spreads = [profile.spreads.get(name) for profile in profiles]
             yield ["Median (quartiles)", *map(_median, spreads)], nothing
@@ -116,9 +123,13 @@ def _lines(
 
 
 def _median(spread: Spread | None) -> str:
-    if spread is None:
+    return _quartiles(spread.quartiles if spread else ())
+
+
+def _quartiles(values: Sequence[float]) -> str:
+    if not values:
         return ABSENT
-    low, middle, high = (_short(value) for value in spread.quartiles)
+    low, middle, high = (_short(value) if value < math.inf else "not reached" for value in values)
     return f"{middle} ({low} to {high})"
 
 

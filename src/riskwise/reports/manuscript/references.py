@@ -79,6 +79,8 @@ SOURCES = {
     "case-control studies. Biometrika 1979;66:403-411.",
     "Riley and Collins 2023": "Riley RD, Collins GS. Stability of clinical prediction models "
     "developed using statistical or machine learning methods. Biom J 2023;65:e2200302.",
+    "Romano and Wolf 2005": "Romano JP, Wolf M. Exact and approximate stepdown methods for "
+    "multiple hypothesis testing. J Am Stat Assoc 2005;100:94-108.",
     "Rubin 1987": "Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; "
     "1987.",
     "Scheike et al. 2008": "Scheike TH, Zhang MJ, Gerds TA. Predicting cumulative incidence "

@@ -150,12 +150,11 @@ def _against_policies(
 
 
 def benefit_difference(part: Assessment, panel: Axes) -> None:
-    first, *later = part.models
     curves = {
-        model: across_thresholds(part, "net_benefit", model=model, versus=first).scaled(1000)
-        for model in later
+        model: across_thresholds(part, "net_benefit", model=model, versus=rival).scaled(1000)
+        for model, rival in part.rivals.items()
     }
-    _lines(panel, part, curves, suffix=f" − {first}" if len(later) == 1 else "")
+    _lines(panel, part, curves, suffix=f" − {part.models[0]}" if len(curves) == 1 else "")
     panel.axhline(0, color="black", linewidth=0.8, zorder=1)
     sizes = np.abs(np.concatenate([[1e-3], *(values for c in curves.values() for values in c[1:])]))
     _, largest = extent(*(np.abs(curve.y) for curve in curves.values()))

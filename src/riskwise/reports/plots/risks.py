@@ -114,7 +114,7 @@ def scatter(part: Assessment, model: str, measure: str, panel: Axes) -> None:
     panel.scatter(x, y, np.maximum(area, 1), colour, alpha=0.7, linewidths=0, clip_on=False)
     panel.plot([0, 1], [0, 1], color=GREY, linewidth=0.7)
     mark_thresholds(panel, part, "xy")
-    panel.set(xlabel=wrapped(f"Risk under {part.models[0]}"), xlim=(0, edges[-1]))
+    panel.set(xlabel=wrapped(f"Risk under {part.rivals[model]}"), xlim=(0, edges[-1]))
     panel.set(ylabel=wrapped(f"Risk under {model}", 32), ylim=(0, edges[-1]))
     in_percent(panel)
     title(panel, SIDES[measure])
