@@ -53,7 +53,7 @@ def test_a_loaded_model_predicts_exactly_as_the_fitted_one(options, tmp_path):
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version": 1', '"version": 2', "newer format"),
+        ('"version": 1', '"version": 3', "newer format"),
         ('"riskwise model"', '"other"', "not a riskwise model"),
         ('"kind": "cox"', '"kind": "os.system"', "unknown kind"),
         ('"jumps": [', '"jumps": [0.1, ', "changed since it was saved"),

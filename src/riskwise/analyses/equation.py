@@ -24,12 +24,13 @@ from riskwise.inputs.published.equation import (
 )
 from riskwise.models.kinds.equation import EquationModel
 from riskwise.models.predictor import Predictor
+from riskwise.models.scope import Scope
 from riskwise.options.values import flag, listed, positive, probability
 from riskwise.reports import equation as report
 from riskwise.reports.document import Document
 from riskwise.rows import Row
 
-_OF_SURVIVAL = ("horizon", "baseline_survival", "baseline_se", "mean_predictor")
+_OF_SURVIVAL = ("horizon", "baseline_survival", "baseline_se", "mean_predictor", "time_unit")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -133,6 +134,7 @@ def _survival(
         covariances = tuple(block_diagonal([np.array([[v]]), effects]) for v in variances)
     return EquationModel(
         clock="study",
+        scope=Scope(time_unit=options.get("time_unit")),
         link="cloglog",
         predictor=predictor,
         horizons=tuple(horizons),

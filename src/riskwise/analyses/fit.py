@@ -14,6 +14,7 @@ from riskwise.inputs.cohort import Cohort
 from riskwise.measures.findings import Finding, Known
 from riskwise.measures.judges import as_row
 from riskwise.models.base import Fit, Spec
+from riskwise.models.file import save
 from riskwise.models.fitting import as_fitted, fit_model, specify
 from riskwise.models.risks import Risks
 from riskwise.options.model import FitOptions
@@ -51,10 +52,10 @@ def run(data: Source, options: FitOptions) -> Fitted:
         fit = fit_model(cohort, spec)
     analysed = as_fitted(cohort, spec)
     if "save" in options:
-        fit.model.save(options["save"])
+        save(fit.model, options["save"])
     return Fitted(
         rows=rows_of(fit, spec, analysed),
-        notes=(*cohort.notes, *fit.notes),
+        notes=(*cohort.notes, *fit.notes, *fit.model.cautions()),
         like_input=cohort.table.like_input,
         model=fit.model,
         setting=_setting(spec, fit),

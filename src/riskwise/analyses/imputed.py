@@ -16,9 +16,11 @@ from riskwise.measures.findings import Finding, Known
 from riskwise.measures.imputed import pool
 from riskwise.models.base import Fit, Model, Spec
 from riskwise.models.derived import link_of
+from riskwise.models.development import digest_for
 from riskwise.models.fitting import as_fitted, fit_model
 from riskwise.models.kinds import kind_of
 from riskwise.models.kinds.imputed import ImputedModel
+from riskwise.models.scope import Scope
 from riskwise.options.values import Source
 from riskwise.outcomes.events import CAUSE
 from riskwise.progress import tracked
@@ -50,6 +52,7 @@ def fit_imputations(data: Source, spec: Spec) -> tuple[Cohort, Fit]:
         clock=first.model.clock,
         causes=first.model.causes,
         exact=first.model.exact,
+        scope=_scope([fit.model for fit in fits], cohorts),
         link=link,
         complete_df=complete_df,
         fits=tuple(fit.model for fit in fits),
@@ -59,7 +62,28 @@ def fit_imputations(data: Source, spec: Spec) -> tuple[Cohort, Fit]:
     if omissions:
         measures = some(dict.fromkeys(omission.measure for omission in omissions))
         notes.append(f"Left out, because not every imputation defines them: some of {measures}.")
-    return cohorts[0], Fit(model=model, ratio=first.ratio, rows=tuple(rows), notes=tuple(notes))
+    methods = tuple(dict.fromkeys(sentence for fit in fits for sentence in fit.methods))
+    pooled = Fit(
+        model=model, ratio=first.ratio, rows=tuple(rows), notes=tuple(notes), methods=methods
+    )
+    return cohorts[0], pooled
+
+
+def _scope(models: Sequence[Model], cohorts: Sequence[Cohort]) -> Scope:
+    """The first imputation's, with a digest of each, and one of what none of them imputed.
+
+    That last one knows the data before imputation, or imputed afresh.
+    """
+    model = models[0]
+    digests = [digest for each in models for digest in each.scope.digests]
+    observed = [
+        name
+        for name in model.columns
+        if len({digest_for(model, cohort, [name]).value for cohort in cohorts}) == 1
+    ]
+    if observed or cohorts[0].events.time is not None:  # a count of cases alone is no fingerprint
+        digests.append(digest_for(model, cohorts[0], observed))
+    return replace(model.scope, digests=tuple(dict.fromkeys(digests)))
 
 
 def _with_common_knots(formula: Formula, cohorts: Sequence[Cohort]) -> Formula:

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inputs.formats.writing import write_table
 from riskwise.inputs.table import Table, read_table
 from riskwise.models.base import Model
-from riskwise.models.prediction import as_model, predict_risks
+from riskwise.models.prediction import as_model, naming_unit, predict_risks
 from riskwise.models.risks import Risks
 from riskwise.options.model import PredictOptions
 from riskwise.options.values import Source
@@ -71,8 +71,17 @@ class Prediction(Result):
         return report.document(self.overview, self.notes)
 
     def table(self) -> Any:
-        """One row for each row of the input and each horizon, in the kind of table that came in."""
-        return self.rows.frame if self.like_input is None else self.like_input(self.rows.frame)
+        """One row for each row of the input and each horizon, in the kind of table that came in.
+
+        Where there is one row for each person, it has their rows' pandas index.
+        """
+        frame = self.rows.frame
+        like_input: Callable[..., Any] | None = self.like_input
+        if like_input is None:
+            return frame
+        if frame["row"].null_count() or frame["row"].is_duplicated().any():
+            return like_input(frame)
+        return like_input(frame, frame["row"].to_numpy() - 1)
 
     def _records(self) -> Iterator[dict[str, Any]]:
         return _records(self._frame())
@@ -92,6 +101,11 @@ def run(source: Any, data: Source, options: PredictOptions) -> Prediction:
         raise DataError(model.no_risks)
     if "name" in options and "output" not in options:
         raise DataError("--name names the columns that --output adds, so give that too.")
+    if "time_unit" in options and not model.scope.time_unit:
+        raise DataError(
+            "This model records no unit of time, so --time-unit cannot be converted to it. Leave "
+            "that out, and give any times in the unit of the fit; or fit again with --time-unit."
+        )
     work = _Work(model, options, horizons_of(options))
     also = [str(value) for key, value in options.items() if key in ("age", "until", "id")]
     keep_all = "output" in options
@@ -102,7 +116,8 @@ def run(source: Any, data: Source, options: PredictOptions) -> Prediction:
 
     def batches() -> Iterator[pl.DataFrame]:
         for table in tables:
-            added = work.add(table, also)
+            with naming_unit(model, options.get("time_unit")):
+                added = work.add(table, also)
             yield _beside(table.frame, added) if keep_all else added
         work.finish()
 
@@ -144,6 +159,7 @@ class _Work:
         listed = {}
         for horizon in self.horizons:
             asked = question(table, usable, self.options, horizon)
+            asked = asked.in_time_of(self.model, self.options.get("time_unit"))
             figures["risk", horizon] = self._answer(table, asked, horizon)
             listed[horizon] = asked.answered if "id" in self.options else None
             if horizon is None or horizon == max(h or 0 for h in self.horizons):
@@ -180,12 +196,13 @@ class _Work:
         overview = report.Overview(
             pure=self.options.get("pure", False),
             by_age=self.model.clock == "age",
+            time_unit=self.options.get("time_unit", self.model.scope.time_unit),
             counts=self.counts,
             totals=self.totals,
             curves=self.curves,
             written=str(self.options.get("output", "")),
         )
-        notes = self._notes()
+        notes = (*self._notes(), *self.model.cautions())
         if not self.held:
             notes += ("There are too many predictions to list here as well as in the file.",)
         held = pl.concat(self.held, how="diagonal") if self.held else pl.DataFrame()
@@ -212,7 +229,9 @@ class _Work:
         if "row" not in self.options and asked.answered.size == 1 and self.rows == asked.rows.size:
             rows = asked.rows
         if rows.size and asked.span.end is not None:
-            self.curves = curves(self.model, table, asked, rows[0])
+            per = self.model.scope.per(self.options.get("time_unit"))
+            drawn = curves(self.model, table, asked, rows[0])
+            self.curves = [replace(curve, times=curve.times / per) for curve in drawn]
 
     def _flag(self, marked: dict[str, Bools], caution: str, size: int) -> Bools:
         """Count the rows marked under each column, and return those marked under any."""

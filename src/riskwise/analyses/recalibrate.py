@@ -11,6 +11,7 @@ from riskwise.analyses.judging import Sample, main_view
 from riskwise.analyses.person_rows import read_people
 from riskwise.analyses.request import Request
 from riskwise.analyses.result import ModelResult
+from riskwise.analyses.saved_model import SavedModel, check_clock
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
 from riskwise.inference.intervals import REAL
@@ -21,18 +22,14 @@ from riskwise.measures.assessment import Assessment
 from riskwise.measures.findings import Panel
 from riskwise.measures.judges import GivenRisks
 from riskwise.measures.plan import Plan
-from riskwise.measures.study import Study
-from riskwise.models.base import Model
+from riskwise.measures.study import KAPLAN_MEIER, Study
 from riskwise.models.derived import link_of
+from riskwise.models.development import digest_for, latest_exit
+from riskwise.models.file import save
 from riskwise.models.kinds.recalibrated import RecalibratedModel, Update
-from riskwise.models.prediction import (
-    as_model,
-    cohort_risks,
-    predict_risks,
-    read_pedigrees_for,
-    span_after,
-)
-from riskwise.models.risks import Risks, Span
+from riskwise.models.prediction import as_model, predict_risks
+from riskwise.models.risks import Risks
+from riskwise.models.scope import Scope
 from riskwise.options.updating import RecalibrateOptions
 from riskwise.options.values import Source
 from riskwise.outcomes.outcome import Outcome
@@ -68,13 +65,13 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
     original, request = as_model(source), Request.of(options, 1)
     if original.no_risks:
         raise DataError(original.no_risks)
-    pedigrees = read_pedigrees_for(original, data, options)
-    columns = () if pedigrees else original.columns
-    cohort = read_people(data, options, (*columns, *request.columns))
+    check_clock(options, [original])
+    saved = SavedModel.of(original, data, options)
+    cohort = read_people(data, options, (*saved.columns, *request.columns))
     link, slope = link_of(original), "slope" in options
     updates, parts, rows = [], [], list[Row]()
     for horizon in request.horizons:
-        before = cohort_risks(original, cohort, horizon, pedigrees=pedigrees)
+        before = saved.risks(cohort, horizon)
         sample = Sample(cohort, {horizon: {BEFORE: before}})
         view = main_view(sample, request, horizon)[0]
         outcome = view(sample).outcome
@@ -85,20 +82,30 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
         updates.append(update)
         parts.append(part)
         rows += (*_parameters(update, horizon, slope=slope), *_calibration(part))
+        if view.adjusted:
+            plain = GivenRisks(replace(view, adjusted=False)(sample))
+            found = Assessment(judge=plain, plan=_PLAN, horizon=horizon).labelled_rows()
+            rows += (replace(row, variant=KAPLAN_MEIER) for row in found if row.measure != "n")
 
     model = RecalibratedModel(
         clock=original.clock,
         causes=cohort.events.causes,
         df=original.df,
         exact=original.exact,
+        scope=_scope(saved, cohort),
         link=link,
         horizons=tuple(horizon for horizon in request.horizons if horizon is not None),
         updates=tuple(updates),
         original=original,
     )
-    notes = (*cohort.notes, *_cautions(original, cohort, parts), *omission_notes(parts))
+    notes = (
+        *cohort.notes,
+        *saved.notes(cohort, request.horizons),
+        *_cautions(saved, cohort, parts),
+        *omission_notes(parts),
+    )
     if "save" in options:
-        model.save(options["save"])
+        save(model, options["save"])
     return Recalibration(
         rows=tuple(rows),
         notes=notes,
@@ -106,6 +113,18 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
         model=model,
         study=Study(setting=request.setting(cohort), flow=cohort.flow, assessments=tuple(parts)),
         saved=str(options.get("save", "")),
+    )
+
+
+def _scope(saved: SavedModel, cohort: Cohort) -> Scope:
+    """The original's, but in the new data's unit of time, and knowing those data too."""
+    scope, events = saved.model.scope, saved.on_its_clock(cohort)
+    return replace(
+        scope,
+        time_unit=saved.time_unit or scope.time_unit,
+        late_entry=scope.late_entry if cohort.events.entry is None else events.entry is not None,
+        follow_up=latest_exit(events.time),
+        digests=(*scope.digests, digest_for(saved.model, cohort)),
     )
 
 
@@ -143,15 +162,16 @@ def _calibration(part: Assessment) -> Iterator[Row]:
             yield row
 
 
-def _cautions(original: Model, cohort: Cohort, parts: list[Assessment]) -> Iterator[str]:
+def _cautions(saved: SavedModel, cohort: Cohort, parts: list[Assessment]) -> Iterator[str]:
+    if saved.is_own_data(cohort):
+        yield "The model was made from these people, so even the figures before are apparent."
     for part in parts:
         by = "" if part.horizon is None else f" by horizon {part.horizon:g}"
         if part.adjusted:
             yield f"Censoring{by} would bias the usual figures, and the update allows for that."
         if (cases := part.counts.cases) < _FEW_CASES:
             yield f"With only {cases:,.0f} cases{by}, the update may do more harm than good."
-    one, horizon = cohort.take(np.arange(1)), parts[0].horizon
-    start = one.events.entry if original.clock == "age" else None
-    span = Span() if horizon is None else span_after(start, horizon, 1)
-    if not original.needs_relatives and predict_risks(original, one.table, span).se is None:
+    original, first = saved.model, np.arange(1)
+    one, span = cohort.table.take(first), saved.span(cohort, parts[0].horizon)[0].take(first)
+    if not original.needs_relatives and predict_risks(original, one, span).se is None:
         yield "The original model gives no intervals for its risks, so neither does the new one."

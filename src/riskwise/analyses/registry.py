@@ -29,6 +29,7 @@ from riskwise.models.population.baseline import midpoints
 from riskwise.models.population.relative_risks import RelativeRisks, from_fit, from_table
 from riskwise.models.prediction import as_model, span_after
 from riskwise.models.risks import Span
+from riskwise.models.scope import Scope
 from riskwise.options.values import flag, listed, positive, probability
 from riskwise.outcomes.events import CAUSE
 from riskwise.reports import registry as report
@@ -79,6 +80,7 @@ def run(options: Mapping[str, Any]) -> Registry:
     ages = found.baseline.ages
     model = RegistryModel(
         clock="age",
+        scope=Scope(time_unit="years", late_entry=True),
         relative=relative,
         ages=ages,
         baseline=found.baseline.hazard,
@@ -128,13 +130,15 @@ def _relative_risks(options: Mapping[str, Any]) -> tuple[RelativeRisks, list[str
         return from_table(table), notes
     if "covariance" in options:
         raise DataError("--covariance is for a table of coefficients. A saved model has its own.")
-    encoding, coefficients, covariance = _regression(as_model(given))
+    fitted = as_model(given)
+    encoding, coefficients, covariance = _regression(fitted)
     age, adjusted_for = options.get("age"), listed(options.get("adjusted_for"))
     if age not in (None, *encoding.columns) and not options.keys() & {"cases", "case_control"}:
         raise DataError(f"--age {age!r} is not a column of the model in --coefficients.")
     relative = from_fit(encoding, coefficients, covariance, age=age, adjusted_for=adjusted_for)
     dropped = ", ".join(name for name in encoding.names if name not in relative.terms)
-    return relative, [f"The population's rates take the place of: {dropped}."] if dropped else []
+    notes = [f"The population's rates take the place of: {dropped}."] if dropped else []
+    return relative, [*notes, *fitted.cautions("the model in --coefficients")]
 
 
 def _regression(model: Model) -> tuple[Encoding, Floats, Floats]:

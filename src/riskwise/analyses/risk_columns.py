@@ -3,18 +3,19 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from riskwise.analyses.judging import Sample
-from riskwise.errors import DataError
+from riskwise.analyses.saved_model import SavedModel, check_clock
+from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import Floats
 from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.table import Table
 from riskwise.measures.questions import TREAT_ALL
 from riskwise.models.base import Model
-from riskwise.models.prediction import as_model, cohort_risks, read_pedigrees_for
+from riskwise.models.prediction import as_model
 from riskwise.options.values import Source, listed
 
 _NAMED = re.compile(r"([^=]*[^=<>!])=(.+)", re.DOTALL)  # so that `risk>=5` is a column
@@ -27,13 +28,13 @@ class Predictors:
     sources: Mapping[str, Model | tuple[str, ...]]
     horizons: tuple[float | None, ...]
     percent: bool
-    pedigrees: Mapping[Model, Table]  # for each model whose risks depend on relatives
+    saved: Mapping[str, SavedModel]  # those of `sources` that are models
 
     @property
     def columns(self) -> tuple[str, ...]:
         """Those in which a gap leaves a person out."""
-        alone = (source for source in self.sources.values() if source not in self.pedigrees)
-        parts = (s.columns if isinstance(s, Model) else s for s in alone)
+        given = self.sources.items()
+        parts = (self.saved[n].columns if isinstance(s, Model) else s for n, s in given)
         return tuple(dict.fromkeys(name for part in parts for name in part))
 
     @property
@@ -42,17 +43,26 @@ class Predictors:
         given = self.sources.items()
         return [n for n, s in given if not isinstance(s, Model) and len(s) < len(self.horizons)]
 
+    def notes(self, cohort: Cohort) -> tuple[str, ...]:
+        """What there is to say of the saved models in this cohort."""
+        return tuple(n for one in self.saved.values() for n in one.notes(cohort, self.horizons))
+
+    def own_data(self, cohort: Cohort) -> tuple[str, ...]:
+        """The models that were fitted or recalibrated on these people."""
+        return tuple(name for name, one in self.saved.items() if one.is_own_data(cohort))
+
     def sample(self, cohort: Cohort) -> Sample:
-        def risks(source: Model | tuple[str, ...], index: int) -> Floats:
+        def risks(name: str, index: int) -> Floats:
+            source = self.sources[name]
             if isinstance(source, Model):
-                horizon, pedigrees = self.horizons[index], self.pedigrees.get(source)
-                return cohort_risks(source, cohort, horizon, pedigrees=pedigrees).round(12)
+                with naming(f"--risk {name!r}") if len(self.sources) > 1 else nullcontext():
+                    return self.saved[name].risks(cohort, self.horizons[index]).round(12)
             return cohort.table.risks(source[index % len(source)], percent=self.percent)
 
         return Sample(
             cohort,
             {
-                horizon: {name: risks(source, index) for name, source in self.sources.items()}
+                horizon: {name: risks(name, index) for name in self.sources}
                 for index, horizon in enumerate(self.horizons)
             },
         )
@@ -74,12 +84,10 @@ def read_predictors(data: Source, options: Any, horizons: tuple[float | None, ..
         raise DataError("--risk names no column or model.")
     if options.get("percent") and all(isinstance(source, Model) for source in sources.values()):
         raise DataError("--percent is for risk columns, and --risk names only saved models.")
-    pedigrees = {
-        model: table
-        for model in sources.values()
-        if isinstance(model, Model) and (table := read_pedigrees_for(model, data, options))
-    }
-    return Predictors(sources, horizons, bool(options.get("percent")), pedigrees)
+    models = {name: source for name, source in sources.items() if isinstance(source, Model)}
+    check_clock(options, models.values())
+    saved = {name: SavedModel.of(model, data, options, name) for name, model in models.items()}
+    return Predictors(sources, horizons, bool(options.get("percent")), saved)
 
 
 def _given(options: Mapping[str, Any]) -> Sequence[tuple[str | None, Any]]:

@@ -10,7 +10,7 @@ from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.prediction import predict_risks, span_after
 from riskwise.models.risks import Span
-from riskwise.options.model import PredictOptions
+from riskwise.options.model import PredictOptions, TimeUnit
 from riskwise.options.values import listed, positive
 from riskwise.reports.plots.models import Curve
 
@@ -27,6 +27,9 @@ class Question:
         """The rows that get a risk: all, or the last of each path."""
         path = self.span.path
         return self.rows if path is None else self.rows[np.diff(path, append=-1) != 0]
+
+    def in_time_of(self, model: Model, unit: TimeUnit | None) -> "Question":
+        return replace(self, span=model.in_own_time(self.span, unit))
 
 
 def horizons_of(options: PredictOptions) -> list[float | None]:

@@ -24,6 +24,8 @@ def fit(
 
 def load(path: FilePath) -> "Model":
     """Read a saved model, for `predict` or `evaluate`."""
-    from riskwise.models import file
+    from riskwise.models import base, file
 
-    return file.load(path)
+    model = file.load(path)
+    base.warn_if_exact(model)
+    return model

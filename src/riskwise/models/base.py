@@ -4,25 +4,30 @@ A model is a frozen dataclass of numbers, text, arrays, tuples, dicts and other 
 which `file` saves and loads. A new kind is one subclass, in a new file of `kinds`.
 """
 
+import logging
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats
 from riskwise.inputs.cohort import Cohort, read_cohort
+from riskwise.inputs.dates import DAYS_IN
 from riskwise.inputs.formulas.encoding import Encoding
 from riskwise.inputs.formulas.formula import Formula, parse_formula
 from riskwise.inputs.table import Table, read_batches
 from riskwise.models.risks import Risks, Span
+from riskwise.models.scope import Scope
 from riskwise.options.cohort import FileOptions
+from riskwise.options.model import TimeUnit
 from riskwise.options.values import FilePath, Source
 from riskwise.rows import Row
 
-# A binary outcome has no clock. "study" starts at 0 for all; on "age" each has their own start.
+# A binary outcome has no clock. "study" starts at 0 for most; on "age" each has their own start.
 Clock = Literal["none", "study", "age"]
 
 # Sets of options, from which a kind builds `supports`.
@@ -39,6 +44,7 @@ class Model(ABC):
     causes: tuple[str, ...] = ()  # the event codes in the fit, that of interest first
     df: float = math.inf  # of Student's t for its limits, after a fit to few events or clusters
     exact: bool = False  # it keeps every step of its baseline, from which people can be read back
+    scope: Scope = field(default_factory=Scope)
 
     @abstractmethod
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
@@ -48,6 +54,36 @@ class Model(ABC):
     def predicts(self) -> frozenset[str]:
         """Which of "age" (a start), "pure" and "id" (a covariate path) a span may ask for."""
         return frozenset()
+
+    @property
+    def fixed_horizons(self) -> tuple[float, ...]:
+        """The only lengths of time for which it gives a risk, in a kind that has `horizons`."""
+        return getattr(self, "horizons", ())
+
+    def in_own_time(self, span: Span, unit: TimeUnit | None) -> Span:
+        """A span in `unit`, converted to the model's where both are known."""
+        per = self.scope.per(unit)
+        if per == 1 or span.end is None:
+            return span
+        if self.needs_relatives:
+            raise DataError("This model reads relatives' ages in years. Give all times in years.")
+        start = None if span.start is None else np.round(span.start * per, 10)
+        origin = 0.0 if start is None else start
+        end = np.round(span.end * per, 10)
+        # Five years are 1825 days or 1826, and a month is 30.
+        half_a_day = 0.5 / DAYS_IN[self.scope.time_unit or "days"]
+        for horizon in self.fixed_horizons:
+            meant = np.abs(end - origin - horizon) <= max(half_a_day, horizon / 1000)
+            end = np.where(meant, origin + horizon, end)
+        return replace(span, start=start, end=end)
+
+    def cautions(self, name: str = "this model") -> tuple[str, ...]:
+        """What to say whenever the model is saved or loaded."""
+        disclosure = (
+            f"Do not share {name}: it keeps every step of its baseline, which discloses patients. "
+            "A new fit without --exact can be shared."
+        )
+        return (disclosure,) if self.exact else ()
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:
@@ -104,6 +140,13 @@ class Model(ABC):
         from riskwise.models.file import save
 
         save(self, path)
+        warn_if_exact(self)
+
+
+def warn_if_exact(model: Model) -> None:
+    """Where there is no result to carry a note. Unlike a Python warning, this can stop nothing."""
+    for caution in model.cautions():
+        logging.getLogger("riskwise").warning(caution)
 
 
 class Label(NamedTuple):
@@ -133,6 +176,7 @@ class Fit:
     log_likelihood: float | None = None  # None unless it is a true or partial likelihood
     rows: tuple[Row, ...] = ()  # figures besides coefficients, their ratios and the likelihood
     notes: tuple[str, ...] = ()
+    methods: tuple[str, ...] = ()  # sentences on what the data decided in this fit
 
     def robust_covariance(self) -> Floats:
         """The covariance of `coefficients` that holds even if the model does not."""
@@ -167,6 +211,12 @@ class Spec:
     def exact(self) -> bool:
         """Whether to keep every step of the baseline. A kind that can lists it in `supports`."""
         return bool(self.options.get("exact"))
+
+    @property
+    def time_unit(self) -> TimeUnit | None:
+        """Family models take ages, in years."""
+        takes_ages = "genotype" in self.kind.needs | self.kind.supports
+        return "years" if takes_ages else self.options.get("time_unit")
 
     @property
     def columns_read(self) -> tuple[str, ...]:
@@ -231,10 +281,15 @@ def first_entry(cohort: Cohort) -> Floats | float:
 
 
 def clock_of(cohort: Cohort) -> Clock:
-    """Start-stop rows that all begin at 0 are on the study's clock; late entry means age."""
+    """The study's where most people enter at 0; otherwise each has their own start, as an age."""
     if cohort.events.time is None:
         return "none"
-    return "age" if np.any(first_entry(cohort)) else "study"
+    if cohort.events.entry is None:
+        return "study"
+    weight, person = cohort.design.weight, cohort.person
+    if person is not None:
+        weight = weight / np.bincount(person)[person]
+    return "study" if 2 * (weight @ (first_entry(cohort) == 0)) > weight.sum() else "age"
 
 
 def labels_of(encoding: Encoding, cause: str | None = None) -> tuple[Label, ...]:

@@ -31,6 +31,10 @@ class Derived(Model):
         return self.source.encodings
 
     @property
+    def fixed_horizons(self) -> tuple[float, ...]:
+        return super().fixed_horizons or self.source.fixed_horizons
+
+    @property
     def columns(self) -> tuple[str, ...]:
         return self.source.columns
 
@@ -54,7 +58,7 @@ class Derived(Model):
         return self.source.outside_range(table)
 
     def extrapolates(self, span: Span) -> Bools:
-        return self.source.extrapolates(span)
+        return self.source.extrapolates(self.source.in_own_time(span, self.scope.time_unit))
 
 
 def link_of(model: Model) -> LinkName:

@@ -18,10 +18,11 @@ from riskwise.files import replacing
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.base import Model
 from riskwise.models.kinds import KINDS, class_of, kind_of
+from riskwise.models.upgrades import UPGRADES
 from riskwise.options.values import FilePath
 from riskwise.version import __version__
 
-FORMAT, VERSION = "riskwise model", 1
+FORMAT, VERSION = "riskwise model", max(UPGRADES) + 1
 
 _ARRAYS = {Floats: np.float64, Ints: np.intp, Bools: np.bool_}
 _INFINITE = ("inf", "-inf")  # JSON has no number for these
@@ -51,9 +52,12 @@ def load(path: FilePath) -> Model:
             f"(version {VERSION}). Upgrade riskwise."
         )
     try:
-        if saved.get("version") != VERSION:
+        version, content = saved.get("version"), saved.get("model")
+        if version not in range(1, VERSION + 1):
             raise ValueError("it has no valid version")
-        model = decode(Model, saved.get("model"), "model")
+        for older in range(int(saved["version"]), VERSION):
+            content = UPGRADES[older](content)
+        model = decode(Model, content, "model")
         if saved.get("checksum") != _checksum(saved["model"]):
             raise ValueError("its content has changed since it was saved")
     except ValueError as error:
@@ -100,6 +104,8 @@ def decode(hint: Any, value: Any, place: str) -> Any:
         return _instance(hint, dict(value), place)
     elif hint is float and (type(value) in (int, float) or value in _INFINITE):
         return float(value)
+    elif hint is int and type(value) is float and value.is_integer():
+        return int(value)
     elif type(value) is hint:
         return value
     raise ValueError(f"{place} holds the wrong kind of value")

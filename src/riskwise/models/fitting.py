@@ -9,9 +9,12 @@ import numpy as np
 from riskwise.errors import DataError
 from riskwise.inference.intervals import few_or_infinite
 from riskwise.inputs.cohort import Cohort
+from riskwise.inputs.dates import holds_dates
 from riskwise.inputs.formulas.formula import Formula, parse_formula
-from riskwise.models.base import Fit, Fittable, Spec, first_entry
-from riskwise.models.kinds import class_of, fittable
+from riskwise.models.base import Fit, Fittable, Model, Spec, first_entry
+from riskwise.models.development import digest_for, latest_exit, summary_for
+from riskwise.models.kinds import class_of, fittable, kind_of
+from riskwise.models.scope import Scope
 from riskwise.options.cohort import FileOptions, OutcomeOptions
 from riskwise.options.model import FitOptions
 from riskwise.options.output import OutputOptions
@@ -44,7 +47,7 @@ def specify(options: Mapping[str, Any]) -> Spec:
     if "formula" not in kind.needs | kind.supports:  # family models take ages, never dates
         asked |= given.keys() & {"time_unit", "date_order"}
     elif "time_unit" in given:
-        asked.discard("entry")  # a date that starts each person's clock at 0 is no late entry
+        asked.discard("entry")  # it may hold dates, which are no late entry: `fit_model` sees
     for part in (formula, *cause_formulas.values()):
         asked |= {"strata()" for _ in part.strata} | {"offset()" for _ in part.offsets}
     _refuse_unsupported(name, kind, asked)
@@ -58,7 +61,9 @@ def specify(options: Mapping[str, Any]) -> Spec:
 
 def fit_model(cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
     """Fit `spec`. With `quick` only the model is made, and it gives no standard errors."""
-    cohort = as_fitted(cohort, spec)
+    if cohort.events.entry is not None and "entry" in spec.options:
+        _refuse_unsupported(kind_of(spec.kind), spec.kind, {"entry", *spec.kind.needs})
+    whole, cohort = cohort, as_fitted(cohort, spec)
     causes = cohort.events.causes
     for code in spec.cause_formulas:
         if code not in causes[1:]:
@@ -68,10 +73,27 @@ def fit_model(cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
         by = f" by --horizon {spec.horizons[0]:g}" if spec.horizons else ""
         raise DataError(f"Column {spec.options.get('event')!r} has no event {causes[0]}{by}.")
     fit = spec.kind.fit(cohort, spec, quick=quick)
-    fit = replace(fit, model=replace(fit.model, exact=spec.exact))
-    if quick or "formula" not in spec.options:
-        return fit
-    return replace(fit, model=replace(fit.model, df=_degrees_of_freedom(cohort, spec)))
+    if quick:
+        scope = Scope(time_unit=spec.time_unit, late_entry=cohort.events.entry is not None)
+        return replace(fit, model=replace(fit.model, scope=scope))
+    df = _degrees_of_freedom(cohort, spec) if "formula" in spec.options else fit.model.df
+    scope = _scope(fit.model, whole, spec)
+    return replace(fit, model=replace(fit.model, df=df, exact=spec.exact, scope=scope))
+
+
+def _scope(model: Model, cohort: Cohort, spec: Spec) -> Scope:
+    """From the data as they were given, before any horizon ended follow-up."""
+    entry, options = cohort.events.entry, spec.options
+    late = entry is not None and bool(entry.any())
+    sampling = (options[key] for key in ("weight", "strata", "cluster") if key in options)
+    return Scope(
+        time_unit=spec.time_unit,
+        late_entry=late
+        and not ("entry" in options and holds_dates(cohort.table, options["entry"])),
+        follow_up=latest_exit(cohort.events.time),
+        digests=(digest_for(model, cohort, also=(*spec.columns_read, *sampling)),),
+        summary=summary_for(model, cohort),
+    )
 
 
 def _degrees_of_freedom(cohort: Cohort, spec: Spec) -> float:

@@ -1,12 +1,14 @@
 """Asking a model for risks, and refusing the questions that it cannot answer."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from riskwise.errors import DataError
+from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats
 from riskwise.inputs.cohort import Cohort
 from riskwise.inputs.table import Table
@@ -15,6 +17,7 @@ from riskwise.models.file import load
 from riskwise.models.kinds import kind_of
 from riskwise.models.risks import Risks, Span
 from riskwise.options.cohort import FileOptions
+from riskwise.options.model import TimeUnit
 from riskwise.options.values import Source
 
 
@@ -67,18 +70,33 @@ def read_pedigrees_for(model: Model, data: Source, options: FileOptions) -> Tabl
     return next(model.read_people(data, (), options, keep_all=False))
 
 
+@contextmanager
+def naming_unit(model: Model, unit: TimeUnit | None) -> Iterator[None]:
+    """A refusal quotes times as the model sees them, so say where they were converted."""
+    try:
+        yield
+    except Undefined as error:
+        if model.scope.per(unit) == 1:
+            raise
+        own = model.scope.time_unit
+        raise Undefined(f"{error} These times are in {own}, converted from {unit}.") from error
+
+
 def cohort_risks(
-    model: Model,
-    cohort: Cohort,
-    horizon: float | None,
-    *,
-    past_edges: bool = False,
-    pedigrees: Table | None = None,
+    model: Model, cohort: Cohort, horizon: float | None, *, past_edges: bool = False
 ) -> Floats:
     """Each person's absolute risk within `horizon` of their entry, or of a binary outcome.
 
-    The cohort must keep its entry times, and have `model.columns` unless they are in `pedigrees`.
+    The cohort is on the clock, and in the unit, of the data to which the model was fitted.
     """
+    table = people_for(model, cohort)
+    start = cohort.events.entry if model.clock == "age" or model.scope.late_entry else None
+    span = Span() if horizon is None else span_after(start, horizon, len(table))
+    return predict_risks(model, table, replace(span, past_edges=past_edges), se=False).value
+
+
+def people_for(model: Model, cohort: Cohort, pedigrees: Table | None = None) -> Table:
+    """The rows from which to predict for a cohort, unless the model is not for its outcome."""
     events = cohort.events
     if model.causes and model.causes[0] in events.causes[1:]:
         raise DataError(
@@ -95,6 +113,4 @@ def cohort_risks(
             f"break up the pedigrees. {cohort.flow.notes[0]} Write the risks with `predict "
             "--output`, and use that column."
         )
-    start = events.entry if model.clock == "age" else None
-    span = Span() if horizon is None else span_after(start, horizon, len(table))
-    return predict_risks(model, table, replace(span, past_edges=past_edges), se=False).value
+    return table

@@ -7,6 +7,8 @@ from riskwise.options.families import FamilyOptions
 from riskwise.options.output import OutputOptions
 from riskwise.options.values import FilePath, Many
 
+TimeUnit = Literal["years", "months", "days"]
+
 
 class MethodOptions(TypedDict, total=False):
     cause_formula: Annotated[
@@ -39,7 +41,9 @@ class FitOptions(
     ]
     constant: Annotated[Many[str], "A term whose effect is the same at all binomial horizons."]
     censoring: Annotated[
-        str, "A formula on which censoring depends, for fine-gray and binomial. 1 is Kaplan-Meier."
+        str,
+        "For binomial and fine-gray: a formula on which censoring depends, or 1 for none "
+        "(default: the predictors, if it depends on them).",
     ]
     exact: Annotated[
         bool, "Keep every step of the baseline, as R does. Such a model discloses patients."
@@ -49,6 +53,9 @@ class FitOptions(
 
 class PredictOptions(FileOptions, OutputOptions, total=False):
     horizon: Annotated[Many[float], "The length of time over which to give the risk."]
+    time_unit: Annotated[
+        TimeUnit, "The unit of --horizon, --age and --until (default: the model's own)."
+    ]
     age: Annotated[str, "The column with the age, or time, at which each person is event-free."]
     until: Annotated[str, "The column with the age, or time, at which each person's risk ends."]
     id: Annotated[

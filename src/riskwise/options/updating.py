@@ -4,6 +4,7 @@ from typing import Annotated, Literal, Required
 
 from riskwise.options.cohort import CohortOptions
 from riskwise.options.judging import ClockOptions, HorizonOptions
+from riskwise.options.model import TimeUnit
 from riskwise.options.output import OutputOptions
 from riskwise.options.values import FilePath, Many, Probability, Source
 
@@ -27,6 +28,7 @@ class EquationOptions(OutputOptions, total=False):
     ]
     intercept: Annotated[float, "A logistic model's intercept, unless it is among the terms."]
     horizon: Annotated[Many[float], "A time for which the baseline survival was published."]
+    time_unit: Annotated[TimeUnit, "The unit of --horizon, which the model then remembers."]
     baseline_survival: Annotated[
         Many[Probability], "One for each --horizon. For Fine-Gray, 1 less the baseline incidence."
     ]

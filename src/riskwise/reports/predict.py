@@ -23,6 +23,7 @@ class Overview:
 
     pure: bool
     by_age: bool
+    time_unit: str | None
     counts: Mapping[float | None, Floats]  # by horizon: people in equal bins of risk from 0 to 1
     totals: Mapping[float | None, float]  # and the sum of their risks
     curves: Sequence[Curve]
@@ -34,7 +35,7 @@ def summary(
 ) -> Document:
     """`first` holds the first few predictions, and `more` says whether there are others."""
     records = [record for record in first if record["measure"] != "risk_band"]
-    keys = {"row": "Row", "group": "Person", "horizon": "Horizon"}
+    keys = {"row": "Row", "group": "Person", "horizon": _in_unit("Horizon", overview)}
     if len({record["measure"] for record in records}) > 1:
         keys["measure"] = "Measure"
     keys = {key: name for key, name in keys.items() if any(key in record for record in records)}
@@ -61,10 +62,10 @@ def document(overview: Overview, notes: Sequence[str]) -> Document:
         caption = f"One person's risk over time, with {bands} 95% bands."
         if len(overview.curves) > 1:
             caption += " Pure risk is what it would be if no competing event could come first."
-        clock = "Age" if overview.by_age else "Time"
+        clock = _in_unit("Age" if overview.by_age else "Time", overview)
         draw = partial(plots.person_over_time, overview.curves, clock)
         blocks.append(Figure("person", caption, draw))
-    counts = {_within(horizon): count for horizon, count in overview.counts.items()}
+    counts = {_within(horizon, overview): count for horizon, count in overview.counts.items()}
     caption = "The share of people whose predicted risk is at or above each level."
     blocks.append(Figure("distribution", caption, partial(plots.distribution, counts)))
     return Document(TITLE, [*blocks, *_closing(overview, notes)])
@@ -76,7 +77,9 @@ def _distribution(overview: Overview) -> Table:
         so_far = np.cumsum(count)
         bins = np.searchsorted(so_far, so_far[-1] * np.array([0.1, 0.5, 0.9]))
         figures = (overview.totals[horizon] / so_far[-1], *((bins + 0.5) / count.size))
-        lines.append([_within(horizon), people(so_far[-1]), *(percent(x, 2) for x in figures)])
+        lines.append(
+            [_within(horizon, overview), people(so_far[-1]), *(percent(x, 2) for x in figures)]
+        )
     header = ["", "People", "Mean", "10th percentile", "Median", "90th percentile"]
     return Table(_kind(overview), header, lines)
 
@@ -90,8 +93,12 @@ def _kind(overview: Overview) -> str:
     return "Pure risk, with competing events removed" if overview.pure else "Absolute risk"
 
 
-def _within(horizon: float | None) -> str:
-    return "Risk" if horizon is None else f"Within {horizon:g}"
+def _in_unit(label: str, overview: Overview) -> str:
+    return f"{label} ({overview.time_unit})" if overview.time_unit else label
+
+
+def _within(horizon: float | None, overview: Overview) -> str:
+    return "Risk" if horizon is None else _in_unit(f"Within {horizon:g}", overview)
 
 
 def _cell(value: str | int | float) -> str:

@@ -98,10 +98,11 @@ class RecalibratedModel(Derived):
 
     @property
     def predicts(self) -> frozenset[str]:
-        return frozenset({"age"} if self.clock == "age" else ())
+        return frozenset({"age"} if self.clock == "age" or self.scope.late_entry else ())
 
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
         place = horizon_places(span, self.horizons, len(table), _REFUSAL)
+        span = self.original.in_own_time(span, self.scope.time_unit)
         old = self.original.risks(table, span, se=se)
         error = old.se if se else None
         figures = np.empty((1 if error is None else 4, place.size))

@@ -1,0 +1,82 @@
+"""A hash of a whole cohort that depends on neither the order of rows nor how a file spells them.
+
+Each person's outcome and predictors are mixed into 64 bits, and those are summed. Only a SHA-256
+of the sum is kept, so that two digests cannot be subtracted to leave one person.
+"""
+
+import hashlib
+from collections.abc import Collection, Iterable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from riskwise.inference.arrays import Floats, blocks
+from riskwise.inputs.cohort import Cohort
+from riskwise.inputs.column import folded
+from riskwise.inputs.table import Table
+from riskwise.outcomes.events import CAUSE
+
+# Saved models hold digests, so none of these may change.
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_DROPPED_BITS = np.uint64(36)  # five digits are left, as programs write the later ones differently
+_OFF_ROUND = np.uint64(0x61C886468)  # so that no round number lies where the kept bits change
+_STEPS = 32 * np.pi  # of the longest follow-up, so that the unit of time plays no part
+
+_BLOCK = 32_768
+
+
+def digest_of(
+    cohort: Cohort, columns: Iterable[str], *, categorical: Collection[str] = (), by_age: bool
+) -> str:
+    """Of who had the event, when, and `columns`. Time counts from entry, unless `by_age`."""
+    cohort = one_row_a_person(cohort)
+    events = cohort.events if by_age else cohort.events.since_entry()
+    parts = [(events.status == CAUSE).astype(np.float64)]
+    if events.time is not None:
+        parts.append(np.floor(events.time * (_STEPS / (events.time.max() or 1))))
+    parts += (_numbers(cohort.table, name, name in categorical) for name in sorted(columns))
+    total = 0
+    for rows in blocks(len(cohort.table), _BLOCK):
+        count = cohort.design.sampled[rows].astype(np.uint64)
+        total += int(_mixed([part[rows] for part in parts]) @ count)
+    return hashlib.sha256(str(total % 2**64).encode()).hexdigest()[:16]
+
+
+def same_data(one: Cohort, other: Cohort, columns: Collection[str]) -> bool:
+    """Whether two cohorts hold the same people, as their outcomes and `columns` show them."""
+    if one.design.people != other.design.people:
+        return False
+    return digest_of(one, columns, by_age=False) == digest_of(other, columns, by_age=False)
+
+
+def one_row_a_person(cohort: Cohort) -> Cohort:
+    """Start-stop rows as each person's first one, with the end of their last."""
+    events, person = cohort.events, cohort.person
+    if person is None or cohort.matched or events.time is None or events.entry is None:
+        return cohort
+    order = np.lexsort((events.entry, person))
+    first = np.diff(person[order], prepend=-1) != 0
+    begun, last = cohort.take(order[first]), order[np.roll(first, -1)]
+    whole = replace(begun.events, status=events.status[last], time=events.time[last])
+    return replace(begun, events=whole)
+
+
+def _numbers(table: Table, name: str, categorical: bool) -> Floats:
+    """A number stands for itself, and a category for a hash of its name."""
+    if table.is_numeric(name) and not categorical:
+        return table.numbers(name)
+    codes, levels = table.categories(name)
+    hashes = (hashlib.sha256(folded(level).encode()).digest()[:4] for level in levels)
+    return np.array([int.from_bytes(each, "big") for each in hashes], np.float64)[codes]
+
+
+def _mixed(columns: list[Floats]) -> NDArray[np.uint64]:
+    mixed = np.full(columns[0].size, _MIXER)
+    for column in columns:
+        bits = (column + 0.0).view(np.uint64)  # which makes -0 into 0
+        mixed ^= (bits + _OFF_ROUND) >> _DROPPED_BITS
+        for _ in range(2):
+            mixed *= _MIXER
+            mixed ^= mixed >> np.uint64(32)
+    return mixed

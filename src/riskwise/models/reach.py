@@ -1,0 +1,101 @@
+"""How far a cohort lies from the people whom a model's fit saw: in predictors, and in time."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from riskwise.errors import DataError
+from riskwise.inference.arrays import Floats, Ints, rows_by_group
+from riskwise.inputs.formulas.encoding import Encoding
+from riskwise.inputs.table import Table
+from riskwise.models.base import Model
+from riskwise.models.derived import Derived
+from riskwise.models.hazards.linear import LinearHazardsModel
+from riskwise.models.hazards.proportional import ProportionalModel
+from riskwise.models.kinds.imputed import ImputedModel
+from riskwise.models.kinds.nonparametric import NonparametricModel
+from riskwise.models.kinds.registry import RegistryModel
+from riskwise.models.risks import Span
+
+_MOST_MOVED = 0.05  # on average over a cohort, as a share of the horizon
+_NOWHERE = 1e100
+
+
+def refuse_far_outside(model: Model, table: Table, people: Floats) -> None:
+    """Far is a whole width of the range beyond it, or under half of a positive range's start."""
+    for name, (low, high) in _ranges(model).items():
+        values, width = table.numbers(name), high - low
+        far = (values >= high + width) | (
+            values <= max(low - width, low / 2 if low > 0 else -np.inf)
+        )
+        far &= (values < low) | (values > high)
+        if 2 * (count := people @ far) > people.sum():
+            raise DataError(
+                f"Column {name!r} lies far outside the model's range, {low:g} to {high:g}, for "
+                f"{count:,.0f} of {people.sum():,.0f} people: its median here is "
+                f"{np.median(values):.3g}. Check its unit and coding. If they are right, the model "
+                "is not for these people."
+            )
+
+
+def into_follow_up(model: Model, table: Table, span: Span, people: Floats) -> tuple[Span, float]:
+    """Each span as the nearest of its length in which the fit followed anyone, and how many moved.
+
+    A fit that began at age 40.003 can then be judged on someone of 40. If the cohort as a whole
+    would move by more than a little, the spans stay as they are, for the model to refuse.
+    """
+    if span.start is None or span.end is None:
+        return span, 0
+    start, length = span.start.copy(), span.end - span.start
+    stretches = list(_followed(model, table))
+    for rows, followed in stretches:
+        start[rows] = _nearest(followed, start[rows], length[rows])
+    move = np.abs(start - span.start)
+    if not (move.any() and people @ (move / length) <= _MOST_MOVED * people.sum()):
+        return span, 0
+    if any((_nearest(f, start[rows], length[rows]) != start[rows]).any() for rows, f in stretches):
+        return span, 0  # two causes' strata pull different ways
+    end = np.where(move > 0, start + length, span.end)
+    # The spans fit, but for the last bit of a sum.
+    return replace(span, start=start, end=end, past_edges=True), float(people @ (move > 1e-9))
+
+
+def _nearest(followed: Floats, start: Floats, length: Floats) -> Floats:
+    """The nearest start from which a span fits in one of the k × 2 intervals, or _NOWHERE."""
+    best = np.full(start.size, _NOWHERE)
+    for first, last in followed:
+        moved = np.clip(start, first, last - length)
+        nearer = (last - first >= length) & (np.abs(moved - start) < np.abs(best - start))
+        best[nearer] = moved[nearer]
+    return best
+
+
+def _followed(model: Model, table: Table) -> Iterator[tuple[Ints, Floats]]:
+    """Rows, and the intervals in which the fit followed people like them."""
+
+    def by_stratum(encoding: Encoding, followed: list[Floats]) -> Iterator[tuple[Ints, Floats]]:
+        return zip(rows_by_group(encoding.strata(table), len(followed)), followed, strict=True)
+
+    if isinstance(model, Derived):
+        for source in model.fits if isinstance(model, ImputedModel) else [model.source]:
+            per = source.scope.per(model.scope.time_unit)
+            yield from ((rows, followed / per) for rows, followed in _followed(source, table))
+    elif isinstance(model, ProportionalModel):
+        for hazard in model.hazards:
+            followed = [baseline.followed for baseline in hazard.baselines]
+            yield from by_stratum(hazard.predictor.encoding, followed)
+    elif isinstance(model, LinearHazardsModel):
+        yield from ((np.arange(len(table)), hazard.followed) for hazard in model.hazards)
+    elif isinstance(model, NonparametricModel):
+        yield from by_stratum(model.encoding, [curve.followed for curve in model.curves])
+
+
+def _ranges(model: Model) -> dict[str, tuple[float, float]]:
+    if isinstance(model, Derived):
+        return _ranges(model.source)
+    encodings = model.encodings
+    if isinstance(model, RegistryModel) and model.relative.encoding:
+        encodings = (model.relative.encoding,)
+    used = model.columns
+    return {name: ends for part in encodings for name, ends in part.ranges.items() if name in used}

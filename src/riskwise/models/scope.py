@@ -1,0 +1,43 @@
+"""What a model is for: its unit of time, its follow-up, and the data from which it was made."""
+
+from dataclasses import dataclass
+
+from riskwise.inputs.dates import DAYS_IN
+from riskwise.options.model import TimeUnit
+
+
+@dataclass(frozen=True, kw_only=True)
+class Digest:
+    """One hash of a whole data set, by which it can be known again. It holds no row's own hash."""
+
+    value: str
+    people: int
+    columns: tuple[str, ...]  # hashed beside the outcome
+    read: int  # people, before any were left out
+    complete_in: tuple[str, ...] = ()  # other columns, if gaps in them may have left people out
+
+
+@dataclass(frozen=True, kw_only=True)
+class Summary:
+    """The development data. Each mean and share is weighted, and rests on ten people or more."""
+
+    people: int
+    events: int
+    means: dict[str, float]
+    sds: dict[str, float]
+    shares: dict[str, dict[str, float]]  # by column and level
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scope:
+    """None stands for what is not known."""
+
+    time_unit: TimeUnit | None = None
+    late_entry: bool = False  # people entered at times given on the model's own clock
+    follow_up: float | None = None  # the latest exit on that clock, rounded up
+    digests: tuple[Digest, ...] = ()  # of the development data, and any recalibration data
+    summary: Summary | None = None
+
+    def per(self, unit: TimeUnit | None) -> float:
+        """How many of the model's units of time make one `unit`; 1 unless both are known."""
+        return DAYS_IN[unit] / DAYS_IN[self.time_unit] if unit and self.time_unit else 1.0
