@@ -1,6 +1,7 @@
 """A column as categories, in a definite order."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,17 @@ import numpy as np
 from riskwise.inference.arrays import Floats, Ints, dense_ranks
 from riskwise.inputs import limits
 from riskwise.inputs.column import Column, folded
+from riskwise.inputs.gaps import as_number
+
+# A level that starts with a size, after any common words: <=20, 20-50, (20,50], age over 50, T2.
+_BELOW = r"<=?|=<|≤|under|below|less than|up to"
+_ABOVE = r">=?|=>|≥|over|above|more than|at least"
+_SIZED = re.compile(
+    rf"(?P<stem>\D*?)\s*(?:(?P<below>{_BELOW})|(?P<above>{_ABOVE})|(?P<bracket>[\[(]))?\s*"
+    r"(?P<size>(?<!\w)-inf|(?:(?<!\w)-)?(?(bracket)\d+|(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+))"
+    r"(?:\.\d+)?(?(bracket)(?:e\+?\d+)?))"
+)
+_SYNONYMS = {"y": "yes", "true": "yes", "n": "no", "false": "no"}
 
 
 class Categories(NamedTuple):
@@ -26,7 +38,7 @@ def distinct(values: Floats) -> tuple[Floats, Ints]:
 
 
 def categorise(name: str, column: Column) -> Categories:
-    """The levels that occur: numbers by size, text in its declared order or else by alphabet."""
+    """The levels that occur: numbers by size, text by `alphabetical`, or as declared."""
     found, codes = distinct(column.values)
     limits.check_limit(
         f"Categories in column {name!r}",
@@ -34,24 +46,84 @@ def categorise(name: str, column: Column) -> Categories:
         limits.CATEGORIES,
         "Is it an identifier or a measurement?",
     )
-    names = [column.labels.get(value) or column.spelt(value) for value in found]
+    names = [_name(column, value) for value in found]
     if column.kind != "text":
         if len(set(map(folded, names))) < len(names):  # two codes share a label
             names = [column.spelt(value) for value in found]
-        return Categories(codes, tuple(names))
+        if not column.ordered:
+            return Categories(codes, tuple(names))
+        order = np.argsort([list(column.labels).index(value) for value in found])
+        recode = np.append(np.argsort(order), -1)
+        return Categories(recode[codes], tuple(names[place] for place in order))
+    # Only beside Ii, and with no other numeral, are II and ii genotypes.
+    is_gene = {"Ii", "iI"} & set(names) and {name.lower() for name in names} == {"ii"}
+    key_of = str if is_gene else folded
     # Spellings that differ only in case or spacing are one level, named by the commonest.
     rows = np.bincount(codes + 1)[1:] if names else ()
     by_rarity = sorted(zip(rows, names, strict=True), key=lambda pair: (-pair[0], pair[1]))[::-1]
-    spelling = {folded(word): word for _, word in by_rarity}
-    keys = list(dict.fromkeys(map(folded, names)))
+    spelling = {key_of(word): word for _, word in by_rarity}
+    keys = list(dict.fromkeys(map(key_of, names)))
     if not column.ordered:
         keys.sort(key=alphabetical)
     place = {key: index for index, key in enumerate(keys)}
-    recode = np.array([*(place[folded(word)] for word in names), -1], dtype=np.intp)
+    recode = np.array([*(place[key_of(word)] for word in names), -1], dtype=np.intp)
     return Categories(recode[codes], tuple(spelling[key] for key in keys))
 
 
-def alphabetical(word: str) -> tuple[list[str | float], str]:
-    """A sort key in which digits count as numbers, so that T2 comes before T10."""
-    parts = re.split(r"([0-9]+(?:\.[0-9]+)?)", word.casefold())
-    return [float(part) if index % 2 else part for index, part in enumerate(parts)], word
+def alphabetical(word: str) -> tuple[str, float, int, list[str | float], str]:
+    """A sort key in which numbers count by size: T2 before T10, and <=20, 20-50, >50."""
+    text = word.casefold().replace("−", "-")
+    pieces = re.split(r"([0-9]+(?:\.[0-9]+)?)", text)
+    parts = [float(part) if index % 2 else part for index, part in enumerate(pieces)]
+    if not (sized := _SIZED.match(text)):
+        return text, -np.inf, 0, parts, word
+    side = -1 if sized["below"] else 1 if sized["above"] else 0
+    return sized["stem"], float(sized["size"].replace(",", "")), side, parts, word
+
+
+def places_among(column: Column, levels: Sequence[str]) -> Ints:
+    """Each row's place among the levels of a fit: -1 at a gap, and -2 if it is none, or several.
+
+    A cell is matched by its name, then whatever its case, then as a number (01 and 1) or as Yes or
+    No. A labelled code is matched by its label, and only to levels that are all bare codes by code.
+    """
+    found, codes = distinct(column.values)
+    tables: list[dict[str | float | None, int]] = [{}, {}, {}]
+    for place, level in enumerate(levels):
+        for table, key in zip(tables, _keys(level), strict=True):
+            table[key] = -2 if key in table else place
+    numbers = set(map(as_number, levels))
+    truths = any(_keys(label)[-1] in ("yes", "no") for label in column.labels.values())
+
+    def place_of(value: float) -> int:
+        name = _name(column, value)
+        # Digits that were read as a number have lost their spelling.
+        first = 2 if column.kind == "number" and value not in column.labels else 0
+        for table, key in zip(tables[first:], _keys(name)[first:], strict=True):
+            if key in table:
+                return table[key]
+        if value not in column.labels:
+            return -2
+        if truths and numbers <= {0, 1}:
+            return tables[2].get({"no": 0, "yes": 1}.get(str(_keys(name)[-1])), -2)
+        # Yes and No as words were given the codes 1 and 0 by us, and not by the file.
+        by_code = None not in numbers and not (truths and set(column.labels) <= {0, 1})
+        return tables[2].get(value, -2) if by_code else -2
+
+    return np.array([*map(place_of, found.tolist()), -1], dtype=np.intp)[codes]
+
+
+def plain_word(word: str) -> str:
+    """`folded`, with one word for each of Yes and No."""
+    return _SYNONYMS.get(folded(word), folded(word))
+
+
+def _keys(name: str) -> tuple[str, str, str | float]:
+    try:
+        return name, folded(name), float(name)
+    except ValueError:
+        return name, folded(name), plain_word(name)
+
+
+def _name(column: Column, value: float) -> str:
+    return column.labels.get(value) or ("Inf" if value == np.inf else column.spelt(value))

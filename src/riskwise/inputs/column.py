@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -12,11 +12,13 @@ import polars as pl
 
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
+from riskwise.inputs.gaps import DASH, GAP, MARK, SIGN, as_number
 from riskwise.inputs.numerals import read_numerals
 
-_GAP = r"^(?i:|na|nan|n/a|#n/a|<na>|nat)$|^(NULL|\.[a-zA-Z_]?)$"
-_TRUTHS = {"no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0}
-_GENOTYPE = re.compile(r"(([a-z])/?\2)+", re.IGNORECASE)
+TRUTHS = {"no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0}
+DATE_LIKE = r"\d[-/.] ?\w+[-/.] ?\d|[A-Za-z].*\d{4}"
+_GENOTYPE = re.compile(r"(?!ii$)(([a-z])/?\2)+", re.IGNORECASE)  # ii is a Roman numeral
+_FEWEST_VALUES = 4  # distinct numbers that show a measurement, however many rows hold a word
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +30,9 @@ class Column:
     labels: Mapping[float, str] = field(default_factory=dict)  # what numeric codes stand for
     words: pl.Series = field(default_factory=pl.Series)  # the distinct texts
     numerals: Floats | None = None  # of mostly numeric text: each word's value, or NaN
-    ordered: bool = False  # `words` are in an order that the source declared
+    ordered: bool = False  # `words`, or else `labels`, are in an order that the source declared
+    marked: Mapping[str, int] = field(default_factory=dict)  # rows taken as gaps, by their mark
+    decimal: str | None = None  # the decimal mark, where cells had to prove it
 
     @cached_property
     def is_finite(self) -> bool:
@@ -54,13 +58,36 @@ def folded(word: str) -> str:
 
 def says_truth(code: float, label: str) -> bool:
     """Whether this is 1 for Yes or TRUE, or 0 for No or FALSE."""
-    return _TRUTHS.get(folded(label)) == code
+    return TRUTHS.get(folded(label)) == code
 
 
 def parse_column(
-    cells: pl.Series, *, decimal: str | None = None, marks: str = ".", first_row: int = 1
+    cells: pl.Series,
+    *,
+    decimal: str | None = None,
+    marks: str = ".",
+    first_row: int = 1,
+    declared: Collection[str] = (),
+    levels: Collection[str] | None = None,
+    labels: Mapping[float, str] | Mapping[str, str] | None = None,
 ) -> Column:
-    """`decimal` is the user's word on the decimal mark; `marks` are those that the file implies."""
+    """Decide what a column holds.
+
+    `decimal` is the user's word on the decimal mark; `marks` are those that the file implies.
+    `declared` are the user's marks for a gap. `levels` are the column's categories in a fitted
+    model, which are none if the model takes it as a number. `labels` are the file's value labels.
+    """
+    named = {folded(mark) for mark in declared}
+    coded = [code for code, label in (labels or {}).items() if folded(label) in named]
+    cells, marked = _without(cells, [*declared, *map(str, coded)])
+    column = _parse(cells, decimal, marks, first_row)
+    if found := _marks_for_gaps(column, levels):
+        cells, more = _without(cells, found)
+        column, marked = _parse(cells, decimal, marks, first_row), marked | more
+    return _labelled(replace(column, marked=marked), labels or {})
+
+
+def _parse(cells: pl.Series, decimal: str | None, marks: str, first_row: int) -> Column:
     dtype = cells.dtype
     if dtype == pl.Boolean:
         return Column(_floats(cells), labels={0.0: "false", 1.0: "true"})
@@ -79,7 +106,8 @@ def parse_column(
         return _parse_categorical(cells)
     plain = as_numbers_if_plain(cells, decimal or marks)
     if plain.dtype != pl.String:
-        return Column(plain.to_numpy())
+        has_point = cells.str.contains(".", literal=True).any()
+        return Column(plain.to_numpy(), decimal="." if has_point else None)
     return _parse_text(_tidy(cells), decimal, marks, first_row)
 
 
@@ -90,16 +118,69 @@ def as_numbers_if_plain(cells: pl.Series, marks: str) -> pl.Series:
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() == cells.null_count():
         return numbers
-    return numbers if cells.filter(numbers.is_null()).unique().str.contains(_GAP).all() else cells
+    return numbers if cells.filter(numbers.is_null()).unique().str.contains(GAP).all() else cells
 
 
-def parse_identifiers(cells: pl.Series) -> Column:
+def parse_identifiers(cells: pl.Series, declared: Collection[str] = ()) -> Column:
     """Names of people or groups, taken letter for letter: 1.10 is not 1.1, nor a1 A1."""
     if cells.dtype.is_float() or cells.dtype.is_nested() or cells.dtype == pl.Object:
-        return parse_column(cells)
+        return parse_column(cells, declared=declared)
     if cells.dtype.is_integer() and not (np.abs(_floats(cells)) >= 1e15).any():
-        return parse_column(cells)
-    return _coded(_tidy(cells.cast(pl.String)), None)
+        return parse_column(cells, declared=declared)
+    text = _tidy(cells.cast(pl.String))
+    text, marked = _without(text, [*declared, *text.filter(text.str.contains(SIGN)).unique()])
+    return replace(_coded(text, None), marked=marked)
+
+
+def _without(cells: pl.Series, marks: Collection[str]) -> tuple[pl.Series, dict[str, int]]:
+    """The cells with gaps for these marks, and the count of each that occurs. 999 is also 999.0."""
+    if not marks or cells.dtype.is_nested() or cells.dtype == pl.Object:
+        return cells, {}
+    if cells.dtype.is_numeric():
+        text, numbers = pl.Series(dtype=pl.String), cells
+    else:
+        text = (cells.dt.date() if cells.dtype == pl.Datetime else cells).cast(pl.String)
+        text = text.str.strip_chars().str.to_lowercase()
+        numbers = text.str.replace(r",(0+)$", ".$1").cast(pl.Float64, strict=False)
+    counts = {}
+    for mark in marks:
+        value = as_number(mark)
+        found = text == mark.lower() if value is None else numbers == value
+        if found.any() and (found := found.fill_null(False) & cells.is_not_null()).any():
+            counts[mark] = int(found.sum())
+            cells = pl.select(pl.when(~found).then(cells)).to_series().alias(cells.name)
+    return cells, counts
+
+
+def _marks_for_gaps(column: Column, levels: Collection[str] | None) -> list[str]:
+    """The marks for "unknown" that cannot be meant as categories: those among numbers or dates,
+    signs among Yes and No, and those that a fitted model does not have as levels."""
+    if column.kind != "text" or not (is_mark := column.words.str.contains(MARK)).any():
+        return []
+    found, rest = column.words.filter(is_mark), column.words.filter(~is_mark)
+    signs = found.filter(found.str.contains(f"{SIGN}|{DASH}"))
+    if levels is not None:
+        in_words = any(as_number(level) is None for level in levels)
+        known = set(map(folded, levels))
+        return [mark for mark in (signs if in_words else found) if folded(mark) not in known]
+    if rest.is_empty():
+        return []
+    if rest.str.to_lowercase().is_in(list(TRUTHS)).all():
+        return found.to_list() if len(signs) == len(found) else []
+    numeric = rest.str.contains(r"^[+−-]?[\d.,'’\s]*\d[.,]?([eE][+-]?\d+)?\s*%?$")
+    return found.to_list() if numeric.all() or rest.str.contains(DATE_LIKE).all() else []
+
+
+def _labelled(column: Column, labels: Mapping[float, str] | Mapping[str, str]) -> Column:
+    """Text codes such as 1, 2, 3 take their labels as numeric ones do. Words keep their names."""
+    if not labels:
+        return column
+    if column.kind == "text":
+        all_labelled = set(column.words) <= set(labels)
+        return replace(column, numerals=None) if all_labelled else column
+    codes = {as_number(c) if isinstance(c, str) else c: label for c, label in labels.items()}
+    numeric = {code: label for code, label in codes.items() if code is not None}
+    return replace(column, labels=numeric or column.labels)
 
 
 def _floats(cells: pl.Series) -> Floats:
@@ -110,7 +191,7 @@ def _tidy(text: pl.Series) -> pl.Series:
     stripped = pl.first().str.strip_chars()
     return (
         text.to_frame("")
-        .select(pl.when(~stripped.str.contains(_GAP)).then(stripped))
+        .select(pl.when(~stripped.str.contains(GAP)).then(stripped))
         .to_series()
         .alias(text.name)
     )
@@ -119,29 +200,41 @@ def _tidy(text: pl.Series) -> pl.Series:
 def _parse_categorical(cells: pl.Series) -> Column:
     """The source says that these are categories, so numeric codes are their own labels."""
     text = _tidy(cells.cast(pl.String))
+    order = _tidy(cells.dtype.categories) if isinstance(cells.dtype, pl.Enum) else None
     column = _parse_text(text, None, ".", 1)
     if column.kind == "text":
-        dtype = cells.dtype
-        return _coded(text, _tidy(dtype.categories) if isinstance(dtype, pl.Enum) else None)
+        present = None if order is None else order.filter(order.is_in(column.words.implode()))
+        return _coded(text, present)
+    if column.labels:
+        return column
     codes = np.unique(column.values[~np.isnan(column.values)]).tolist()
-    return replace(column, labels=column.labels or {code: column.spelt(code) for code in codes})
+    if order is not None:
+        place = {as_number(word): index for index, word in enumerate(order.drop_nulls())}
+        codes.sort(key=lambda code: place.get(code, len(place)))
+    labels = {code: column.spelt(code) for code in codes}
+    return replace(column, labels=labels, ordered=order is not None)
 
 
 def _parse_text(text: pl.Series, decimal: str | None, marks: str, first_row: int) -> Column:
-    numbers, percent = read_numerals(text, decimal, marks, first_row)
-    filled, numeric = len(text) - text.null_count(), len(text) - numbers.null_count()
-    if numeric == filled:
-        return Column(numbers.to_numpy(), "percent" if percent else "number")
+    numbers, percent, proven = read_numerals(text, decimal, marks, first_row)
+    filled = len(text) - text.null_count()
+    if len(text) - numbers.null_count() == filled:
+        return Column(numbers.to_numpy(), "percent" if percent else "number", decimal=proven)
     column = _coded(text, None)
-    if column.words.str.to_lowercase().is_in(list(_TRUTHS)).all():
-        labels = {_TRUTHS[word.lower()]: word for word in column.words}
-        return Column(_floats(text.str.to_lowercase().replace_strict(_TRUTHS)), labels=labels)
-    if 2 * numeric < filled:
+    if column.words.str.to_lowercase().is_in(list(TRUTHS)).all():
+        labels = {TRUTHS[word.lower()]: word for word in column.words}
+        return Column(_floats(text.str.to_lowercase().replace_strict(TRUTHS)), labels=labels)
+    numeric = numbers.is_finite().sum()  # among words, Inf is one too
+    if not numeric:
         return column
     numerals = np.full(len(column.words), np.nan)
     seen = ~np.isnan(column.values)
     numerals[column.values[seen].astype(np.intp)] = numbers.to_numpy()[seen]
-    return Column(column.values, "text", {}, column.words, numerals)
+    numerals[np.isinf(numerals)] = np.nan
+    words = int(np.isnan(numerals).sum())
+    if 2 * numeric < filled and numerals.size - words < max(_FEWEST_VALUES, 2 * words):
+        return column
+    return replace(column, numerals=numerals)
 
 
 def _coded(text: pl.Series, order: pl.Series | None) -> Column:

@@ -7,6 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from riskwise.inference.arrays import Floats
+from riskwise.inputs.categories import distinct
+from riskwise.inputs.column import DATE_LIKE
 from riskwise.inputs.table import Table
 
 DAYS_IN = {"years": 365.25, "months": 365.25 / 12, "days": 1.0}
@@ -23,20 +25,31 @@ _FORMS = [
     re.compile(form)
     for form in (
         r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)",
+        r"(?P<y>19\d\d|20\d\d)(?P<m>0\d|1[0-2])(?P<d>\d\d)",
+        r"(?P<first>\d\d?)(?P<second>\d\d)(?P<y>19\d\d|20\d\d)",
         r"(?P<d>\d\d?)\. ?(?P<m>\d\d?)\. ?(?P<y>\d{4})",
         r"(?P<first>\d\d?)[-/](?P<second>\d\d?)[-/](?P<y>\d{4})",
         r"(?P<d>\d\d?)[-/. ]*(?P<m>[a-z]+)[-/., ]*(?P<y>\d{4})",
         r"(?P<m>[a-z]+)\.? (?P<d>\d\d?),? (?P<y>\d{4})",
     )
 ]
+# Digits alone: 20150113, 13012015 or 1132015; and 201501, which has no day and so is refused.
+_YEAR, _MONTH, _DAY = r"(19|20)\d\d", r"(0[1-9]|1[0-2])", r"([0-2]\d|3[01])"
+_COMPACT = re.compile(rf"{_YEAR}{_MONTH}{_DAY}?|[0-3]?\d{_DAY}{_YEAR}")
+_SAMPLED = 200  # rows that show whether numbers are dates
 _EPOCH = datetime.date(1970, 1, 1).toordinal()
 
 
 def holds_dates(table: Table, name: str) -> bool:
     column = table.columns[name]
+    if column.kind == "number":
+        sample = column.values[:: max(len(table) // _SAMPLED, 1)]
+        sample = sample[~np.isnan(sample)]
+        dated = sum(_COMPACT.fullmatch(column.spelt(value)) is not None for value in sample)
+        return dated > 0.75 * sample.size
     if column.kind != "text" or table.is_numeric(name):
         return column.kind == "date"
-    return bool(column.words.str.contains(r"\d[-/.]\w+[-/.]\d|[A-Za-z].*\d{4}").any())
+    return bool(column.words.str.contains(DATE_LIKE).any())
 
 
 def read_dates(table: Table, names: Sequence[str], order: str | None) -> list[Floats]:
@@ -65,8 +78,9 @@ def _days(table: Table, name: str, order: str) -> Floats:
     column = table.columns[name]
     if column.kind == "date":
         return column.values
-    days = np.array([*(_day(word.casefold(), order) for word in column.words), np.nan])
-    return days[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
+    values, codes = distinct(column.values)
+    days = [_day(column.spelt(value).casefold(), order) for value in values.tolist()]
+    return np.array([*days, np.nan])[codes]
 
 
 def _day(text: str, order: str) -> float:

@@ -7,8 +7,12 @@ from riskwise.inference.arrays import Floats, Ints
 from riskwise.inputs.dates import DAYS_IN, holds_dates, read_dates
 from riskwise.inputs.limits import OLDEST
 from riskwise.inputs.table import Table
+from riskwise.inputs.ties import tied
 from riskwise.options.cohort import CohortOptions
 from riskwise.outcomes.events import CENSORED, Events
+
+# A typical entry beyond these is no age or calendar year, but the number of a spreadsheet's date.
+_LATEST_ENTRY = {"years": 2200, "months": 2200, "days": 33_000}
 
 
 def read_follow_up(table: Table, options: CohortOptions) -> tuple[Floats | None, Floats | None]:
@@ -25,7 +29,9 @@ def read_follow_up(table: Table, options: CohortOptions) -> tuple[Floats | None,
         if "time_unit" in options:
             raise DataError("--time-unit is the unit of --time, so give that too.")
         return None, None
-    *entry, time = (read_times(table, name) for name in names)
+    *entry, time = tied(*(read_times(table, name) for name in names))
+    if "time_unit" in options:
+        _check_unit(names[0], entry[0] if entry else time, options["time_unit"], bool(entry))
     if entry:
         table.refuse(names[0], entry[0] > time, f"is after the end of follow-up in {names[1]!r}")
     return entry[0] if entry else None, time
@@ -35,6 +41,16 @@ def read_times(table: Table, name: str) -> Floats:
     times = table.numbers(name)
     table.refuse(name, times < 0, "is a negative time")
     return times
+
+
+def _check_unit(name: str, times: Floats, unit: str, is_entry: bool) -> None:
+    most = _LATEST_ENTRY[unit] if is_entry else OLDEST * DAYS_IN["years"] / DAYS_IN[unit]
+    if (times > most).sum() > (times <= most).sum():
+        raise DataError(
+            f"Most of column {name!r} is above {most:,.0f}, so it is not in {unit}, as --time-unit "
+            "says. If these are dates, as a spreadsheet's 43831 is, format them as dates. If they "
+            "are times, name their own unit, or leave out --time-unit."
+        )
 
 
 def ages_in_years(table: Table, name: str, *, whole_years: bool) -> Floats:
@@ -70,7 +86,8 @@ def _from_dates(
         np.fmin.at(first, person, start)
         origin = first[person]
     late = (start > origin).any()
-    return (start - origin) / unit if late else None, (end - origin) / unit
+    *entry, time = tied(*((days - origin) / unit for days in ([start, end] if late else [end])))
+    return entry[0] if entry else None, time
 
 
 def check_intervals(table: Table, name: str, person: Ints, events: Events) -> None:

@@ -9,6 +9,7 @@ from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inputs.follow_up import read_times
 from riskwise.inputs.status import read_status
 from riskwise.inputs.table import Table
+from riskwise.inputs.ties import tied_to
 from riskwise.options.cohort import CohortOptions
 from riskwise.outcomes.events import CAUSE, Events
 
@@ -73,9 +74,9 @@ def varies(values: Floats | Ints, group: Ints) -> Bools:
 def _read_own(table: Table, options: CohortOptions, events: Events) -> Events:
     assert events.time is not None
     time_column, event_column = options["own_time"], options["own_event"]
-    time, case = read_times(table, time_column), events.status == CAUSE
+    time, case = tied_to(events.time, read_times(table, time_column)), events.status == CAUSE
     status, causes = read_status(table, event_column, options, competing=True)
-    same = np.isclose(time, events.time, rtol=1e-9, atol=0)
+    same = time == events.time
     table.refuse(time_column, (time < events.time) & ~same, "is before the time of the row's set")
     table.refuse(time_column, case & ~same, "is a case's, but is not the time of its set")
     table.refuse(event_column, case & (status != CAUSE), "is a case's, but is not the event")

@@ -10,16 +10,18 @@ _EITHER = r"^[+-]?[1-9]\d{0,2}[.,]\d{3}$"
 
 def read_numerals(
     text: pl.Series, decimal: str | None, marks: str, first_row: int
-) -> tuple[pl.Series, bool]:
-    """The value of each cell that is a number, and whether they were typed as percentages."""
+) -> tuple[pl.Series, bool, str | None]:
+    """The value of each cell that is a number, whether they were typed as percentages, and the
+    decimal mark, if any cell has a point or a comma."""
     marked = text.str.ends_with("%")
     bare = text.str.strip_suffix("%").str.strip_chars_end().str.replace("−", "-", literal=True)
-    numbers = _read(bare, decimal or _decimal_mark(bare, marks, first_row))
+    mark = decimal or _decimal_mark(bare, marks, first_row)
+    numbers = _read(bare, mark)
     percent = bool((marked & numbers.is_not_null()).any())
     unmarked = ~marked & (numbers != 0)
     if percent and unmarked.any():
         raise _refusal(text, unmarked, first_row, "has no % sign, though other rows have one.")
-    return numbers, percent
+    return numbers, percent, mark if bare.str.contains("[.,]").any() else None
 
 
 def _decimal_mark(text: pl.Series, marks: str, first_row: int) -> str:

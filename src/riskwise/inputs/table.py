@@ -1,7 +1,7 @@
 """The columns that a command asked for, checked and held as plain arrays."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -14,22 +14,28 @@ from riskwise.inputs import limits
 from riskwise.inputs.categories import Categories, categorise, distinct
 from riskwise.inputs.column import Column, as_numbers_if_plain, parse_column, parse_identifiers
 from riskwise.inputs.formats.header import Wanted
-from riskwise.inputs.formats.opened import Opened
+from riskwise.inputs.formats.opened import LikeInput, Opened
 from riskwise.inputs.formats.sources import open_source
+from riskwise.inputs.gaps import DASH, SIGN, DeclaredGaps, advice, as_number
 from riskwise.options.cohort import FileOptions
 from riskwise.options.values import Source
+from riskwise.words import listing
 
 BATCH_ROWS = 250_000
 _FEW_CODES = 20
+
+# By column, the categories that a fitted model has for it: none, if it takes it as a number.
+Levels = Mapping[str, Collection[str]]
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
     columns: Mapping[str, Column]
     row_numbers: Ints  # each row's place among the source's data rows, from 1
-    like_input: Callable[[pl.DataFrame], Any] | None = None  # to the user's own kind of table
+    like_input: LikeInput | None = None  # to the user's own kind of table
     kept: pl.DataFrame | None = None
     from_workbook: bool = False
+    notes: tuple[str, ...] = ()  # on rows left out, and on what was taken as a gap
 
     @staticmethod
     def of(arrays: Mapping[str, Any]) -> "Table":
@@ -64,8 +70,8 @@ class Table:
             self.refuse(name, ~self.gaps(name), "is a date, not a number")
         if column.kind == "text":
             values = self._numerals(name)
-            self.refuse(name, np.isnan(values) & ~self.gaps(name), "is not a number")
-        if column.kind == "text" or not column.is_finite:
+            self.refuse_words(name, np.isnan(values) & ~self.gaps(name), "is not a number")
+        if not column.is_finite:
             self.refuse(name, np.isinf(values), "is not a finite number")
         return values / 100 if column.kind == "percent" else values
 
@@ -95,14 +101,17 @@ class Table:
         return risk
 
     def categories(self, name: str) -> Categories:
-        """The levels that occur. Among a few numeric codes, 4a or 3+ is a level; `n/a?` never."""
+        """The levels that occur. Among a few numeric codes, 4a, 3+ or X is a level; `?` never."""
         column = self.columns[name]
+        if column.kind == "text":
+            words = column.words
+            signs = SIGN if words.str.contains("+", literal=True).any() else f"{SIGN}|{DASH}"
+            self._refuse_among(name, words.str.contains(signs).to_numpy(), "names no category")
         if column.numerals is not None:
             stray = np.isnan(column.numerals)
             if (~stray).sum() <= _FEW_CODES:
-                stray &= ~column.words.str.contains(r"\d").to_numpy()
-            bad = np.isin(column.values, np.flatnonzero(stray))
-            self.refuse(name, bad, "is not a number, as the rest of the column is")
+                stray &= ~column.words.str.contains(r"\d|^\p{L}[\p{L} ./-]*$").to_numpy()
+            self._refuse_among(name, stray, "is not a number, as the rest of the column is")
         return categorise(name, column)
 
     def groups(self, name: str) -> Ints:
@@ -136,6 +145,18 @@ class Table:
             f"({bad.sum():,} of {len(self):,} rows){stop}{advice}."
         )
 
+    def refuse_words(self, name: str, bad: Bools, problem: str) -> None:
+        """`refuse`, and say how to make a gap of a cell that holds no number at all."""
+        if bad.any():
+            word = self.spelt(name, int(bad.argmax()))
+            has_digit = any(map(str.isdigit, word))
+            self.refuse(name, bad, problem if has_digit else f"{problem}. {advice(name, word)}")
+
+    def _refuse_among(self, name: str, words: Bools, problem: str) -> None:
+        if words.any():
+            bad = np.isin(self.columns[name].values, np.flatnonzero(words))
+            self.refuse_words(name, bad, problem)
+
     def _numerals(self, name: str) -> Floats:
         column = self.columns[name]
         if column.numerals is None:
@@ -153,19 +174,21 @@ def read_table(
     keep_all: bool = False,
     identifiers: Iterable[str] = (),
     if_present: Iterable[str] = (),
+    levels: Levels | None = None,
 ) -> Table:
     """The asked columns, under the names asked for. `identifiers` are among them.
 
     `if_present` are optional too, but are never matched to a name that is spelt otherwise.
+    `levels` are a fitted model's, so that which marks are gaps does not depend on other rows.
     """
     if isinstance(source, Table):
         Wanted(tuple(columns)).locate(list(source.columns))
         return source
     wanted = Wanted(tuple(columns), tuple(optional), keep_all, tuple(if_present))
-    opened = open_source(source, wanted, options)
-    identifiers = frozenset(identifiers)
-    marks = options.get("decimal", opened.marks)
-    verbatim = {opened.names[name] for name in identifiers}
+    reader = _Reader.of(source, wanted, options, identifiers, levels)
+    opened = reader.opened
+    marks = reader.decimal or opened.marks
+    verbatim = {opened.names[name] for name in reader.identifiers}
 
     def converted(frame: pl.DataFrame) -> pl.DataFrame:
         """Numbers take a quarter of the memory of their text, so each piece is done at once."""
@@ -177,20 +200,20 @@ def read_table(
         rows += frame.height
         limits.check_limit("Rows", rows, limits.ROWS)
         frames.append(frame)
-    return _parsed(_joined(frames), opened, options, keep_all, 1, identifiers)
+    return reader.table(_joined(frames), first_row=1)
 
 
 def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """A column that is text in any piece is text in all."""
-    text = {cells.name for frame in frames for cells in frame if cells.dtype == pl.String}
-    return pl.concat(
-        frame.with_columns(
-            frame[name].cast(pl.String).str.strip_suffix(".0")
-            for name in text
-            if frame[name].dtype != pl.String
-        )
-        for frame in frames
-    )
+    """A column that is text in any piece is text in all, and spells a code as it does there: 01."""
+    for name in frames[0].columns:
+        text = [frame[name] for frame in frames if frame[name].dtype == pl.String]
+        if not 0 < len(text) < len(frames):
+            continue
+        words = pl.concat(text).drop_nulls().unique(maintain_order=True).head(limits.CATEGORIES)
+        spellings = {str(as_number(word)): word for word in words if word.startswith("0")}
+        spelt = pl.col(name).cast(pl.String).replace(spellings).str.strip_suffix(".0")
+        frames = [f if f[name].dtype == pl.String else f.with_columns(spelt) for f in frames]
+    return pl.concat(frames)
 
 
 def read_batches(
@@ -201,15 +224,16 @@ def read_batches(
     optional: Iterable[str] = (),
     keep_all: bool = False,
     rows: int = BATCH_ROWS,
+    levels: Levels | None = None,
 ) -> Iterator[Table]:
     """`read_table` in pieces of about `rows` rows. Text and Parquet files are never held whole."""
     if isinstance(source, Table):
         yield read_table(source, columns, options)
         return
-    opened = open_source(source, Wanted(tuple(columns), tuple(optional), keep_all), options)
-    first_row = 1
-    for frame in _rebatched(opened.frames, rows):
-        yield _parsed(frame, opened, options, keep_all, first_row, frozenset())
+    wanted = Wanted(tuple(columns), tuple(optional), keep_all)
+    reader, first_row = _Reader.of(source, wanted, options, (), levels), 1
+    for frame in _rebatched(reader.opened.frames, rows):
+        yield reader.table(frame, first_row)
         first_row += frame.height
 
 
@@ -224,30 +248,76 @@ def _rebatched(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFra
     yield held
 
 
-def _parsed(
-    frame: pl.DataFrame,
-    opened: Opened,
-    options: FileOptions,
-    keep_all: bool,
-    first_row: int,
-    identifiers: frozenset[str],
-) -> Table:
-    if frame.is_empty():
-        raise DataError("The table has no rows of data.")
-    columns = {}
-    for name, held_as in opened.names.items():
+@dataclass(frozen=True, kw_only=True)
+class _Reader:
+    """Turns a source's rows into a table, or into batches that agree on the decimal mark."""
+
+    opened: Opened
+    names: tuple[str, ...]
+    keep_all: bool
+    identifiers: frozenset[str]
+    levels: Levels
+    decimal: str | None
+    declared: DeclaredGaps
+    proven: dict[str, str] = field(default_factory=dict)  # decimal marks, by earlier batches
+
+    @classmethod
+    def of(
+        cls,
+        source: Source,
+        wanted: Wanted,
+        options: FileOptions,
+        identifiers: Iterable[str],
+        levels: Levels | None,
+    ) -> Self:
+        declared = DeclaredGaps.parse(options.get("na"))
+        looked_for = replace(wanted, optional=(*wanted.optional, *declared.by_column))
+        opened = open_source(source, looked_for, options)
+        for name in declared.by_column.keys() - opened.names.keys():
+            raise DataError(f"--na: there is no column {name!r}.")
+        asked = {*wanted.required, *wanted.optional, *wanted.verbatim}
+        return cls(
+            opened=opened,
+            names=tuple(name for name in opened.names if name in asked),
+            keep_all=wanted.keep_all,
+            identifiers=frozenset(identifiers),
+            levels=levels or {},
+            decimal=options.get("decimal"),
+            declared=declared,
+        )
+
+    def table(self, frame: pl.DataFrame, first_row: int) -> Table:
+        if frame.is_empty():
+            raise DataError("The table has no rows of data.")
+        opened = self.opened
+        columns = {name: self._column(frame, name, first_row) for name in self.names}
+        said = (
+            f"In column {name!r}, {listing(map(repr, sorted(column.marked)))} "
+            f"{'are' if len(column.marked) > 1 else 'is'} taken as a gap."
+            for name, column in columns.items()
+            if column.marked
+        )
+        row_numbers = np.arange(first_row, first_row + frame.height)
+        kept, notes = frame if self.keep_all else None, (*opened.notes, *said)
+        return Table(columns, row_numbers, opened.like_input, kept, opened.is_workbook, notes)
+
+    def _column(self, frame: pl.DataFrame, name: str, first_row: int) -> Column:
+        opened, held_as = self.opened, self.opened.names[name]
         cells = frame[held_as].alias(name)
-        if name in identifiers:
-            column = parse_identifiers(cells)
-        else:
-            column = parse_column(
-                cells,
-                decimal=options.get("decimal"),
-                marks=opened.marks,
-                first_row=first_row,
-            )
-        labels = opened.labels.get(held_as)
-        columns[name] = replace(column, labels=labels) if labels else column
-    row_numbers = np.arange(first_row, first_row + frame.height)
-    kept = frame if keep_all else None
-    return Table(columns, row_numbers, opened.like_input, kept, opened.is_workbook)
+        spellings = [other for other, held in opened.names.items() if held == held_as]
+        declared = self.declared.of(spellings, identifier=name in self.identifiers)
+        if name in self.identifiers:
+            column = parse_identifiers(cells, declared)
+            return replace(column, labels=opened.labels.get(held_as, column.labels))
+        column = parse_column(
+            cells,
+            decimal=self.decimal or self.proven.get(name),
+            marks=opened.marks,
+            first_row=first_row,
+            declared=declared,
+            levels=self.levels.get(name),
+            labels=opened.labels.get(held_as) or opened.text_labels.get(held_as),
+        )
+        if column.decimal:
+            self.proven[name] = column.decimal
+        return column

@@ -2,12 +2,16 @@
 
 from typing import Annotated, Literal, Required, TypedDict
 
-from riskwise.options.values import Probability
+from riskwise.options.values import Many, Probability
 
 
 class FileOptions(TypedDict, total=False):
     sheet: Annotated[str, "The sheet of a workbook."]
     decimal: Annotated[Literal[".", ","], "The decimal mark, where the file leaves it in doubt."]
+    na: Annotated[
+        Many[str | float],
+        "A text or code that is a gap, such as 999; or 'COLUMN = MARK' for one column. May repeat.",
+    ]
 
 
 class OutcomeOptions(TypedDict, total=False):
@@ -15,7 +19,9 @@ class OutcomeOptions(TypedDict, total=False):
     time: Annotated[str, "The column with the end of follow-up."]
     entry: Annotated[str, "The column with the start of follow-up."]
     cause: Annotated[str | float, "The code of the event of interest (default 1)."]
-    censored: Annotated[str | float, "The code for no event (default 0). Other codes compete."]
+    censored: Annotated[
+        Many[str | float], "The code for no event (default 0). May repeat; other codes compete."
+    ]
     time_unit: Annotated[
         Literal["years", "months", "days"],
         "The unit of --horizon, and of --entry and --time unless they are dates.",

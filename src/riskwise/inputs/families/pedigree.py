@@ -16,7 +16,7 @@ from riskwise.inputs.column import folded
 from riskwise.inputs.families.genotypes import Gene, is_typed
 from riskwise.inputs.follow_up import ages_in_years
 from riskwise.inputs.table import Table
-from riskwise.options.values import Source
+from riskwise.options.values import Source, listed
 
 # Each standard column's name, and its name in PLINK.
 STANDARD = {"family": "FID", "id": "IID", "father": "PAT", "mother": "MAT", "sex": "SEX"}
@@ -99,12 +99,15 @@ def standard_names(table: Table, options: Mapping[str, Any]) -> dict[str, str]:
 def learn_layout(table: Table, options: Mapping[str, Any], gene: Gene) -> Layout:
     event = options["event"]
     as_in_ped = folded(event).startswith("pheno") and "2" in table.categories(event).levels
+    unaffected, *others = listed(options.get("censored")) or (1 if as_in_ped else 0,)
+    if others:
+        raise DataError("A pedigree has one code for the unaffected, so give --censored once.")
     return Layout(
         standard_names(table, options),
         event,
         options["time"],
         affected=str(options.get("cause", 2 if as_in_ped else 1)),
-        unaffected=str(options.get("censored", 1 if as_in_ped else 0)),
+        unaffected=str(unaffected),
         gene=gene,
         whole_years="whole_years" in options,
         only_sex=options.get("only_sex"),
