@@ -5,6 +5,7 @@ from riskwise.errors import DataError
 ROWS = 200_000_000  # held at once; reading in batches has no limit
 UNPACKED_BYTES = 4 * 2**30  # of a compressed file or a workbook
 LINE_BYTES = 16 * 2**20
+EMPTY_CELLS = 20_000_000  # in the rectangle around a sheet's cells, which its reader holds whole
 CATEGORIES = 500  # of one column
 TERMS = 2_000  # of a formula, and columns of its matrix
 MATRIX_CELLS = 1_000_000_000

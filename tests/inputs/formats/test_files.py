@@ -4,6 +4,7 @@ import io
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import polars as pl
 import pyreadstat
 import pytest
@@ -12,6 +13,7 @@ import xlsxwriter
 from riskwise.errors import DataError
 from riskwise.inputs import limits
 from riskwise.inputs.formats import sources
+from riskwise.inputs.formats.header import Wanted
 from riskwise.inputs.table import read_batches, read_table
 
 CLEAN = "id,risk,größe\na,0.25,1500\nb,0.5,-2\nc,0.125,3\n"
@@ -34,6 +36,14 @@ SAME = {
     "capitals": CLEAN.replace("risk", "RISK").encode(),
     "decomposed accent": CLEAN.replace("ö", "o\u0308").encode(),
     "quoted line break": CLEAN.replace("b,", '"b,\n""x""",').encode(),
+    "quote in a comment": CLEAN.replace("\nb", '\n# seen, "twice\nb').encode(),
+    "comments as wide as the table": f"#ID,Risk,Größe\n#TEXT,NUMBER,NUMBER\n{CLEAN}".encode(),
+    "header as a comment": "# risk,größe\n0.25,1500\n0.5,-2\n0.125,3\n".encode(),
+    "single spaces": CLEAN.replace(",", " ").replace("b", '"b, c"').encode(),
+    "aligned by spaces": CLEAN.replace(",", "   ").replace("\n", "\n ").encode(),
+    "row names": CLEAN.removeprefix("id,").replace(",", "\t").encode(),
+    "quoted row names": '"risk","größe"\n"1",0.25,1500\n"2",0.5,-2\n"3",0.125,3\n'.encode(),
+    "row names and spaces": '"risk" "größe"\n"1" 0.25 1500\n"2" 0.5 -2\n"3" 0.125 3\n'.encode(),
     "inch mark": CLEAN.replace("b,", '5" b,').encode(),
     "minus sign": CLEAN.replace("-", "−").encode(),
     "percent": "id,risk,größe\na,25%,1 500\nb,50 %,-2\nc,12.5%,3\n".encode(),
@@ -82,6 +92,8 @@ def test_standard_input(monkeypatch):
         ("n,x,y\na,1,2\nSmith, 3,1,2\n", "row 2 has 4 cells"),
         ("n,x,y\na,1,2\n1,2\nb,1,2\n", "row 2 has 2 cells"),
         ('n,x\na,1\n"b,2\nc,3\n', "row 2 has a quotation mark"),
+        ("n,x\n1,0,25\n2,0,5\n", "row 1 has 3 cells"),
+        ("n\tx\na\t1\t2\na\t3\t4\n", "row 1 has 3 cells"),
         ("n,x\na,1\nTotal,1\n", "row 2 is labelled 'Total'"),
         ("x,y\n1,1\n2,1\n<18,1\n", "row 3: '<18' is not a number"),
         ("x,y\n1,1\ninf,1\n", "row 2: inf is not a finite"),
@@ -223,3 +235,84 @@ def test_sas7bdat(saved):
 def test_a_damaged_file_is_refused(saved, suffix):
     with pytest.raises(DataError, match="Cannot read"):
         read_table(saved("x,y\n1,2\n", f"data.{suffix}"), ["x"], {})
+
+
+@pytest.mark.parametrize("kind", ["xpt", "sav", "dta", "parquet", "gz", "sas7bdat", "xlsx"])
+def test_a_file_cut_short_is_refused(tmp_path, kind):
+    frame, path = pl.DataFrame({"x": np.arange(300) ** 0.5, "s": "abc"}), tmp_path / f"data.{kind}"
+    iris = (Path(__file__).parent / "data" / "iris.sas7bdat.gz").read_bytes()
+    {
+        "xpt": lambda: pyreadstat.write_xport(frame, path),
+        "sav": lambda: pyreadstat.write_sav(frame, path),
+        "dta": lambda: pyreadstat.write_dta(frame, path, variable_value_labels={"x": {1: "one"}}),
+        "parquet": lambda: frame.write_parquet(path),
+        "gz": lambda: path.write_bytes(gzip.compress(frame.write_csv().encode())),
+        "sas7bdat": lambda: path.write_bytes(gzip.decompress(iris)),
+        "xlsx": lambda: frame.write_excel(path),
+    }[kind]()
+    whole = path.read_bytes()
+    assert len(read_table(path, [], {})) in (150, 300)
+    for lost in (11, 80, 160, 880, 1001):  # 880 bytes of a transport file are whole rows
+        path.write_bytes(whole[:-lost])
+        with pytest.raises(DataError, match="Cannot read"):
+            read_table(path, [], {})
+
+
+def test_a_transport_file_with_no_count_of_rows_must_end_on_one(tmp_path):
+    path, frame = tmp_path / "data.xpt", pl.DataFrame({"x": np.arange(300) / 7, "s": "abc"})
+    pyreadstat.write_xport(frame, path, file_format_version=5)
+    assert len(read_table(path, ["x"], {})) == 300
+    path.write_bytes(path.read_bytes()[:-160])
+    with pytest.raises(DataError, match="cut short"):
+        read_table(path, ["x"], {})
+
+
+def test_labels_of_variables_and_of_text_codes_are_passed_on(tmp_path):
+    pyreadstat.write_sav(
+        pl.DataFrame({"site": ["1", "2"], "age": [50.0, 60.0]}),
+        path := tmp_path / "data.sav",
+        column_labels={"age": "Age at entry"},
+        variable_value_labels={"site": {"1": "Colon", "2": "Rectum"}},
+    )
+    opened = sources.open_source(path, Wanted(("site", "age")), {})
+    assert opened.text_labels == {"site": {"1": "Colon", "2": "Rectum"}}
+    assert opened.variable_labels == {"age": "Age at entry"}
+
+
+@pytest.mark.parametrize("error", ["#SPILL!", "#CALC!", "#NAME?", "#DIV/0!", "#N/A", "#BUSY!"])
+def test_an_error_cell_is_a_gap_and_the_word_none_is_not(tmp_path, error):
+    book = openpyxl.Workbook()
+    for row in [["x", "drug", "unused"], [1, "None", 1], [error, "Aspirin", error], [3, "None", 1]]:
+        book.active.append(row)
+    book.active["A3"].data_type = book.active["C3"].data_type = "e"
+    book.save(tmp_path / "book.xlsx")
+    table = read_table(tmp_path / "book.xlsx", ["x", "drug"], {})
+    assert table.gaps("x").tolist() == [False, True, False]
+    assert not table.gaps("drug").any()
+
+
+@pytest.mark.parametrize("cell", ["XFD1048576", "CQ1048576", "XFD6000"])
+def test_a_stray_cell_is_named_and_a_stray_format_is_harmless(tmp_path, cell):
+    for name, value in [("format", None), ("cell", "x")]:
+        with xlsxwriter.Workbook(tmp_path / f"{name}.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_column(0, 0, ["x", 1, 2])
+            sheet.write(cell, value, book.add_format({"bold": True}))
+    assert len(read_table(tmp_path / "format.xlsx", ["x"], {})) == 2
+    with pytest.raises(DataError, match=f"column {cell.rstrip('0123456789')} and row"):
+        read_table(tmp_path / "cell.xlsx", ["x"], {})
+
+
+def test_half_converted_dates_are_refused_where_in_use(tmp_path):
+    rows = [["swapped", "sound", "x"], ["13/04/2020", "13/04/2020", 1]]
+    rows += [[datetime.date(2020, 3, 4), datetime.date(2020, 3, 24), 1]]
+    path = workbook(tmp_path / "book.xlsx", data=rows)
+    assert len(read_table(path, ["sound", "x"], {}, keep_all=True)) == 2
+    with pytest.raises(DataError, match=r"'swapped' .* swapped day and month"):
+        read_table(path, ["swapped"], {})
+
+
+def test_whole_numbers_of_a_workbook_stay_whole(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", data=[["id", "code", "x"], [7, 1, 0.5], [8, "2b", 1]])
+    kept = read_table(path, ["x"], {}, keep_all=True).frame
+    assert kept.write_csv() == "id,code,x\n7,1,0.5\n8,2b,1.0\n"

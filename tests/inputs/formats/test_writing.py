@@ -1,7 +1,10 @@
+import datetime
+
 import openpyxl
 import polars as pl
 import pytest
 
+import riskwise
 from riskwise.errors import DataError
 from riskwise.inputs.formats.writing import write_table
 from riskwise.inputs.table import read_table
@@ -28,7 +31,7 @@ def test_text_in_csv_is_never_a_formula(tmp_path):
 def test_text_in_a_workbook_is_never_a_formula(tmp_path):
     write_table([FRAME], tmp_path / "out.xlsx")
     cells = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
-    assert [cell.value for cell in cells] == ["=name", *TEXTS[:3], -1.5, *TEXTS[4:]]
+    assert [cell.value for cell in cells] == ["=name", *TEXTS]
     assert "f" not in {cell.data_type for cell in cells}
 
 
@@ -44,3 +47,36 @@ def test_a_failure_leaves_the_old_file_whole(tmp_path, suffix):
         write_table(frames(), path)
     assert path.read_text() == "before"
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize(
+    ("cells", "written"),
+    [
+        (["1.1", "1.10"], ["1.1", "1.10"]),
+        (["1", "1.0"], ["1", "1.0"]),
+        (["007", "12"], ["007", "12"]),
+        (["1E5", "2"], ["1E5", "2"]),
+        ([10**17 + 1, 10**17 + 2], ["100000000000000001", "100000000000000002"]),
+        (["-1.5", "NA"], [-1.5, "NA"]),
+        ([3, None], [3, None]),
+        (["<r><t>a</t></r>", "<r>&"], ["<r><t>a</t></r>", "<r>&"]),
+        ([datetime.date(1899, 1, 2), datetime.date(1950, 1, 2)], ["1899-01-02", "1950-01-02"]),
+    ],
+)
+def test_a_workbook_holds_numbers_only_where_nothing_is_lost(tmp_path, cells, written):
+    frame = pl.DataFrame({"id": cells, "x": 0.5})
+    write_table([frame[:1], frame[1:]], tmp_path / "out.xlsx")
+    column = openpyxl.load_workbook(tmp_path / "out.xlsx").active["A"]
+    assert [cell.value for cell in column[1:]] == written
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "xlsx"])
+def test_columns_pass_through_predict_as_they_were(tmp_path, suffix):
+    model = riskwise.fit(
+        {"x": [1, 2, 3, 4] * 10, "y": [0, 1, 0, 1, 1] * 8}, model="logistic", formula="x", event="y"
+    )
+    people = {"id": ["1.1", "1.10"], "card": ["1" * 18, "1" * 17 + "2"], "zip": ["007", "7"]}
+    pl.DataFrame(people | {"x": [1, 2]}).write_csv(tmp_path / "in.csv")
+    riskwise.predict(model, tmp_path / "in.csv", output=tmp_path / f"out.{suffix}")
+    kept = read_table(tmp_path / f"out.{suffix}", ["x"], {}, keep_all=True).frame
+    assert kept.select(*people).to_dict(as_series=False) == people

@@ -7,6 +7,7 @@ import itertools
 import math
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,53 +15,55 @@ import polars as pl
 
 from riskwise.errors import DataError
 from riskwise.inputs import limits
-from riskwise.inputs.formats.header import SEARCHED_ROWS, Wanted, refuse_total
+from riskwise.inputs.formats.header import Wanted
 from riskwise.inputs.formats.opened import Opened
+from riskwise.inputs.formats.people import SAMPLED_ROWS, SUMMARY, People, Row
 
-_SEPARATORS = "\t,;|"
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the strictest first
 _HEAD_BYTES = 2**20
 _SLOW_ROWS = 100_000
 _NEWLINE, _QUOTE = b'\n"'
-
-
-@dataclass(frozen=True)
-class _Layout:
-    separator: str
-    width: int  # of a row of data
-    named: int  # the width of the header, up to its last name
-    held: dict[str, int]
+_NOT_TEXT = (
+    "The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, "
+    "or give it the extension of its format, such as .xlsx."
+)
 
 
 def open_delimited(blocks: Iterable[bytes], wanted: Wanted) -> Opened:
     pieces = _whole_lines(_as_utf8(blocks))
     first = next(pieces, b"")
     head = first[: first.rfind(b"\n", 0, _HEAD_BYTES) + 1 or None].decode()
-    if not head.strip():
-        raise DataError("The file is empty.")
-    if "\0" in head:
-        raise DataError(
-            "The file holds NUL characters, so is not plain text. Save it as UTF-8, "
-            "or give it the extension of its format, such as .xlsx."
-        )
+    if "\0" in head or not head.strip():
+        raise DataError(_NOT_TEXT if head.strip() else "The file is empty.")
     lines = io.StringIO(head).readlines()
 
-    def fit(separator: str) -> tuple[int, ...]:
-        rows = _first_rows(lines, separator)[0]
-        header = rows[wanted.header_row(rows)]
-        return *wanted.likeness(header), len(header)
+    def split(separator: str) -> tuple[tuple[int, ...], str, list[str], list[list[str]], int]:
+        """How well a separator fits, the header and rows that it gives, and where they start."""
+        rows = [([""], 0)]
+        with suppress(csv.Error):  # not this separator, or a fault that reading the rows will name
+            rows += itertools.islice(_rows(lines, separator), SAMPLED_ROWS)
+        rows = [([cell.strip() for cell in row], end) for row, end in rows[1:] or rows]
+        top = wanted.header_row([row for row, _ in rows])
+        (header, start), below = rows[top], [row for row, _ in rows[top + 1 :] if any(row)]
+        # Spaces also part the words of a title or a name, so the rows must agree.
+        sound = separator != " " or all(len(row) >= len(header) for row in below[:1])
+        fit = sound, *wanted.likeness(header)[:2], separator != " ", len(header)
+        return fit, separator, header, below, start
 
-    separator = max(_SEPARATORS, key=fit)
-    rows, ends = _first_rows(lines, separator)
-    top = wanted.header_row(rows)
-    header, below = rows[top], [row for row in rows[top + 1 :] if any(row)]
+    _, separator, header, below, start = max(map(split, "\t,;| "), key=lambda read: read[0])
+    body = first[len("".join(lines[:start]).encode()) :]
+    data = [row for row in below if not row[0].startswith("#")] or below
+    # With commas, a cell too many in each row may as well come from a decimal comma.
+    has_row_names = _has_row_names(header, data) and (separator != "," or body.startswith(b'"'))
+    header = [""] * has_row_names + header
     names, held = wanted.select(header)
-    named = len(header) - len(list(itertools.takewhile(lambda cell: not cell, header[::-1])))
-    closed = below and len(below[0]) > len(header) and not any(below[0][len(header) :])
-    layout = _Layout(separator, len(below[0] if closed else header), named, held)
-    body = first[len("".join(lines[: ends[top]]).encode()) :]
-    frames = _frames(itertools.chain([body], pieces), layout)
-    return Opened(frames, names, marks=_decimal_marks(below, separator))
+    named = max(place for place, cell in enumerate(["", *header]) if cell or not place)
+    closed = data and len(data[0]) > len(header) and not any(data[0][len(header) :])
+    people = People(below, len(data[0] if closed else header), wanted.locate(header).values())
+    if has_row_names:
+        people.notes.append("The first column has no header, and is taken as R's row names.")
+    frames = _Reader(separator, named, held, people).frames(itertools.chain([body], pieces))
+    return Opened(frames, names, marks=_decimal_marks(data, separator), notes=people.notes)
 
 
 def _as_utf8(blocks: Iterable[bytes]) -> Iterator[bytes]:
@@ -75,143 +78,131 @@ def _as_utf8(blocks: Iterable[bytes]) -> Iterator[bytes]:
 
 
 def _encoding(block: bytes) -> str:
-    import charset_normalizer
+    from charset_normalizer import from_bytes
 
     if len(block) > _HEAD_BYTES and b"\0" not in block:  # it may end within a character
         block = block[: block.rfind(b"\n") + 1 or None]
-    # Of those that can decode it we take the strictest: by its looks, − would be read as âˆ’.
-    matches = charset_normalizer.from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf)
-    possible = [name for match in matches for name in match.could_be_from_charset]
-    if not possible:
-        raise DataError(
-            "The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8, "
-            "or give it the extension of its format, such as .xlsx."
-        )
-    return min(possible, key=_ENCODINGS.index)
+    # Its best guess goes by looks, and takes − or ≥ in a short UTF-8 file for Windows-1252.
+    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not matches:
+        raise DataError(_NOT_TEXT)
+    return min((name for m in matches for name in m.could_be_from_charset), key=_ENCODINGS.index)
 
 
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Pieces that end at the end of a line, with every kind of line end as a line feed."""
     rest = b""
-    for block in blocks:
-        text = rest + block
+    for block in itertools.chain(filter(None, blocks), [b""]):
+        text = rest + (block or b"\n" * bool(rest))
         cut = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
-        rest = text[cut:]
+        piece, rest = text[:cut], text[cut:]
         limits.check_limit("Bytes in one line", len(rest), limits.LINE_BYTES)
-        if cut:
-            yield _line_feeds(text[:cut])
-    if rest:
-        yield _line_feeds(rest + b"\n")
+        if piece:
+            yield piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in piece else piece
 
 
-def _line_feeds(text: bytes) -> bytes:
-    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], int]]:
+    """Each row, and the line on which it ends. A quotation mark in a comment opens no cell."""
+    end = 0
+    lines = (
+        line.replace('"', "") if number == end and line.startswith(("# ", "##")) else line
+        for number, line in enumerate(lines)
+    )
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    for row in reader:
+        end = reader.line_num
+        yield row, end
 
 
-def _first_rows(lines: list[str], separator: str) -> tuple[list[list[str]], list[int]]:
-    """The rows among which the header is sought, and the line on which each ends."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, ends = [], []
-    try:
-        for row in itertools.islice(reader, 2 * SEARCHED_ROWS):
-            rows.append([cell.strip() for cell in row])
-            ends.append(reader.line_num)
-    except csv.Error:  # not this separator, or a fault that reading the rows will name
-        pass
-    return rows or [[]], ends or [0]
+def _has_row_names(header: list[str], rows: list[list[str]]) -> bool:
+    """R's write.table starts each row with a name of its own, which has no header."""
+    rows = [row for row in rows if len(row) > 1]
+    longer = all(len(row) == len(header) + 1 for row in rows) and any(row[-1] for row in rows)
+    return longer and len({row[0] for row in rows}) == len(rows)
 
 
 def _decimal_marks(rows: list[list[str]], separator: str) -> str:
     """The marks that cells of the first rows prove, or else the one that the separator implies."""
     proof = re.compile(r"-?(?:0([.,])\d+|\d+([.,])(?:\d\d?|\d{4,}))")
-    found = {m[1] or m[2] for row in rows for cell in row if (m := proof.fullmatch(cell))}
+    found = {m[1] or m[2] for row in rows[:100] for cell in row if (m := proof.fullmatch(cell))}
     if separator == ";":
         return "".join(found) or ","
     return "," if found == {","} else "."
 
 
-def _frames(pieces: Iterator[bytes], layout: _Layout) -> Iterator[pl.DataFrame]:
-    """Polars reads regular pieces. From the first that is not, the slower `csv` reads the rest."""
-    done = 0
-    yield pl.DataFrame(schema=dict.fromkeys(layout.held, pl.String))
-    for piece in filter(None, pieces):
-        frame = _read_regular(piece, layout)
-        if frame is None:
-            yield from _read_irregular(itertools.chain([piece], pieces), layout, done)
-            return
-        last = piece[piece.rfind(b"\n", 0, -1) + 1 :].decode().replace('"', "")
-        done += frame.height
-        refuse_total(last.split(layout.separator), done)
-        yield frame
+@dataclass(frozen=True)
+class _Reader:
+    separator: str
+    named: int  # the width of the header, up to its last name
+    held: dict[str, int]
+    people: People
 
+    def frames(self, pieces: Iterator[bytes]) -> Iterator[pl.DataFrame]:
+        """Polars reads pieces that hold only whole people. `csv` reads on from any other."""
+        done, schema = 0, dict.fromkeys(self.held, pl.String)
+        yield pl.DataFrame(schema=schema)
+        for piece in filter(None, pieces):
+            if (frame := self._regular(piece)) is not None:
+                done += frame.height
+                yield frame
+                continue
+            rows = self._checked(itertools.chain([piece], pieces), done)
+            picked = ([row[place] or None for place in self.held.values()] for row in rows)
+            while batch := list(itertools.islice(picked, _SLOW_ROWS)):
+                yield pl.DataFrame(batch, schema=schema, orient="row")
 
-def _read_regular(piece: bytes, layout: _Layout) -> pl.DataFrame | None:
-    """Polars does not count the cells of a row when it skips columns, so we do."""
-    separator = layout.separator.encode()
-    last = piece[piece.rfind(b"\n", 0, -1) + 1 :]
-    if layout.width > layout.named or not last.strip(separator + b'" \n'):
-        return None
-    outline, row = _outline(piece, separator), separator * (layout.width - 1) + b"\n"
-    if not outline.endswith(b"\n") or outline != row * (len(outline) // len(row)):
-        return None
-    try:
+    def _regular(self, piece: bytes) -> pl.DataFrame | None:
+        """Polars pads a short row, and when it skips columns cuts a long one, so we count cells."""
+        width, has_ids = self.people.width, self.people.has_ids
+        outline, row = _outline(piece, self.separator), self.separator * (width - 1) + "\n"
+        last = piece[piece.rfind(b"\n", 0, -1) + 1 : -1].decode().replace('"', "")
+        cells = [cell.strip() for cell in last.split(self.separator)]
+        if not outline or outline != row.encode() * (len(outline) // width) or width > self.named:
+            return None
+        if self.people.kind(cells, after="ending") != "person":
+            return None
+        may_have_comments = b"#" in piece or self.people.numbered
         frame = pl.read_csv(
             piece,
             has_header=False,
-            separator=layout.separator,
-            schema={str(place): pl.String for place in range(layout.width)},
-            columns=sorted(layout.held.values()),
+            separator=self.separator,
+            schema={str(place): pl.String for place in range(width)},
+            columns=sorted({*self.held.values(), *[0] * (has_ids or may_have_comments)}),
         )
-    except pl.exceptions.PolarsError:
-        return None
-    return frame.select(pl.col(str(place)).alias(name) for name, place in layout.held.items())
+        if has_ids and frame["0"].str.contains(SUMMARY.pattern).any():
+            return None
+        unlike_person = r"^\s*([^#\s]|# )" if self.people.numbered else r"^\s*#"
+        if may_have_comments and frame["0"].str.contains(unlike_person).any():
+            return None
+        return frame.select(pl.col(str(place)).alias(name) for name, place in self.held.items())
+
+    def _checked(self, pieces: Iterable[bytes], done: int) -> Iterator[Row]:
+        lines = (line for piece in pieces for line in io.StringIO(piece.decode()))
+        rows, width = (row for row, _ in _rows(lines, self.separator)), self.people.width
+        try:
+            for row in self.people.among(rows, done):
+                done += 1
+                fits = len(row) == 1 or self.named <= len(row) <= width
+                if not fits or any(map(str.strip, row[self.named :])):
+                    raise DataError(
+                        f"Data row {done} has {len(row)} cells, but the header names {self.named}. "
+                        f"A cell that holds {self.separator!r} must be in quotes, an empty cell "
+                        "still needs its separator, and each column needs a name."
+                    )
+                yield row if len(row) == width else [*row, *[""] * width]
+        except csv.Error as error:
+            raise DataError(
+                f"Data row {done + 1} has a quotation mark that is not closed ({error})."
+            ) from error
 
 
-def _outline(piece: bytes, separator: bytes) -> bytes:
+def _outline(piece: bytes, separator: str) -> bytes:
     """The separators and line ends that are outside quotes; nothing if a quote is out of place."""
     if b'"' not in piece:
-        return piece.translate(None, bytes(set(range(256)) - {separator[0], _NEWLINE}))
+        return piece.translate(None, bytes(set(range(256)) - {ord(separator), _NEWLINE}))
     text = np.frombuffer(piece, np.uint8)
-    breaks, quotes = (text == separator[0]) | (text == _NEWLINE), text == _QUOTE
+    breaks, quotes = (text == ord(separator)) | (text == _NEWLINE), text == _QUOTE
     places = np.flatnonzero(quotes)
     if places.size % 2 or not (breaks | quotes)[np.append(places[::2] - 1, places[1::2] + 1)].all():
         return b""
     return text[breaks & ~np.logical_xor.accumulate(quotes)].tobytes()
-
-
-def _read_irregular(pieces: Iterable[bytes], layout: _Layout, done: int) -> Iterator[pl.DataFrame]:
-    lines = (line for piece in pieces for line in io.StringIO(piece.decode()))
-    rows = _checked_rows(lines, layout, done)
-    schema = dict.fromkeys(layout.held, pl.String)
-    picked = ([row[place] or None for place in layout.held.values()] for row in rows)
-    while batch := list(itertools.islice(picked, _SLOW_ROWS)):
-        yield pl.DataFrame(batch, schema=schema, orient="row")
-
-
-def _checked_rows(lines: Iterable[str], layout: _Layout, done: int) -> Iterator[list[str]]:
-    """Empty lines are not rows. Rows of empty cells are, unless no data follow them."""
-    reader = csv.reader(lines, delimiter=layout.separator, skipinitialspace=True, strict=True)
-    empty, blanks, row = [""] * layout.width, 0, list[str]()
-    try:
-        for cells in reader:
-            filled = any(map(str.strip, cells))
-            if len(cells) <= 1 < layout.width and (not filled or cells[0].startswith("#")):
-                continue
-            if not filled:
-                blanks += 1
-                continue
-            yield from itertools.repeat(empty, blanks)
-            done, blanks, row = done + blanks + 1, 0, cells
-            fits = len(row) == 1 or layout.named <= len(row) <= layout.width
-            if not fits or any(map(str.strip, row[layout.named :])):
-                raise DataError(
-                    f"Data row {done} has {len(row)} cells, but the header names {layout.named}. "
-                    f"A cell that holds {layout.separator!r} must be in quotes, and an empty "
-                    "cell still needs its separator."
-                )
-            yield row + empty[len(row) :]
-    except csv.Error as error:
-        raise DataError(
-            f"Data row {done + blanks + 1} has a quotation mark that is not closed ({error})."
-        ) from error
-    refuse_total(row, done)

@@ -1,7 +1,6 @@
 """Finding the asked columns among those that a source has."""
 
 import difflib
-import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,7 +9,6 @@ from riskwise.errors import DataError
 from riskwise.words import some
 
 SEARCHED_ROWS = 50  # for a header under a title
-_TOTAL = re.compile(r"(grand )?(totals?|sum|summe|gesamt|average):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -48,23 +46,16 @@ class Wanted:
     def all_in(self, row: Sequence[str]) -> bool:
         return {_loose(str(name)) for name in self.required} <= set(map(_loose, row))
 
-    def likeness(self, row: Sequence[str]) -> tuple[int, int]:
-        """How like the header a row is: the asked names in it, and whether it is a lone title."""
+    def likeness(self, row: Sequence[str]) -> tuple[int, int, bool]:
+        """How like the header a row is: it has the asked names, and is no title or comment."""
         cells = set(map(_loose, row)) - {""}
         found = len(cells & {_loose(str(name)) for name in (*self.required, *self.optional)})
-        return found, min(len(cells), 2)
+        return found, min(len(cells), 2), found > 0 and not row[0].startswith("#")
 
     def header_row(self, rows: Sequence[Sequence[str]]) -> int:
         return max(
             range(min(len(rows), SEARCHED_ROWS)), key=lambda index: self.likeness(rows[index])
         )
-
-
-def refuse_total(last_row: Sequence[str], number: int) -> None:
-    """A row of totals would be read as a person, and its label may be in a column not in use."""
-    label = next((cell.strip() for cell in last_row if cell.strip()), "")
-    if _TOTAL.fullmatch(label):
-        raise DataError(f"Data row {number} is labelled {label!r}, so is not data. Delete it.")
 
 
 def nearest(name: str, names: Iterable[str]) -> str:
@@ -88,7 +79,8 @@ def _distinct_names(header: Sequence[str]) -> list[str]:
 
 
 def _loose(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split())
+    plain = unicodedata.normalize("NFKC", name).casefold().replace("_", " ")
+    return " ".join(plain.split()).removeprefix("# ")  # as NumPy starts a header
 
 
 def _places(name: str, names: Sequence[str]) -> list[int]:

@@ -25,3 +25,9 @@ class Opened:
     like_input: LikeInput | None = None
     is_workbook: bool = False
     notes: Sequence[str] = ()  # on rows left out; complete once `frames` is used up
+
+
+def whole_as_integers(column: pl.Series) -> pl.Series:
+    """For formats whose every number is a float, so that an id of 7 is not written back as 7.0."""
+    is_whole = column.dtype == pl.Float64 and ((column % 1 == 0) & (column.abs() < 2**53)).all()
+    return column.cast(pl.Int64) if is_whole else column

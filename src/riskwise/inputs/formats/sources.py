@@ -14,7 +14,6 @@ import polars as pl
 from riskwise.errors import DataError
 from riskwise.inputs import limits
 from riskwise.inputs.formats.delimited import open_delimited
-from riskwise.inputs.formats.frames import open_frame
 from riskwise.inputs.formats.header import Wanted
 from riskwise.inputs.formats.opened import Opened
 from riskwise.inputs.formats.statistical import READERS, open_statistical
@@ -30,6 +29,8 @@ _PARQUET_ROWS = 500_000
 def open_source(source: Source, wanted: Wanted, options: FileOptions) -> Opened:
     """A file's format goes by its extension. Any that is not known is delimited text."""
     if not isinstance(source, str | os.PathLike):
+        from riskwise.inputs.formats.frames import open_frame  # a file need not wait for Narwhals
+
         return open_frame(source, wanted)
     path = Path(source).expanduser()
     suffix = path.suffix.lower()
