@@ -115,18 +115,19 @@ def fit_cox(
     count: Floats | None = None,
     lingering: Lingering | None = None,
     at: Floats | None = None,
+    ridge: float = 0.0,
 ) -> CoxFit:
     """Maximise the partial likelihood. The columns of `x` must be centred, on a scale near 1.
 
     `count` is the whole number of people in each row, and is already part of `weight`. It makes
-    Efron's rule treat them as tied. With `at`, the coefficients are held there. Raises `NoMaximum`
-    if a coefficient is infinite.
+    Efron's rule treat them as tied. With `at`, the coefficients are held there. With `ridge`, the
+    objective loses `ridge` × Σβ²/2. Raises `NoMaximum` if a coefficient is infinite.
     """
     event = event & (weight > 0)
     if not event.any():
         raise Undefined("there are no events")
     sets = risk_sets(time, event, entry=entry, stratum=stratum, lingering=lingering)
-    likelihood = PartialLikelihood(np.asfortranarray(x), sets, weight, offset, ties, count)
+    likelihood = PartialLikelihood(np.asfortranarray(x), sets, weight, offset, ties, count, ridge)
     if at is not None:
         return likelihood.fit_at(at, likelihood(at))
     if x.size and time.size >= 4 * _PILOT:
@@ -142,6 +143,7 @@ def fit_cox(
                 stratum=part(stratum),
                 offset=part(offset),
                 ties=ties,
+                ridge=ridge,
                 lingering=lingering and lingering._replace(row=lingering.row[rows]),
             )
             start = _approach(likelihood, pilot)
@@ -172,7 +174,9 @@ class PartialLikelihood:
         offset: Floats | None,
         ties: str,
         count: Floats | None,
+        ridge: float = 0.0,
     ) -> None:
+        self.ridge = ridge
         self.x, self.sets, self.weight, self.offset = x, sets, weight, offset
         events = np.flatnonzero(sets.bin > sets.size)
         own = sets.bin[events] - (sets.size + 1)
@@ -203,14 +207,16 @@ class PartialLikelihood:
         score = self.x_events - sums.jump @ sums.x_at_risk + sums.jump_tied @ sums.x_tied
         expected = self.risk * self.sets.spread(sums.jump, -sums.jump_tied)
         information = weighted_products(self.x, expected) - sums.mean_products()
-        return Point(float(value), score, information)
+        information += self.ridge * np.eye(beta.size)
+        value -= self.ridge * (beta @ beta) / 2
+        return Point(float(value), score - self.ridge * beta, information)
 
     def score(self, beta: Floats) -> Floats:
         """The gradient alone, as X'(observed - expected), which needs no sums of x by set."""
         jump = self.term_weight / self._denominators(*self._totals(beta, self.x[:, :0]))
         expected = self.sets.spread(self._by_set(jump), -self._by_set(jump * self.fraction))
         expected *= self.risk
-        return self.x_events - expected @ self.x
+        return self.x_events - expected @ self.x - self.ridge * beta
 
     def _totals(self, beta: Floats, columns: Floats) -> tuple[Floats, Floats]:
         """Over each set and over its events: the sum of `risk`, then of `risk` × each column."""

@@ -7,7 +7,9 @@ before the horizon. An event precedes a censoring at the same time.
 each row adds to them by having helped to estimate G.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property, reduce
+from itertools import pairwise
 
 import numpy as np
 
@@ -16,7 +18,7 @@ from riskwise.inference.cox import fit_cox
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import chi_square_p
 from riskwise.outcomes.events import CENSORED
-from riskwise.outcomes.timeline import KINDS, Timeline, later, ratio
+from riskwise.outcomes.timeline import COMPETING, KINDS, Timeline, later, ratio
 
 
 def _lost(table: Floats) -> Floats:
@@ -34,6 +36,22 @@ def _accumulated(while_followed: Floats, when_lost: Floats | float = 0.0) -> Flo
 def _known(timeline: Timeline, inverse: Floats) -> Floats:
     lost = (timeline.kind == CENSORED) & (timeline.cell < (timeline.times.size - 1) * KINDS)
     return np.where(lost, 0.0, inverse)
+
+
+def censored_within(timeline: Timeline, first: int, end: int) -> Timeline:
+    """Only censoring from slot `first` up to `end` counts as such; at other times it competes."""
+    cells = np.arange(timeline.times.size * KINDS).reshape(-1, KINDS)
+    for outside in (cells[:first], cells[end:-1]):
+        outside[:, CENSORED] = outside[:, COMPETING]
+    return Timeline(timeline.times, cells.ravel().take(timeline.cell))
+
+
+def censoring_residuals(timeline: Timeline, weight: Floats) -> tuple[Floats, Floats]:
+    """Each row's observed less expected censoring under Kaplan-Meier, and the variance of that."""
+    table = timeline.tabulate(weight)
+    hazard = ratio(_lost(table), later(table) + _lost(table))
+    residual, variance = _accumulated(-hazard, 1 - hazard), hazard * (1 - hazard)
+    return timeline.spread(residual), timeline.spread(_accumulated(variance, variance))
 
 
 class KaplanMeierCensoring:
@@ -60,28 +78,58 @@ class KaplanMeierCensoring:
 
 
 class CoxCensoring:
-    """Censoring whose hazard is proportional to exp(xβ).
+    """Censoring whose hazard is proportional to exp(xβ), fitted up to the horizon.
 
-    The baseline is Efron's for finely divided ties, which is Kaplan-Meier's when β = 0. β is fitted
-    on the follow-up in `fitted_on`, which may run past the horizon.
+    β may differ between periods, which begin at the slots in `starts`. `ridge` is as in `fit_cox`.
     """
 
-    def __init__(self, timeline: Timeline, design: Design, x: Floats, fitted_on: Timeline) -> None:
+    def __init__(
+        self,
+        timeline: Timeline,
+        design: Design,
+        x: Floats,
+        *,
+        starts: Sequence[int] = (0,),
+        ridge: float = 0.0,
+    ) -> None:
+        self.periods = [
+            _CoxPeriod(censored_within(timeline, *slots), design, x, ridge)
+            for slots in pairwise((*starts, timeline.times.size))
+        ]
+        hazard = reduce(np.add, (period.hazard for period in self.periods))
+        self.inverse = _known(timeline, np.exp(np.minimum(hazard, 700)))
+
+    def share(self, influence: Floats) -> Floats:
+        return reduce(np.add, (period.share(influence) for period in self.periods))
+
+
+class _CoxPeriod:
+    """The baseline is Efron's for finely divided ties, which is Kaplan-Meier's when β = 0."""
+
+    def __init__(
+        self,
+        timeline: Timeline,
+        design: Design,
+        x: Floats,
+        ridge: float,
+    ) -> None:
         self.timeline, self.x = timeline, x
         self.weight = weight = design.weight
-        lost = _known(fitted_on, np.ones(1)) == 0
-        fit = fit_cox(x, 2.0 * fitted_on.slot + lost, lost, weight, count=design.count)
-        self.coefficients, self.coefficient_influence = fit.coefficients, fit.influence()
-        self.relative = np.exp(x @ fit.coefficients)
+        lost = _known(timeline, np.ones(1)) == 0
+        time = 2.0 * timeline.slot + lost
+        self.fit = fit_cox(x, time, lost, weight, count=design.count, ridge=ridge)
+        self.relative = np.exp(x @ self.fit.coefficients)
 
         table = timeline.tabulate(weight * self.relative)
         self.lost, self.staying = _lost(table), later(table)
         self.mean_inverse = ratio(_lost(timeline.tabulate(weight)), self.lost)
         self.log_drop = np.log1p(ratio(self.lost, self.staying))
-        self.hazard = self.relative * timeline.spread(
-            _accumulated(self.mean_inverse * self.log_drop)
-        )
-        self.inverse = _known(timeline, np.exp(np.minimum(self.hazard, 700)))
+        self.baseline = self.mean_inverse * self.log_drop  # the hazard in each slot, at x = 0
+        self.hazard = self.relative * timeline.spread(_accumulated(self.baseline))
+
+    @cached_property
+    def coefficient_influence(self) -> Floats:
+        return self.fit.influence()
 
     def share(self, influence: Floats) -> Floats:
         slopes = later(self.timeline.tabulate(influence * self.relative))
@@ -119,11 +167,3 @@ def dependence_p(timeline: Timeline, design: Design, covariates: Iterable[Floats
     df = np.linalg.matrix_rank(covariance, rtol=1e-9, hermitian=True)
     statistic = score @ np.linalg.pinv(covariance, rtol=1e-9, hermitian=True) @ score
     return chi_square_p(float(statistic), int(df)) if df else 1.0
-
-
-def disagreement_p(one: CoxCensoring, other: CoxCensoring, design: Design) -> float:
-    """The Wald test that two fits of the same covariates have the same coefficients."""
-    gap = one.coefficients - other.coefficients
-    covariance = design.covariance(one.coefficient_influence - other.coefficient_influence)
-    covariance += 1e-10 * np.eye(gap.size)  # or two equal fits would differ by their rounding
-    return chi_square_p(float(gap @ np.linalg.solve(covariance, gap)), gap.size)

@@ -228,5 +228,5 @@ def censored_by(outcome: Outcome, covariates: Floats) -> Outcome:
     x = independent_columns(covariates, outcome.weight)
     if x.shape[1] == 0 or outcome.known.all():
         return outcome
-    censoring = CoxCensoring(outcome.timeline, outcome.design, x, outcome.timeline)
+    censoring = CoxCensoring(outcome.timeline, outcome.design, x)
     return Censored(outcome.timeline, outcome.design, censoring)

@@ -12,7 +12,7 @@ def test_without_ties_it_is_cmprsk():
     # crr(time + (1:205)/1000, status, cbind(age, male, thickness, ulcer), gtol = 1e-12)
     people = data("melanoma").with_columns(time=pl.col("time") + np.arange(1, 206) / 1000)
     formula = "age + male + thickness + ulcer"
-    fit = riskwise.fit(people, model="fine-gray", formula=formula, **OUTCOME)
+    fit = riskwise.fit(people, model="fine-gray", formula=formula, censoring="1", **OUTCOME)
     assert figures(fit) == pytest.approx([0.005927736056, 0.4050316893, 0.08999459176, 1.12862982])
     se = np.array([0.009290218289, 0.275576703368, 0.038364502306, 0.303440498999])
     assert figures(fit, field="se") == pytest.approx(se * np.sqrt(205 / 204), rel=1e-3)
@@ -27,7 +27,9 @@ def test_without_ties_it_is_cmprsk():
 )
 def test_with_ties_it_is_survival(ties, expected):
     formula = "age + male + hgb + mspike"
-    fit = riskwise.fit(data("mgus2"), model="fine-gray", formula=formula, ties=ties, **OUTCOME)
+    fit = riskwise.fit(
+        data("mgus2"), model="fine-gray", formula=formula, ties=ties, censoring="1", **OUTCOME
+    )
     assert figures(fit) == pytest.approx(expected)
 
 

@@ -1,7 +1,8 @@
 """Direct binomial regression of the risk at one horizon, or at each of several.
 
 It solves Σ x (Y/G(T-) - risk(x)) = 0, where Y marks the event by the horizon and G is the chance
-of being uncensored. An effect that is held constant sums its equation over the horizons.
+of being uncensored, given the covariates where it depends on them. An effect that is held constant
+sums its equation over the horizons.
 
 Sources: Scheike, Zhang and Gerds (2008), Biometrika 95:205-220; Fine (2001), Biostatistics 2:85-97.
 """
@@ -17,7 +18,7 @@ from riskwise.inference.arrays import Floats, Ints, standard_errors, weighted_pr
 from riskwise.inference.links import LINKS
 from riskwise.inference.newton import NoMaximum, Point, maximise
 from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.formulas.encoding import Encoding, learn_encoding
+from riskwise.inputs.formulas.encoding import Encoding
 from riskwise.inputs.formulas.formula import parse_formula
 from riskwise.inputs.table import Table
 from riskwise.models.base import (
@@ -30,11 +31,12 @@ from riskwise.models.base import (
     Spec,
     labels_of,
 )
-from riskwise.models.predictor import Predictor, naming_columns, regressors
+from riskwise.models.censoring_terms import TESTED, declared_covariates, detected
+from riskwise.models.predictor import Predictor, Regressors, naming_columns, regressors
 from riskwise.models.risks import Risks, Span
 from riskwise.options.values import listed
+from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.outcome import Censored, censored_by, outcome_at
-from riskwise.outcomes.timeline import reaches_horizon
 
 Link = Literal["logit", "cloglog"]
 
@@ -84,7 +86,7 @@ class BinomialModel(Fittable):
     def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
         link, weight = spec.options.get("link", "logit"), cohort.design.weight
         columns = regressors(spec.formula, cohort)
-        x, outcomes = columns.with_intercept(), _outcomes(cohort, spec)
+        x, (outcomes, dropouts) = columns.with_intercept(), _outcomes(cohort, spec, columns)
         labels, places = _parameters(columns.encoding, spec)
         responses = [outcome.case * outcome.censoring.inverse for outcome in outcomes]
         equations = _Equations(link, x, columns.offset, weight, responses, places)
@@ -120,13 +122,26 @@ class BinomialModel(Fittable):
             coefficients=uncentre @ centred,
             covariance=uncentre @ covariance @ uncentre.T,
             ratio="odds_ratio" if link == "logit" else "subdistribution_hazard_ratio",
+            notes=tuple(dropout.note(horizon) for horizon, dropout in dropouts.items()),
+            methods=() if "censoring" in spec.options else tuple(_weights_used(spec, dropouts)),
         )
 
     @classmethod
     def methods(cls, spec: Spec) -> Iterator[str]:
-        link, censoring = spec.options.get("link", "logit"), spec.options.get("censoring")
-        weights = f"a Cox model on `{censoring}`" if censoring else "Kaplan-Meier"
+        link, censoring = spec.options.get("link", "logit"), spec.censoring
+        if "censoring" not in spec.options:
+            yield f"The link was {link}. {TESTED}"
+            return
+        weights = f"a Cox model on `{censoring.text}`" if censoring.terms else "Kaplan-Meier"
         yield f"The link was {link}, with censoring weights from {weights}."
+
+
+def _weights_used(spec: Spec, dropouts: dict[float, Dropout]) -> Iterator[str]:
+    for horizon in spec.horizons:
+        source = "the Kaplan-Meier curve"
+        if dropout := dropouts.get(horizon):
+            source = f"a lightly penalised Cox model, in up to three periods, on {dropout.words}"
+        yield f"At {horizon:g}, censoring weights came from {source}."
 
 
 @dataclass(frozen=True, eq=False)
@@ -198,19 +213,24 @@ def _parameters(encoding: Encoding, spec: Spec) -> tuple[tuple[Label, ...], Ints
     return tuple(labels), places
 
 
-def _outcomes(cohort: Cohort, spec: Spec) -> list[Censored]:
-    events, table, weight = cohort.events, cohort.table, cohort.design.weight
-    formula, outcomes = spec.censoring, []
-    if formula.strata or formula.offsets:
-        raise DataError("--censoring takes neither strata() nor offset().")
-    covariates = learn_encoding(formula, table, weight).matrix(table) if formula.terms else None
+def _outcomes(
+    cohort: Cohort, spec: Spec, columns: Regressors
+) -> tuple[list[Censored], dict[float, Dropout]]:
+    """The outcome at each horizon, and by horizon any dependent censoring that was detected."""
+    events, design = cohort.events, cohort.design
+    formula, covariates = spec.censoring, declared_covariates(cohort, spec)
+    outcomes, dropouts = [], {}
     for horizon in spec.horizons:
-        outcome = outcome_at(horizon, events, cohort.design)
+        outcome = outcome_at(horizon, events, design)
         assert isinstance(outcome, Censored)
-        if not reaches_horizon(outcome.timeline.tabulate(weight)):
+        if not outcome.reaches_horizon:
             raise Undefined(f"--horizon {horizon:g} is beyond everyone's follow-up.")
         if not outcome.case.any():
             raise Undefined(f"Nobody has event {events.causes[0]} by --horizon {horizon:g}.")
+        timeline = outcome.timeline
+        if "censoring" not in spec.options and (dropout := detected(timeline, cohort, columns)):
+            dropouts[horizon] = dropout
+            outcome = Censored(timeline, design, dropout.censoring(timeline, design))
         try:
             outcome = outcome if covariates is None else censored_by(outcome, covariates)
         except NoMaximum as error:
@@ -220,4 +240,4 @@ def _outcomes(cohort: Cohort, spec: Spec) -> list[Censored]:
             ) from error
         assert isinstance(outcome, Censored)
         outcomes.append(outcome)
-    return outcomes
+    return outcomes, dropouts
