@@ -151,3 +151,17 @@ def test_the_report_says_what_was_done():
     assert "With the slope held at 1, a shift was estimated on the scale of log odds" in text
     assert find(result.rows, "oe_ratio", model="before").se > 0
     assert find(result.rows, "oe_ratio", model="after").se is None
+
+
+def test_under_dependent_censoring_the_main_rows_are_the_adjusted_ones():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-1.5, 1.5, 6000)
+    event, lost = (rng.exponential(size=x.size) / (rate * np.exp(x)) for rate in (0.1, 0.15))
+    people = {"x": x, "time": np.minimum(event, lost), "dead": event < lost}
+    true = riskwise.equation(
+        model="cox", formula="x", coefficient="x = 1", horizon=5, baseline_survival=np.exp(-0.5)
+    )
+    rows = riskwise.recalibrate(true, people, time="time", event="dead", horizon=5).rows
+    ratios = {r.variant: r.estimate for r in rows if (r.measure, r.model) == ("oe_ratio", "before")}
+    assert ratios[None] == pytest.approx(1, abs=0.06)
+    assert ratios["kaplan-meier"] < 0.9

@@ -90,3 +90,38 @@ def test_size_grows_only_with_the_event_times(tmp_path):
         riskwise.fit(cohort, **COX, weight="w", horizon=8, save=tmp_path / "m.json")
         sizes.append((tmp_path / "m.json").stat().st_size)
     assert sizes[1] < 1.1 * sizes[0]
+
+
+@pytest.mark.parametrize("path", sorted(SAVED.glob("*.json")), ids=lambda path: path.stem)
+def test_a_file_of_format_1_loses_nothing_in_the_upgrade(path, tmp_path):
+    def holds(new, old):
+        if isinstance(old, dict):
+            return all(holds(new[key], value) for key, value in old.items())
+        if isinstance(old, list):
+            return len(new) == len(old) and all(map(holds, new, old))
+        return new == old
+
+    riskwise.load(path).save(tmp_path / "m.json")
+    old, new = (json.loads(each.read_text()) for each in (path, tmp_path / "m.json"))
+    assert (old["version"], new["version"]) == (1, 2)
+    assert holds(new["model"], old["model"])
+
+
+@pytest.mark.parametrize(
+    ("kind", "exact", "unit", "follow_up"),
+    [
+        ("cox", True, None, 2659),
+        ("fine-gray", True, None, 424),
+        ("weibull", False, None, 2659),
+        ("registry", False, "years", None),
+        ("segregation", False, "years", None),
+    ],
+)
+def test_the_upgrade_finds_what_an_old_file_shows(kind, exact, unit, follow_up, caplog):
+    model = riskwise.load(SAVED / f"{kind}.json")
+    assert (model.scope.time_unit, model.scope.follow_up) == (unit, follow_up)
+    assert ("discloses patients" in caplog.text) == exact
+
+
+def test_an_old_file_of_pooled_fits_discloses_as_they_do():
+    assert riskwise.load(SAVED / "imputed.json").exact

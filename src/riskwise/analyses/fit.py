@@ -58,9 +58,9 @@ def run(data: Source, options: FitOptions) -> Fitted:
         notes=(*cohort.notes, *fit.notes, *fit.model.cautions()),
         like_input=cohort.table.like_input,
         model=fit.model,
-        setting=_setting(spec, fit),
+        setting=_setting(spec, fit, cohort.flow.noun),
         made=development.Development(
-            spec, cohort.flow, of_predictors(analysed, fit.model.encodings)
+            spec, cohort.flow, of_predictors(analysed, fit.model.encodings), methods=fit.methods
         ),
     )
 
@@ -111,15 +111,17 @@ def _with_ratios(rows: Iterable[Row], ratio: str | None) -> Iterator[Row]:
                 )
 
 
-def _setting(spec: Spec, fit: Fit) -> report.Setting:
+def _setting(spec: Spec, fit: Fit, noun: str) -> report.Setting:
     return report.Setting(
         title=spec.kind.title,
+        noun=noun,
         formulas={code: spec.formula_of(code).text for code in fit.model.causes}
         if "formula" in spec.options
         else {},
         ratio=fit.ratio,
         by_age=fit.model.clock == "age",
-        late_entry=fit.model.clock == "age" and "entry" in spec.options,
+        late_entry=fit.model.scope.late_entry and "entry" in spec.options,
+        time_unit=spec.options.get("time_unit"),
         ended_at=spec.ended_at,
         by_design=not spec.has_likelihood,
         saved=str(spec.options.get("save", "")),

@@ -83,7 +83,7 @@ def _scope(models: Sequence[Model], cohorts: Sequence[Cohort]) -> Scope:
     ]
     if observed or cohorts[0].events.time is not None:  # a count of cases alone is no fingerprint
         digests.append(digest_for(model, cohorts[0], observed))
-    return replace(model.scope, digests=tuple(dict.fromkeys(digests)))
+    return model.scope.knowing(*digests)
 
 
 def _with_common_knots(formula: Formula, cohorts: Sequence[Cohort]) -> Formula:

@@ -124,8 +124,7 @@ def _scope(saved: SavedModel, cohort: Cohort) -> Scope:
         time_unit=saved.time_unit or scope.time_unit,
         late_entry=scope.late_entry if cohort.events.entry is None else events.entry is not None,
         follow_up=latest_exit(events.time),
-        digests=(*scope.digests, digest_for(saved.model, cohort)),
-    )
+    ).knowing(digest_for(saved.model, cohort))
 
 
 def _update(risk: Floats, outcome: Outcome, link: LinkName, *, slope: bool) -> Update:

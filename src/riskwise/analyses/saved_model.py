@@ -98,7 +98,7 @@ class SavedModel:
         yield from model.cautions(self.name)
 
         def count(some: float) -> str:
-            return f"{some:,.0f} of {people.sum():,.0f} people"
+            return f"{some:,.0f} of {people.sum():,.0f} {cohort.flow.noun}"
 
         if model.scope.per(self.time_unit) != 1:
             units = f"from {self.time_unit} to {model.scope.time_unit}"

@@ -10,10 +10,8 @@ from riskwise.inputs.categories import Categories
 from riskwise.inputs.cohort import Cohort
 from riskwise.models.base import Model
 from riskwise.models.digest import digest_of, one_row_a_person
-from riskwise.models.scope import Digest, Summary
+from riskwise.models.scope import FEWEST, Digest, Summary
 from riskwise.outcomes.events import CAUSE
-
-_FEWEST = 10  # people behind any figure that is kept
 
 
 def digest_for(
@@ -43,7 +41,7 @@ def latest_exit(time: Floats | None) -> float | None:
 
 def summary_for(model: Model, cohort: Cohort) -> Summary | None:
     """The people at the start of follow-up, in the columns of the model's formulas."""
-    if cohort.flow.analysed < _FEWEST:
+    if cohort.flow.analysed < FEWEST:
         return None
     cohort, categorical = one_row_a_person(cohort), _categorical(model)
     table, people = cohort.table, cohort.design.sampled
@@ -76,5 +74,5 @@ def _shares(column: Categories, weight: Floats, people: Floats) -> dict[str, flo
     size, share = (np.bincount(column.codes, each) for each in (people, weight))
     order = np.argsort(size, kind="stable")
     rarer = np.cumsum(size[order]) - size[order]
-    shown = order[(size[order] >= _FEWEST) & ((rarer == 0) | (rarer >= _FEWEST))]
+    shown = order[(size[order] >= FEWEST) & ((rarer == 0) | (rarer >= FEWEST))]
     return {column.levels[k]: float(f"{share[k]:.2g}") for k in np.sort(shown)}

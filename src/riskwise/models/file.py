@@ -60,7 +60,7 @@ def load(path: FilePath) -> Model:
         model = decode(Model, content, "model")
         if saved.get("checksum") != _checksum(saved["model"]):
             raise ValueError("its content has changed since it was saved")
-    except ValueError as error:
+    except (ValueError, OverflowError, RecursionError) as error:
         raise DataError(f"The model file {name} is damaged: {error}.") from error
     return model
 

@@ -91,9 +91,8 @@ def _scope(model: Model, cohort: Cohort, spec: Spec) -> Scope:
         late_entry=late
         and not ("entry" in options and holds_dates(cohort.table, options["entry"])),
         follow_up=latest_exit(cohort.events.time),
-        digests=(digest_for(model, cohort, also=(*spec.columns_read, *sampling)),),
         summary=summary_for(model, cohort),
-    )
+    ).knowing(digest_for(model, cohort, also=(*spec.columns_read, *sampling)))
 
 
 def _degrees_of_freedom(cohort: Cohort, spec: Spec) -> float:

@@ -63,12 +63,16 @@ def into_follow_up(model: Model, table: Table, span: Span, people: Floats) -> tu
 
 def _nearest(followed: Floats, start: Floats, length: Floats) -> Floats:
     """The nearest start from which a span fits in one of the k × 2 intervals, or _NOWHERE."""
+    first, last = followed[np.searchsorted(followed[1:, 0], start, side="right")].T
+    outside = (start < first) | (start > last - length)
+    nearest, start, length = start.copy(), start[outside], length[outside]
     best = np.full(start.size, _NOWHERE)
     for first, last in followed:
         moved = np.clip(start, first, last - length)
         nearer = (last - first >= length) & (np.abs(moved - start) < np.abs(best - start))
         best[nearer] = moved[nearer]
-    return best
+    nearest[outside] = best
+    return nearest
 
 
 def _followed(model: Model, table: Table) -> Iterator[tuple[Ints, Floats]]:

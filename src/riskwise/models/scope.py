@@ -1,9 +1,12 @@
 """What a model is for: its unit of time, its follow-up, and the data from which it was made."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 from riskwise.inputs.dates import DAYS_IN
 from riskwise.options.model import TimeUnit
+
+FEWEST = 10  # people behind anything that is recorded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,6 +40,11 @@ class Scope:
     follow_up: float | None = None  # the latest exit on that clock, rounded up
     digests: tuple[Digest, ...] = ()  # of the development data, and any recalibration data
     summary: Summary | None = None
+
+    def knowing(self, *digests: Digest) -> Self:
+        """With more digests. One of very few people is not kept, as guessing could undo it."""
+        kept = (digest for digest in (*self.digests, *digests) if digest.people >= FEWEST)
+        return replace(self, digests=tuple(dict.fromkeys(kept)))
 
     def per(self, unit: TimeUnit | None) -> float:
         """How many of the model's units of time make one `unit`; 1 unless both are known."""

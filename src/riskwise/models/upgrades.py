@@ -29,10 +29,11 @@ def _to_version_2(model: Any) -> Any:
 
 
 def _values(content: Any, key: str) -> Iterator[Any]:
-    """All that stands under `key`, at any depth."""
+    """All that stands under `key`, at any depth. An encoding's keys are the user's columns."""
     if isinstance(content, dict):
         for name, value in content.items():
-            yield from [value] if name == key else _values(value, key)
+            if name != "encoding":
+                yield from [value] if name == key else _values(value, key)
     elif isinstance(content, list) and content and isinstance(content[0], dict):
         for item in content:
             yield from _values(item, key)

@@ -37,6 +37,7 @@ def document(kind: str, model: EquationModel, notes: Sequence[str], saved: str) 
     if model.horizons:
         survival = zip(model.horizons, np.exp(-np.exp(model.baselines)), strict=True)
         lines = [[f"{horizon:.12g}", f"{value:.10g}"] for horizon, value in survival]
-        blocks.append(Table("Baseline survival", ["Horizon", "S0"], lines))
+        unit = f" ({model.scope.time_unit})" if model.scope.time_unit else ""
+        blocks.append(Table("Baseline survival", [f"Horizon{unit}", "S0"], lines))
     blocks += closing(notes, saved)
     return Document(title, blocks)

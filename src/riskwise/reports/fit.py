@@ -33,10 +33,12 @@ class Setting:
     """What was fitted."""
 
     title: str
+    noun: str  # for those counted: "people", or "records" within clusters
     formulas: Mapping[str, str]  # by event code
     ratio: str | None
     by_age: bool
     late_entry: bool
+    time_unit: str | None
     ended_at: float | None
     by_design: bool
     saved: str
@@ -56,12 +58,16 @@ def document(setting: Setting, rows: Sequence[Row], notes: Sequence[str]) -> Doc
 def _overview(setting: Setting, rows: Sequence[Row]) -> Iterator[str]:
     own, *competing = select(rows, measure="events")
     size = people(select(rows, measure="n")[0].estimate)
-    yield f"{setting.title}: {size} people, {people(own.estimate)} with the event."
+    yield f"{setting.title}: {size} {setting.noun}, {people(own.estimate)} with the event."
     if competing:
         counts = ", ".join(f"{people(row.estimate)} with code {row.cause}" for row in competing)
         yield f"Competing events: {counts}."
-    if setting.late_entry:
+    if setting.time_unit:
+        yield f"Time is in {setting.time_unit}."
+    if setting.late_entry and setting.by_age:
         yield "Time runs on the scale of --entry, such as age."
+    elif setting.late_entry:
+        yield "Most people enter at 0, so risks run from there."
     if setting.ended_at is not None:
         yield f"Follow-up was ended {setting.ended_at:g} after each person's start."
     if setting.by_design:
