@@ -155,7 +155,7 @@ def test_the_report_says_what_was_done():
 
 def test_under_dependent_censoring_the_main_rows_are_the_adjusted_ones():
     rng = np.random.default_rng(0)
-    x = rng.uniform(-1.5, 1.5, 6000)
+    x = rng.uniform(-1.5, 1.5, 30_000)
     event, lost = (rng.exponential(size=x.size) / (rate * np.exp(x)) for rate in (0.1, 0.15))
     people = {"x": x, "time": np.minimum(event, lost), "dead": event < lost}
     true = riskwise.equation(
