@@ -43,9 +43,9 @@ from riskwise.rows import Row
 Instabilities = dict[tuple[float | None, str], Instability]  # by horizon and model
 
 _NOISE_MARKERS = 40
-_MOST_KEPT = 200_000_000  # each is four risks
+_MOST_KEPT = 200_000_000  # each is three risks for each model
 _DEFAULTS = {"folds": 5, "repeats": 10, "resamples": 50, "seed": 0}
-_BOOTSTRAP_RESAMPLES = 200  # their mean then enters an estimate, and not only its interval
+_BOOTSTRAPS = 200  # their mean enters an estimate, and not only its interval
 _LEAST = {"folds": 2, "repeats": 1, "resamples": 20, "seed": 0, "workers": 1}
 # Each option, and those that would have no effect or a wrong one beside it.
 _EXCLUDES = {
@@ -131,8 +131,9 @@ def _settings(options: Mapping[str, Any]) -> dict[str, int]:
     for name, least in _LEAST.items():
         if options.get(name, least) < least:
             raise DataError(f"{flag(name)} must be at least {least}, not {options[name]}.")
-    defaults = _DEFAULTS | ({"resamples": _BOOTSTRAP_RESAMPLES} if options.get("bootstrap") else {})
-    return {name: int(options.get(name, default)) for name, default in defaults.items()}
+    settings = {name: int(options.get(name, default)) for name, default in _DEFAULTS.items()}
+    bootstraps = options.get("resamples", _BOOTSTRAPS) if options.get("bootstrap") else 0
+    return settings | {"bootstraps": int(bootstraps)}
 
 
 def _refitter(
@@ -202,6 +203,7 @@ def _procedure(refitter: Refitter, settings: Mapping[str, int], nested: bool) ->
         folds=settings["folds"] if centres is None else int(centres.max()) + 1,
         repeats=1 if external or centres is not None else settings["repeats"],
         resamples=settings["resamples"],
+        bootstraps=settings["bootstraps"],
         seed=settings["seed"],
         by_centre=centres is not None,
         external=external,
@@ -225,11 +227,23 @@ def _refit(refitter: Refitter, procedure: Procedure, request: Request) -> Refits
         *(Task("repeat", number) for number in range(procedure.repeats)),
         *(Task("rerun", number) for number in range(procedure.resamples)),
         *(Task("noise", number) for number in range(noise)),
+        *(Task("bootstrap", number) for number in range(procedure.bootstraps)),
     ]
     kept = len(tasks) * len(refitter.cohort.table) * len(request.horizons)
     limits.check_limit("Refits times people", kept, _MOST_KEPT, "Lower --resamples.")
     workers, scheduler = map(request.options.get, ("workers", "scheduler"))
-    return Refits(refitter, run_all(refitter, tasks, workers=workers, scheduler=scheduler))
+    refits = Refits(refitter, run_all(refitter, tasks, workers=workers, scheduler=scheduler))
+    if (failed := _failed_resamples(refits)) > procedure.bootstraps:
+        raise DataError(
+            f"--bootstrap: a model could not be fitted to {failed} of "
+            f"{failed + procedure.bootstraps} resamples, and the rest would understate its "
+            "optimism. Merge rare categories, drop rare terms, or leave out --bootstrap."
+        )
+    return refits
+
+
+def _failed_resamples(refits: Refits) -> int:
+    return sum(refit.attempt for refit in refits.of("bootstrap"))
 
 
 def _evidence(refits: Refits, typical: Sample) -> Evidence:
@@ -262,7 +276,7 @@ def _characteristics(refitter: Refitter) -> Callable[[], Characteristics]:
 
 
 def _instabilities(apparent: Sample, refits: Refits, request: Request) -> Instabilities:
-    reruns = list(refits.whole("rerun", as_weighted=False))
+    reruns = list(refits.whole("rerun", as_fitted=False))
     return {
         (horizon, model): Instability.of(
             risk, np.stack([one.risks[horizon][model] for one in reruns]), request.plan.thresholds
@@ -302,8 +316,14 @@ def _refit_notes(refits: Refits, request: Request) -> Iterator[str]:
         yield "Matched sets hold few competing events, so no test covers those events' hazards."
     if request.plan.nri and not contenders.markers:
         yield "The new model uses no new column, so there is no marker to replace with noise."
-    if redrawn := sum(refit.attempt > 0 for refit in refits.done):
+    if failed := _failed_resamples(refits):
         yield (
-            f"{redrawn} of {len(refits.done)} refits were drawn again, because a model could not "
+            f"A model could not be fitted to {failed} of {failed + len(refits.of('bootstrap'))} "
+            "bootstrap resamples, so others were drawn in their place."
+        )
+    in_folds = [refit for refit in refits.done if refit.task.purpose != "bootstrap"]
+    if redrawn := sum(refit.attempt > 0 for refit in in_folds):
+        yield (
+            f"{redrawn} of {len(in_folds)} refits were drawn again, because a model could not "
             "be fitted in a fold. A term rests on very few people."
         )

@@ -1,6 +1,6 @@
-"""Refitting the contenders: in folds, under random weights, and with a marker of pure noise."""
+"""Refitting the contenders: in folds, under random weights, to resamples, and with pure noise."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
@@ -9,13 +9,15 @@ import numpy as np
 from riskwise.analyses.contenders import Contenders
 from riskwise.analyses.judging import Sample
 from riskwise.errors import DataError
+from riskwise.inference import alignment
 from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.folds import balanced_folds
 from riskwise.inputs.cohort import Cohort
 
-Purpose = Literal["repeat", "rerun", "noise"]
-_PURPOSES: tuple[Purpose, ...] = ("repeat", "rerun", "noise")
-_ATTEMPTS = 8  # at a split in which every fold can be fitted
+Purpose = Literal["repeat", "rerun", "noise", "bootstrap"]
+_PURPOSES: tuple[Purpose, ...] = ("repeat", "rerun", "noise", "bootstrap")
+_SPLITS = 8  # that are tried, to find one in which every fold can be fitted
+_RESAMPLES = 30  # likewise; enough that the share which fail decides, and not one unlucky run
 
 
 class Task(NamedTuple):
@@ -28,8 +30,9 @@ class Refit(NamedTuple):
 
     task: Task
     attempt: int
-    held_out: Floats | None  # for people whom the fit did not see
-    whole: Floats | None  # from the fit to everyone, for those same people
+    whole: Floats | None = None  # for the cohort, from one fit to it or to a resample of it
+    held_out: Floats | None = None  # for people whom the fit did not see
+    aligned: Floats | None = None  # the same on one scale for all folds
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -45,26 +48,23 @@ class Refitter:
     validation: Cohort | None = None  # if given, it is held out in place of folds
 
     def __call__(self, task: Task) -> Refit:
-        failure = None
-        for attempt in range(_ATTEMPTS):
+        resampling, failure = task.purpose == "bootstrap", None
+        for attempt in range(_RESAMPLES if resampling else _SPLITS):
             try:
                 return self._refit(task, attempt)
             except DataError as error:
                 failure = error
+        remedy = "leave out --bootstrap" if resampling else "raise --folds"
         raise DataError(
             f"The models fit the whole cohort, but not the parts of it that refitting uses. "
-            f"{failure} Merge rare categories, drop rare terms, or raise --folds."
+            f"{failure} Merge rare categories, drop rare terms, or {remedy}."
         )
 
     def fitted_to_all(self, cohort: Cohort, people: Cohort, rng: np.random.Generator) -> Floats:
-        horizons = self.contenders.horizons
-        learners = self.contenders.learners.values()
-        return np.stack([one.learn(cohort, horizons, rng)(people) for one in learners], axis=1)
+        return _risks(self.contenders, cohort, people, rng)
 
-    def sample(self, risks: Floats, cohort: Cohort) -> Sample:
-        names, rounded = self.contenders.learners, risks.round(12)
-        by_model = (dict(zip(names, at_horizon, strict=True)) for at_horizon in rounded)
-        return Sample(cohort, dict(zip(self.contenders.horizons, by_model, strict=True)))
+    def sample(self, risks: Floats, cohort: Cohort, aligned: Floats | None = None) -> Sample:
+        return Sample(cohort, self._named(risks), {} if aligned is None else self._named(aligned))
 
     def reweighted(self, task: Task, attempt: int) -> Cohort:
         """The weights are drawn again when wanted, which saves keeping them."""
@@ -72,9 +72,24 @@ class Refitter:
             self.cohort.design.random_weights(self._rng(task, attempt, 0))
         )
 
+    def resampled(self, task: Task, attempt: int) -> tuple[Ints, Cohort]:
+        """The rows of a bootstrap resample, each as often as it was drawn, and their cohort."""
+        times, weight = self.cohort.design.resample(self._rng(task, attempt, 0))
+        rows = np.repeat(np.arange(times.size), times)
+        return rows, self.cohort.take(rows).reweighted(weight[rows])
+
+    def _named(self, risks: Floats) -> Mapping[float | None, Mapping[str, Floats]]:
+        names = self.contenders.learners
+        by_model = (dict(zip(names, at_horizon, strict=True)) for at_horizon in risks.round(12))
+        return dict(zip(self.contenders.horizons, by_model, strict=True))
+
     def _refit(self, task: Task, attempt: int) -> Refit:
         rng = self._rng(task, attempt, 1)
         cohort, validation = self.cohort, self.validation
+        if task.purpose == "bootstrap":
+            _, resample = self.resampled(task, attempt)
+            contenders = self.contenders.for_random_folds()
+            return Refit(task, attempt, _risks(contenders, resample, cohort, rng))
         if task.purpose == "rerun":
             cohort = self.reweighted(task, attempt)
         elif task.purpose == "noise":
@@ -82,27 +97,42 @@ class Refitter:
             validation = validation and self._with_noise(validation, rng)
         whole = None if task.purpose == "repeat" else self.fitted_to_all(cohort, cohort, rng)
         if validation is None:
-            return Refit(
-                task, attempt, self._cross_validated(cohort, self._folds(task, attempt), rng), whole
-            )
+            return Refit(task, attempt, whole, *self._cross_validated(cohort, task, attempt, rng))
         held_out = None if task.purpose == "rerun" else self.fitted_to_all(cohort, validation, rng)
-        return Refit(task, attempt, held_out, whole)
+        return Refit(task, attempt, whole, held_out)
 
-    def _folds(self, task: Task, attempt: int) -> Ints:
-        if self.centres is not None:
-            return self.centres
-        rng = self._rng(task, attempt, 2)
-        return balanced_folds(self.cohort.events.status, self.unit, self.folds, rng)
+    def _cross_validated(
+        self, cohort: Cohort, task: Task, attempt: int, rng: np.random.Generator
+    ) -> tuple[Floats, Floats]:
+        """Each person's risks from the fit that left them out: levelled, and aligned.
 
-    def _cross_validated(self, cohort: Cohort, fold: Ints, rng: np.random.Generator) -> Floats:
-        risks = np.empty((len(self.contenders.horizons), len(self.contenders.learners), fold.size))
-        # A centre may have ages of its own, of which the others say nothing: that is refused.
-        contenders = self.contenders.for_random_folds() if self.centres is None else self.contenders
-        fitted = replace(self, contenders=contenders).fitted_to_all
-        for number in range(int(fold.max()) + 1):
+        A centre's risks are not levelled, since its own baseline is what the others cannot know.
+        """
+        splitting = self._rng(task, attempt, 2)
+        if self.centres is None:
+            fold = balanced_folds(cohort.events.status, self.unit, self.folds, splitting)
+            contenders = self.contenders.for_random_folds()
+        else:  # a centre may have ages of its own, of which the others say nothing: that is refused
+            fold, contenders = self.centres, self.contenders
+        reference = alignment.reference_rows(fold.size, splitting)
+        shape, folds = (len(contenders.horizons), len(contenders.learners)), int(fold.max()) + 1
+        risks, aligned = np.empty((2, *shape, fold.size))
+        in_reference = np.empty((*shape, folds, reference.size))
+        for number in range(folds):
             out, kept = np.flatnonzero(fold == number), np.flatnonzero(fold != number)
-            risks[:, :, out] = fitted(cohort.take(kept), cohort.take(out), rng)
-        return risks
+            everyone = reference.size == fold.size
+            asked = cohort if everyone else cohort.take(np.append(reference, out))
+            found = _risks(contenders, cohort.take(kept), asked, rng).round(14)
+            in_reference[:, :, number] = found[..., : reference.size]
+            risks[..., out] = found[..., out if everyone else slice(reference.size, None)]
+        weight = cohort.design.weight[reference]
+        for place in np.ndindex(shape):
+            level, aligned[place] = alignment.comparable(
+                risks[place], fold, in_reference[place], fold[reference], weight
+            )
+            if self.centres is None:
+                risks[place] = level
+        return risks, aligned
 
     def _with_noise(self, cohort: Cohort, rng: np.random.Generator) -> Cohort:
         """Shuffled among people, the markers keep their form and lose their meaning."""
@@ -117,6 +147,14 @@ class Refitter:
         return np.random.default_rng([self.seed, purpose, task.number, attempt, stream])
 
 
+def _risks(
+    contenders: Contenders, cohort: Cohort, people: Cohort, rng: np.random.Generator
+) -> Floats:
+    """What each model, fitted to `cohort`, gives `people`."""
+    horizons, learners = contenders.horizons, contenders.learners.values()
+    return np.stack([one.learn(cohort, horizons, rng)(people) for one in learners], axis=1)
+
+
 @dataclass(frozen=True, eq=False)
 class Refits:
     """The finished refits, as samples to judge."""
@@ -125,21 +163,25 @@ class Refits:
     done: Sequence[Refit]
 
     def held_out(self, purpose: Purpose) -> Iterator[Sample]:
-        for refit in self._of(purpose):
+        for refit in self.of(purpose):
             assert refit.held_out is not None
-            yield self.refitter.sample(
-                refit.held_out, self.refitter.validation or self._cohort(refit)
-            )
+            cohort = self.refitter.validation or self._cohort(refit)
+            yield self.refitter.sample(refit.held_out, cohort, refit.aligned)
 
-    def whole(self, purpose: Purpose, *, as_weighted: bool = True) -> Iterator[Sample]:
-        """Judged under the weights of the fit, or else on the cohort as it is."""
-        for refit in self._of(purpose):
+    def whole(self, purpose: Purpose, *, as_fitted: bool = True) -> Iterator[Sample]:
+        """Judged on the people and weights of the fit, or else on the cohort as it is."""
+        for refit in self.of(purpose):
             assert refit.whole is not None
-            cohort = self._cohort(refit) if as_weighted else self.refitter.cohort
-            yield self.refitter.sample(refit.whole, cohort)
+            if not as_fitted:
+                yield self.refitter.sample(refit.whole, self.refitter.cohort)
+            elif purpose == "bootstrap":
+                rows, resample = self.refitter.resampled(refit.task, refit.attempt)
+                yield self.refitter.sample(refit.whole[..., rows], resample)
+            else:
+                yield self.refitter.sample(refit.whole, self._cohort(refit))
 
-    def _of(self, purpose: Purpose) -> Iterator[Refit]:
-        return (refit for refit in self.done if refit.task.purpose == purpose)
+    def of(self, purpose: Purpose) -> list[Refit]:
+        return [refit for refit in self.done if refit.task.purpose == purpose]
 
     def _cohort(self, refit: Refit) -> Cohort:
         if refit.task.purpose == "rerun":

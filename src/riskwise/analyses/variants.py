@@ -1,6 +1,8 @@
 """The other versions of a comparison's figures: apparent, bootstrap-corrected, and for noise."""
 
+from collections import defaultdict
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -10,10 +12,11 @@ from riskwise.analyses.contenders import NEW
 from riskwise.analyses.judging import Sample, View
 from riskwise.analyses.refits import Refits
 from riskwise.analyses.request import Request
+from riskwise.errors import DataError
 from riskwise.measures import reclassification
 from riskwise.measures.catalogue import MEASURES
 from riskwise.measures.comparison import APPARENT, BOOTSTRAP, NOISE, NOISE_APPARENT
-from riskwise.measures.findings import Finding, Known, Question
+from riskwise.measures.findings import Finding, Key, Known, Question
 from riskwise.measures.judges import as_row
 from riskwise.measures.questions import everything
 from riskwise.measures.refitted import collect
@@ -45,19 +48,24 @@ def variants(study: Study, apparent: Sample, refits: Refits, request: Request) -
 def _corrected(
     apparent: list[Finding], held_out: list[Row], question: Question, view: View, refits: Refits
 ) -> Iterator[Row]:
-    """Less the mean optimism: how much better a refit does on its own weights than on the cohort.
+    """Less the mean optimism: how much better a refit does on its resample than on the cohort.
 
-    It estimates what cross-validation does, so it takes the same standard error.
+    A figure needs both values from most resamples (Efron and Gong 1983). It estimates what
+    cross-validation does, so it takes the same standard error.
     """
-    own, original = (
-        collect(question, map(view, refits.whole("rerun", as_weighted=weighted)))
-        for weighted in (True, False)
-    )
+    gaps: dict[Key, list[float]] = defaultdict(list)
+    samples = (refits.whole("bootstrap", as_fitted=as_fitted) for as_fitted in (True, False))
+    for pair in zip(*samples, strict=True):
+        with suppress(DataError):  # a resample may not bear the model of censoring
+            own, original = (collect(question, [view(sample)]) for sample in pair)
+            for key in own.keys() & original.keys():
+                gaps[key].append(own[key][0] - original[key][0])
+    fewest = len(refits.of("bootstrap")) / 2
     errors = {row.key: row.se for row in held_out}
     for found in apparent:
         se = errors.get(as_row(found).key)
-        if se is not None and own[found.key] and original[found.key] and found.measure in MEASURES:
-            optimism = float(np.mean(own[found.key]) - np.mean(original[found.key]))
+        if se is not None and len(gaps[found.key]) > fewest and found.measure in MEASURES:
+            optimism = float(np.mean(gaps[found.key]))
             corrected = replace(found, value=found.value - optimism, se=Known(se))
             yield replace(as_row(corrected), variant=BOOTSTRAP)
 

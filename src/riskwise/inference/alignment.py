@@ -19,11 +19,26 @@ def reference_rows(size: int, rng: np.random.Generator) -> Ints:
     return np.sort(rng.choice(size, min(size, _MOST_IN_REFERENCE), replace=False))
 
 
-def levelled(risk: Floats, fold: Ints, reference: Floats, weight: Floats) -> Floats:
+def comparable(
+    risk: Floats, fold: Ints, reference: Floats, own_fold: Ints, weight: Floats
+) -> tuple[Floats, Floats]:
+    """Held-out risks, levelled for measures of one person at a time and aligned for the others.
+
+    `reference` is folds × reference people, whose folds are `own_fold` and weights `weight`.
+    """
+    if (reference == reference[0]).all():  # the model learnt nothing from the folds
+        return risk, risk
+    level, common = (
+        _levelled(risk, fold, reference, weight),
+        _aligned(risk, fold, reference, own_fold),
+    )
+    return level, level if common is None else common
+
+
+def _levelled(risk: Floats, fold: Ints, reference: Floats, weight: Floats) -> Floats:
     """Risks whose odds are moved by as much as their fold's mean risk is from the folds' average.
 
-    `reference` is folds × reference people, and `weight` is theirs. The average level is kept,
-    and with it any miscalibration in the large.
+    The average level is kept, and with it any miscalibration in the large.
     """
     first = reference[:, :1]  # taken out so that a constant's mean is exactly itself
     means = first[:, 0] + np.average(reference - first, axis=1, weights=weight)
@@ -34,7 +49,7 @@ def levelled(risk: Floats, fold: Ints, reference: Floats, weight: Floats) -> Flo
     return np.where(risk > 0, moved, 0.0)
 
 
-def aligned(risk: Floats, fold: Ints, reference: Floats, own_fold: Ints) -> Floats | None:
+def _aligned(risk: Floats, fold: Ints, reference: Floats, own_fold: Ints) -> Floats | None:
     """Risks mapped, in their order within each fold, onto the folds' average distribution.
 
     A risk at some quantile of what its fold's model gives the reference people becomes the mean of

@@ -11,7 +11,7 @@ from riskwise.inference.arrays import Floats, Ints, blocks, sum_by
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Design:
-    """Independent rows. Other designs override `contributions` and `random_weights`."""
+    """Independent rows. Other designs override `contributions` and the two random draws."""
 
     weight: Floats  # people in the population that each row stands for
     count: Floats | None = None  # people in the sample that each row stands for; None for one each
@@ -85,6 +85,10 @@ class Design:
         """Positive weights that vary about `weight` as a fresh sample would."""
         return self.weight * rng.gamma(self.sampled) / self.sampled
 
+    def resample(self, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """A bootstrap draw, where rows are people: how often each is drawn, and a copy's weight."""
+        return times_drawn(rng, np.zeros(self.weight.size, np.intp)), self.weight
+
     def take(self, rows: Ints) -> "Design":
         """The design of some rows, in the order given."""
         count = None if self.count is None else self.count[rows]
@@ -121,6 +125,10 @@ class Domain(Design):
     def random_weights(self, rng: np.random.Generator) -> Floats:
         return self.whole.random_weights(rng)[self.rows]
 
+    def resample(self, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        times, weight = self.whole.resample(rng)
+        return times[self.rows], weight[self.rows]
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Stratified(Design):
@@ -150,6 +158,23 @@ class Stratified(Design):
         # These Dirichlet shares have the variance of a rescaled bootstrap, even with two clusters.
         shares = dirichlet(rng, self.draws * np.maximum(drawn - 2, 0.02) / drawn, self.stratum)
         return self.weight * (shares * drawn / self.draws)[self.cluster]
+
+    def resample(self, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """One cluster fewer than each stratum has, or two would give half the variance.
+
+        Rao and Wu (1988), Journal of the American Statistical Association 83:231-241.
+        """
+        size = np.bincount(self.stratum)[self.stratum[self.cluster]]
+        times = times_drawn(rng, self.stratum, fewer=1)
+        return times[self.cluster], self.weight * size / (size - 1)
+
+
+def times_drawn(rng: np.random.Generator, group: Ints, fewer: int = 0) -> Ints:
+    """How often each member comes up when its group is drawn afresh, with replacement."""
+    size = np.bincount(group)
+    of_draw = np.repeat(np.arange(size.size), np.maximum(size - fewer, 0))
+    place = (np.cumsum(size) - size)[of_draw] + rng.integers(size[of_draw])
+    return np.bincount(np.argsort(group, kind="stable")[place], minlength=group.size)
 
 
 def dirichlet(rng: np.random.Generator, shape: Floats, group: Ints) -> Floats:

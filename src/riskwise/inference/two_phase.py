@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskwise.inference.arrays import Bools, Floats, Ints, sum_by
-from riskwise.inference.design import Design, dirichlet
+from riskwise.inference.design import Design, dirichlet, times_drawn
 
 _TIME_BANDS = 100
 
@@ -36,6 +36,13 @@ class CaseCohort(Design):
         growth = rng.gamma(self.population) / self.population
         return self.weight * shares * (growth * drawn)[self.group] / self.sampled
 
+    def resample(self, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """Cases and non-cases are drawn apart, and weighted to a cohort that is drawn too."""
+        size = self.population.sum()
+        cases = np.clip(rng.binomial(round(size), self.population[1] / size), 1, size - 1)
+        growth = np.array([size - cases, cases]) / self.population
+        return times_drawn(rng, self.group), self.weight * growth[self.group]
+
     def _draw(self) -> tuple[Floats, Floats]:
         """Each group's n, and the multiple of Σ (u - mean u)² that both phases add up to."""
         drawn = sum_by(self.group, self.sampled, 2)
@@ -60,6 +67,11 @@ class RiskSetSample(Design):
     def random_weights(self, rng: np.random.Generator) -> Floats:
         factor = rng.gamma(self.sampled)
         return self.weight * factor * np.exp(-self._damped(factor[:, None] - 1)[:, 0])
+
+    def resample(self, rng: np.random.Generator) -> tuple[Ints, Floats]:
+        """People are drawn, since sets share them; the weights undo what the sets hold fixed."""
+        times, weight = super().resample(rng)
+        return times, weight * np.exp(-self._damped(times.astype(np.float64)[:, None] - 1)[:, 0])
 
     def _damped(self, values: Floats) -> Floats:
         return self.directions @ (self.damping[:, None] * (self.directions.T @ values))

@@ -17,7 +17,8 @@ class Procedure:
     fitting: tuple[str, ...]  # sentences on the people and the method of the fits
     folds: int
     repeats: int
-    resamples: int
+    resamples: int  # reruns under random weights
+    bootstraps: int  # resamples of people; 0 without the bootstrap
     seed: int
     by_centre: bool
     external: bool

@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, quantiles, sum_by
+from riskwise.inference.arrays import Floats, Ints, quantiles, sum_by
 from riskwise.rows import Row
 
 _GROUPS = 20
+_FEWEST_IN_A_GROUP = 10  # so that no one person's risk is drawn
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,6 +43,17 @@ class Instability:
     def by_risk(self, weight: Floats) -> Floats:
         """Group means for a figure: risk, lower, upper, then switching at each threshold."""
         tops = np.unique(quantiles(self.risk, weight, np.arange(1, _GROUPS) / _GROUPS))
-        group = np.searchsorted(tops, self.risk)
+        group = _merged(np.searchsorted(tops, self.risk))
         columns = np.column_stack([self.risk, self.lower, self.upper, *self.switching.values()])
         return sum_by(group, columns * weight[:, None], 0) / sum_by(group, weight, 0)[:, None]
+
+
+def _merged(group: Ints) -> Ints:
+    """Join neighbouring groups until each holds enough people. Any left over join the last."""
+    joined, closed, held = [], 0, 0
+    for people in np.bincount(group):
+        joined.append(closed)
+        held += people
+        if held >= _FEWEST_IN_A_GROUP:
+            closed, held = closed + 1, 0
+    return np.minimum(joined, max(closed - 1, 0))[group]

@@ -21,7 +21,9 @@ class _Models(TypedDict, total=False):
 class RefitOptions(TypedDict, total=False):
     folds: Annotated[int, "Folds of cross-validation (default 5)."]
     repeats: Annotated[int, "Repeats of cross-validation, which are averaged (default 10)."]
-    resamples: Annotated[int, "Reruns under random weights (default 50; 200 with --bootstrap)."]
+    resamples: Annotated[
+        int, "Reruns for intervals (default 50), and resamples of --bootstrap (200)."
+    ]
     bootstrap: Annotated[bool, "Also give figures corrected by the optimism bootstrap."]
     validation: Annotated[Source, "Judge the models on this other cohort, not by cross-validation."]
     workers: Annotated[int, "Processes for the refits (default: every core, if the job is long)."]
@@ -32,4 +34,4 @@ class RefitOptions(TypedDict, total=False):
 class CompareOptions(
     _Models, CohortOptions, JudgingOptions, MethodOptions, RefitOptions, OutputOptions, total=False
 ):
-    seed: Annotated[int, "The seed of folds and random weights (default 0)."]
+    seed: Annotated[int, "The seed of folds, reruns and resamples (default 0)."]

@@ -52,7 +52,7 @@ def document(study: Study, contest: Contest, notes: Sequence[str], call: Call | 
             _about_instability(study, contest, horizon),
             Figure(
                 f"instability{name}",
-                "How far risks move when the models are refitted, in twentieths of people by risk.",
+                "How far risks move when the models are refitted, in groups of people by risk.",
                 partial(figures.instability, contest, study.best(horizon)),
             ),
         ]
@@ -119,6 +119,11 @@ def _methods(contest: Contest) -> Iterator[str]:
         )
     yield _where_judged(procedure).replace("figures are", "measures were")
     if not procedure.external:
+        rest = "" if procedure.by_centre else " For other measures only their level was made equal."
+        yield (
+            "For discrimination, the calibration slope and the calibration curve, each fold's "
+            f"risks were mapped by quantile onto the folds' average distribution.{rest}"
+        )
         yield (
             "Every step, the placing of knots included, was redone in each fold. Standard errors "
             f"came from {procedure.resamples} reruns of the cross-validation under random weights "
@@ -128,8 +133,12 @@ def _methods(contest: Contest) -> Iterator[str]:
         f"Instability was measured over {procedure.resamples} refits under random weights (Riley "
         "and Collins 2023)."
     )
-    if select(contest.rows, variant=BOOTSTRAP):
-        yield "The same refits gave the optimism-corrected figures."
+    if procedure.bootstraps:
+        yield (
+            "Bootstrap figures are the apparent ones less the mean optimism of refits to "
+            f"{procedure.bootstraps} resamples, drawn with replacement as the design requires. A "
+            "resample to which a model could not be fitted was replaced."
+        )
     if select(contest.rows, measure="adjusted_auc"):
         yield (
             "Covariate-adjusted ROC curves took each marker, on a normalising scale estimated from "
