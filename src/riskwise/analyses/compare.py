@@ -4,20 +4,29 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from riskwise.analyses.contenders import NEW, OLD, Contenders, read_contenders
+from riskwise.analyses.contenders import NEW, OLD, RECALIBRATED, Contenders, read_contenders
 from riskwise.analyses.evaluate import Evaluation
 from riskwise.analyses.fit import rows_of
-from riskwise.analyses.judging import Evidence, Sample, View, assess, refuse_unless_informative
+from riskwise.analyses.judging import (
+    Evidence,
+    Sample,
+    View,
+    assess,
+    main_view,
+    refuse_unless_informative,
+)
 from riskwise.analyses.markers import AdjustedMarkers
 from riskwise.analyses.person_rows import one_row_each, read_people
 from riskwise.analyses.refits import Refits, Refitter, Task
 from riskwise.analyses.request import Request
 from riskwise.analyses.variants import variants
+from riskwise.analyses.weighting import Weighting
 from riskwise.errors import DataError
 from riskwise.inference.intervals import few_or_infinite
 from riskwise.inference.parallel import run_all
@@ -64,7 +73,10 @@ class Comparison(Evaluation):
 
     def people(self) -> Any:
         """Each person's risk under each model fitted to everyone, and how refits move it."""
-        return self._people if self.like_input is None else self.like_input(self._people)
+        convert: Any = self.like_input
+        return (
+            convert(self._people, self._people["row"].to_numpy() - 1) if convert else self._people
+        )
 
     def summary(self) -> Document:
         return comparison.summary(self.study, self.contest, self.notes)
@@ -80,6 +92,8 @@ def run(data: Source, options: CompareOptions) -> Comparison:
     request = Request.of(options, models=2)
     settings = _settings(options)
     contenders = read_contenders(options, request.horizons)
+    if contenders.baseline == RECALIBRATED:
+        request = replace(request, plan=replace(request.plan, baseline=(NEW, RECALIBRATED)))
     refitter = _refitter(data, options, request, contenders, settings)
     cohort = refitter.cohort
 
@@ -99,14 +113,23 @@ def run(data: Source, options: CompareOptions) -> Comparison:
     unproven = test.model if test and (test.p or 0) >= 0.05 else None
     study = replace(study, unproven=unproven, characteristics=_characteristics(refitter))
     instabilities = _instabilities(apparent, refits, request)
-    markers = AdjustedMarkers(refits, request)
+    judged_on = fitted_to = {
+        h: Weighting(View(request, h, adjusted=study.best(h).adjusted), typical)
+        for h in request.horizons
+    }
+    if procedure.external:
+        fitted_to = {h: Weighting(main_view(apparent, request, h)[0], apparent) for h in judged_on}
+    others = (
+        variants(study.best(h), apparent, refits, fitted_to[h], judged_on[h]) for h in judged_on
+    )
+    markers = AdjustedMarkers(refits, request, fitted_to)
     contest = Contest(
         procedure=procedure,
         test=test,
         fits={k: rows_of(fit, specs[k], as_fitted(cohort, specs[k])) for k, fit in fits.items()},
         ratio=next((fit.ratio for fit in fits.values()), None),
         rows=(
-            *variants(study, apparent, refits, request),
+            *chain.from_iterable(others),
             *markers.areas(),
             *_instability_rows(instabilities, cohort),
         ),
@@ -180,6 +203,12 @@ def _test(
     specs, pair = contenders.specs, (contenders.baseline, NEW)
     for smaller, larger in (pair, pair[::-1]) if set(pair) <= specs.keys() else ():
         if nested := nesting(specs[smaller], specs[larger], cohort):
+            if (
+                nested.added == 0
+                and contenders.saved
+                and OLD not in contenders.formulas[NEW].columns
+            ):
+                return None, False  # the saved model's one predictor, refitted
             if nested.added == 0:
                 raise DataError("--old and --new are the same model: neither adds a term.")
             df = math.inf if specs[larger].has_likelihood else few_or_infinite(cohort.design.df)
@@ -276,7 +305,7 @@ def _characteristics(refitter: Refitter) -> Callable[[], Characteristics]:
 
 
 def _instabilities(apparent: Sample, refits: Refits, request: Request) -> Instabilities:
-    reruns = list(refits.whole("rerun", as_fitted=False))
+    reruns = list(refits.whole("rerun"))
     return {
         (horizon, model): Instability.of(
             risk, np.stack([one.risks[horizon][model] for one in reruns]), request.plan.thresholds
@@ -310,8 +339,8 @@ def _cohort_notes(refitter: Refitter) -> Iterator[str]:
 
 def _refit_notes(refits: Refits, request: Request) -> Iterator[str]:
     contenders = refits.refitter.contenders
-    if contenders.saved and contenders.baseline == OLD:
-        yield "The saved model is judged as it stands. To add a marker to it: --new 'old + marker'."
+    if contenders.saved and OLD not in contenders.formulas[NEW].columns:
+        yield "`new` replaces the saved model. To add a marker to it: --new 'old + marker'."
     if _thinly_sampled_causes(refits.refitter.cohort):
         yield "Matched sets hold few competing events, so no test covers those events' hazards."
     if request.plan.nri and not contenders.markers:

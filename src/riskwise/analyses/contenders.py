@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from riskwise.analyses.request import censoring_of
 from riskwise.errors import DataError
 from riskwise.inference.logistic import expit
 from riskwise.inputs.cohort import Cohort
@@ -47,7 +48,7 @@ class Contenders:
 
     @property
     def baseline(self) -> str:
-        """The model to which the new one's terms are added."""
+        """The model against which the new one is judged."""
         return RECALIBRATED if RECALIBRATED in self.learners else OLD
 
     @property
@@ -98,9 +99,11 @@ def read_contenders(options: Mapping[str, Any], horizons: Horizons) -> Contender
     else:
         learners[OLD], formulas[OLD] = _learner("old", old, options)
     learner, formulas[NEW] = _learner("new", new, options)
-    if saved and OLD in formulas[NEW].columns and isinstance(learner, FormulaLearner):
-        # Or the marker would get the credit for fitting the old score to this cohort.
-        learners[RECALIBRATED], formulas[RECALIBRATED] = _learner("new", OLD, options)
+    if saved:
+        # Or the new model would get the credit that any model does for being fitted here.
+        kind = {"model": "cox" if "time" in options else "logistic"}  # beside an estimator
+        score = OLD if saved.columns else "1"
+        learners[RECALIBRATED], formulas[RECALIBRATED] = _learner("new", score, {**kind, **options})
     contenders = Contenders({**learners, NEW: learner}, formulas, horizons, saved)
 
     for name in ("model", "fit_to_horizon", *MethodOptions.__annotations__):
@@ -142,7 +145,7 @@ def _learner(side: str, given: Any, options: Mapping[str, Any]) -> tuple[Learner
     )
     if formula.strata or formula.offsets:
         raise DataError(f"`{side}`: an estimator cannot use strata() or offset().")
-    return EstimatorLearner(estimator, formula), formula
+    return EstimatorLearner(estimator, formula, censoring_of(options)), formula
 
 
 def _spec(formula: str, options: Mapping[str, Any]) -> Spec:

@@ -1,20 +1,21 @@
 """The covariate-adjusted ROC curve of each new marker in a comparison."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from riskwise.analyses.judging import Sample, View
 from riskwise.analyses.refits import Refits
 from riskwise.analyses.request import Request
+from riskwise.analyses.weighting import Weighting
 from riskwise.inference.arrays import Floats, independent_columns
 from riskwise.inputs.formulas.encoding import learn_encoding
 from riskwise.measures import adjusted_roc
 from riskwise.measures.curves import roc_curve
 from riskwise.measures.findings import Panel
 from riskwise.measures.refitted import Resampled
+from riskwise.outcomes.outcome import Outcome
 from riskwise.rows import Row
 
 
@@ -24,6 +25,7 @@ class AdjustedMarkers:
 
     refits: Refits
     request: Request
+    weightings: Mapping[float | None, Weighting]  # by horizon
 
     def areas(self) -> Iterator[Row]:
         for horizon in self.request.horizons if self._markers else ():
@@ -64,14 +66,15 @@ class AdjustedMarkers:
         )
 
     def _judge(self, horizon: float | None) -> Resampled:
-        view, x = View(self.request, horizon), self._predictors
-        whole = Sample(self.refits.refitter.cohort, {horizon: {}})
-        seen = view(whole).outcome
+        weighting, x = self.weightings[horizon], self._predictors
+        seen = weighting.outcome
         markers = {k: adjusted_roc.straightened(v, x, seen) for k, v in self._markers.items()}
 
-        def panel(sample: Sample) -> Panel:
-            outcome = view(sample).outcome
+        def panel(outcome: Outcome) -> Panel:
             adjust = adjusted_roc.residuals
             return Panel(outcome, {k: adjust(v, x, outcome) for k, v in markers.items()})
 
-        return Resampled(lambda: [panel(whole)], lambda: map(panel, self.refits.whole("rerun")))
+        return Resampled(
+            lambda: [panel(seen)],
+            lambda: map(panel, map(weighting.refitted, self.refits.reweighted())),
+        )

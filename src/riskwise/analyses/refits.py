@@ -168,17 +168,22 @@ class Refits:
             cohort = self.refitter.validation or self._cohort(refit)
             yield self.refitter.sample(refit.held_out, cohort, refit.aligned)
 
-    def whole(self, purpose: Purpose, *, as_fitted: bool = True) -> Iterator[Sample]:
-        """Judged on the people and weights of the fit, or else on the cohort as it is."""
+    def whole(self, purpose: Purpose) -> Iterator[Sample]:
+        """The cohort as it is, with each refit's risks."""
         for refit in self.of(purpose):
             assert refit.whole is not None
-            if not as_fitted:
-                yield self.refitter.sample(refit.whole, self.refitter.cohort)
-            elif purpose == "bootstrap":
-                rows, resample = self.refitter.resampled(refit.task, refit.attempt)
-                yield self.refitter.sample(refit.whole[..., rows], resample)
-            else:
-                yield self.refitter.sample(refit.whole, self._cohort(refit))
+            yield self.refitter.sample(refit.whole, self.refitter.cohort)
+
+    def resamples(self) -> Iterator[tuple[Sample, Ints]]:
+        """Each bootstrap resample with its own fit's risks, and its rows in the cohort."""
+        for refit in self.of("bootstrap"):
+            assert refit.whole is not None
+            rows, resample = self.refitter.resampled(refit.task, refit.attempt)
+            yield self.refitter.sample(refit.whole[..., rows], resample), rows
+
+    def reweighted(self) -> Iterator[Cohort]:
+        """The cohort under each rerun's weights."""
+        return map(self._cohort, self.of("rerun"))
 
     def of(self, purpose: Purpose) -> list[Refit]:
         return [refit for refit in self.done if refit.task.purpose == purpose]

@@ -10,13 +10,15 @@ import numpy as np
 
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
+from riskwise.inference.newton import NoMaximum
 from riskwise.inputs.cohort import Cohort
 from riskwise.inputs.formulas.encoding import learn_encoding
 from riskwise.inputs.formulas.formula import Formula
 from riskwise.models.base import Spec
 from riskwise.models.fitting import fit_model
 from riskwise.models.prediction import cohort_risks
-from riskwise.outcomes.outcome import outcome_at
+from riskwise.outcomes.dropout import allowing_for_dropout
+from riskwise.outcomes.outcome import Outcome, censored_by, outcome_at
 
 Horizons = Sequence[float | None]
 Predict = Callable[[Cohort], list[Floats]]  # the risks at each horizon
@@ -62,6 +64,7 @@ class EstimatorLearner:
 
     estimator: Any
     formula: Formula
+    censoring: Formula | None = None  # None for its own inputs, if censoring depends on them
 
     def __str__(self) -> str:
         return f"{type(self.estimator).__name__} on {self.formula.text}"
@@ -71,12 +74,22 @@ class EstimatorLearner:
         x = encoding.matrix(cohort.table)
         fitted = []
         for horizon in horizons:
-            outcome = outcome_at(horizon, cohort.events, cohort.design)
+            outcome = self._outcome(cohort, horizon, x)
             known = outcome.known
             fitted.append(
                 self._fit(x[known], outcome.case[known], outcome.known_weight[known], rng)
             )
         return lambda people: [_risks(one, encoding.matrix(people.table)) for one in fitted]
+
+    def _outcome(self, cohort: Cohort, horizon: float | None, x: Floats) -> Outcome:
+        outcome, table = outcome_at(horizon, cohort.events, cohort.design), cohort.table
+        if self.censoring is None:
+            return allowing_for_dropout(outcome, x)
+        covariates = learn_encoding(self.censoring, table, outcome.weight).matrix(table)
+        try:
+            return censored_by(outcome, covariates) if self.censoring.terms else outcome
+        except NoMaximum as error:
+            raise DataError(f"--censoring {self.censoring.text!r}: {error}.") from error
 
     def _fit(self, x: Floats, case: Any, weight: Floats, rng: np.random.Generator) -> Any:
         if case.all() or not case.any():

@@ -147,8 +147,7 @@ def _methods(contest: Contest) -> Iterator[str]:
 
 
 def _optimism(study: Study, contest: Contest, horizon: float | None) -> Iterator[Table]:
-    held_out = study.find(horizon)
-    assert held_out is not None
+    held_out = study.best(horizon)
     columns = {APPARENT: "Apparent"}
     if select(contest.rows, variant=BOOTSTRAP):
         columns[BOOTSTRAP] = "Bootstrap"
@@ -167,16 +166,14 @@ def _optimism(study: Study, contest: Contest, horizon: float | None) -> Iterator
     if lines := [line(row) for row in shown if row.model in held_out.models]:
         last = "Validation cohort" if contest.procedure.external else "Cross-validated"
         note = "Apparent figures judge a model on its own data, and so flatter it."
-        caption = f"In and out of sample{_unadjusted(study, horizon)}"
-        yield Table(caption, ["", "", *columns.values(), last], lines, note, 2)
+        yield Table("In and out of sample", ["", "", *columns.values(), last], lines, note, 2)
 
 
 def _noise(study: Study, contest: Contest, horizon: float | None) -> Iterator[Table]:
-    held_out = study.find(horizon)
-    assert held_out is not None
+    held_out = study.best(horizon)
     lines = []
+    pair = {"model": "new", "versus": held_out.plan.rivals(held_out.models)["new"]}
     for name in reclassification.NRI:
-        pair = {"model": "new", "versus": "old"}
         apparent, *noise = (
             find(contest.rows, name, horizon=horizon, variant=variant, **pair)
             for variant in (APPARENT, NOISE_APPARENT, NOISE)
@@ -189,12 +186,8 @@ def _noise(study: Study, contest: Contest, horizon: float | None) -> Iterator[Ta
     if lines:
         header = ["", "Apparent", "Noise, apparent", "Out of sample", "Noise, out of sample"]
         note = "Noise is the marker shuffled among people: its mean NRI, and the range of 95%."
-        caption = f"The marker's NRI beside that of pure noise{_unadjusted(study, horizon)}"
+        caption = f"The marker's NRI against `{pair['versus']}`, beside that of pure noise"
         yield Table(caption, header, lines, note)
-
-
-def _unadjusted(study: Study, horizon: float | None) -> str:
-    return ", not adjusted for censoring" if study.best(horizon).variant else ""
 
 
 def _about_markers(contest: Contest, horizon: float | None) -> Iterator[Paragraph]:
