@@ -18,7 +18,7 @@ from riskwise.measures.assessment import Assessment
 from riskwise.measures.catalogue import MEASURES
 from riskwise.measures.comparison import APPARENT, BOOTSTRAP, NOISE, NOISE_APPARENT
 from riskwise.measures.findings import Finding, Key, Known, Panel, Question
-from riskwise.measures.judges import as_row
+from riskwise.measures.judges import as_row, settle
 from riskwise.measures.plan import Plan
 from riskwise.measures.questions import everything
 from riskwise.measures.refitted import collect
@@ -73,7 +73,8 @@ def _corrected(
         if se is not None and len(gaps[found.key]) > fewest and found.measure in MEASURES:
             optimism = float(np.mean(gaps[found.key]))
             corrected = replace(found, value=found.value - optimism, se=Known(se))
-            yield replace(as_row(corrected), variant=BOOTSTRAP)
+            (row,) = settle([corrected], weighting.outcome).rows
+            yield replace(row, variant=BOOTSTRAP)
 
 
 def _of_noise(plan: Plan, variant: str, panels: Iterable[Panel]) -> Iterator[Row]:
