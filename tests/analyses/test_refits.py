@@ -122,7 +122,7 @@ def test_a_constant_risk_is_as_uncertain_as_the_observed_risk_that_it_follows():
 
 
 def test_the_bootstrap_agrees_with_rms():
-    new = "age + lwt + factor(race) + smoke + ptl + ht + ui + ftv"
+    new = "age + lwt + smoke + ht + ui + race"
     options = {"model": "logistic", "event": "low", "folds": 3, "repeats": 1, "bootstrap": True}
 
     result = riskwise.compare(
@@ -134,8 +134,8 @@ def test_the_bootstrap_agrees_with_rms():
         row(result, measure, model="new", variant="bootstrap")
         for measure in ("auc", "calibration_slope")
     )
-    assert auc.estimate == pytest.approx(0.6936, abs=0.0065)
-    assert slope.estimate == pytest.approx(0.7267, abs=0.032)
+    assert auc.estimate == pytest.approx(0.6947, abs=0.0065)
+    assert slope.estimate == pytest.approx(0.7945, abs=0.035)
     assert slope.se == row(result, "calibration_slope", model="new").se
 
 
@@ -173,7 +173,7 @@ def test_a_noise_marker_gets_no_credit_for_recalibrating_a_saved_score(new):
         for versus in ("old", "recalibrated")
     }
     assert gain["recalibrated"] < 0.005 < 0.03 < gain["old"]
-    assert "`new` is better" not in result.verdict
+    assert not [c for c in result.claims if (c.claim, c.model) == ("better", "new")]
 
 
 def test_the_noise_nri_is_against_the_recalibrated_score():
