@@ -120,11 +120,9 @@ class Refitter:
         in_reference = np.empty((*shape, folds, reference.size))
         for number in range(folds):
             out, kept = np.flatnonzero(fold == number), np.flatnonzero(fold != number)
-            everyone = reference.size == fold.size
-            asked = cohort if everyone else cohort.take(np.append(reference, out))
+            asked = cohort.take(np.append(reference, out))
             found = _risks(contenders, cohort.take(kept), asked, rng).round(14)
-            in_reference[:, :, number] = found[..., : reference.size]
-            risks[..., out] = found[..., out if everyone else slice(reference.size, None)]
+            in_reference[:, :, number], risks[..., out] = np.split(found, [reference.size], axis=2)
         weight = cohort.design.weight[reference]
         for place in np.ndindex(shape):
             level, aligned[place] = alignment.comparable(

@@ -11,8 +11,8 @@ import numpy as np
 from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.logistic import expit, logit
 
-_MOST_IN_REFERENCE = 500
-_SPREAD_WITHOUT_MEMORY = 0.9
+_MOST_IN_REFERENCE = 128  # the same people serve every fold, so their chance nearly cancels
+_SPREAD_WITHOUT_MEMORY = 0.8  # the least variance of held-out ranks, as a share of all ranks'
 
 
 def reference_rows(size: int, rng: np.random.Generator) -> Ints:
@@ -58,16 +58,16 @@ def _aligned(risk: Floats, fold: Ints, reference: Floats, own_fold: Ints) -> Flo
     """
     log_odds, seen = _log_odds(risk), _log_odds(reference)
     ordered = np.sort(seen, axis=1)
-    common = ordered.mean(axis=0)
-    found = np.empty(risk.size)
-    ranks = np.empty(seen.shape)
-    for number, quantiles in enumerate(ordered):
-        values, first, ties = np.unique(quantiles, return_index=True, return_counts=True)
-        targets = np.add.reduceat(common, first) / ties
-        rows = fold == number
-        own = log_odds[rows]
-        found[rows] = np.interp(own, values, targets) + (own - own.clip(values[0], values[-1]))
-        ranks[number] = (first + ties / 2)[np.searchsorted(values, seen[number])]
+    totals = np.append(0, np.cumsum(ordered.mean(axis=0)))
+    found, ranks = np.empty(risk.size), np.empty(seen.shape)
+    for number, values in enumerate(ordered):
+        below, through = values.searchsorted(values), values.searchsorted(values, "right")
+        targets = (totals[through] - totals[below]) / (through - below)
+        rows = np.flatnonzero(fold == number)
+        found[rows] = np.interp(log_odds[rows], values, targets)
+        ranks[number] = (below + through)[values.searchsorted(seen[number])]
+    # Past either end of the reference, a risk keeps its distance from that end.
+    found += log_odds - log_odds.clip(ordered[:, 0][fold], ordered[:, -1][fold])
     held_out = ranks[own_fold, np.arange(own_fold.size)]
     if held_out.var() < _SPREAD_WITHOUT_MEMORY * ranks.var():
         return None
