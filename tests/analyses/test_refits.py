@@ -9,6 +9,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import riskwise
 from riskwise import DataError
 from riskwise.inference.alignment import comparable
+from riskwise.measures.claims import OWN_DATA
 from riskwise.rows import select
 from tests.cohorts import DATA, cohort, row
 
@@ -235,3 +236,81 @@ def test_people_keep_their_pandas_index():
     people = riskwise.compare(frame, old="1", new="x", measure="n", **BINARY, **QUICK).people()
 
     assert people.index.tolist() == frame.dropna().index.tolist()
+
+
+def withheld(result):
+    return {c.model for c in result.claims if (c.claim, c.reason) == ("withheld", OWN_DATA)}
+
+
+@pytest.mark.parametrize("by", [None, "site"])
+def test_validation_on_the_same_people_in_another_order_is_apparent(by):
+    data = cohort(300) | {"site": np.r_[np.nan, np.arange(299) % 2]}
+    same = {name: values[::-1] for name, values in data.items()}
+    options = {"old": "x", "new": "x + marker", "threshold": 0.2, "resamples": 20, **BINARY}
+
+    result = riskwise.compare(data, validation=same, by=by, **options)
+
+    assert withheld(result) == {"old", "new"}
+    assert {claim.claim for claim in result.claims} == {"withheld"}
+    assert "took no part" not in str(result)
+    assert not withheld(riskwise.compare(data, validation=cohort(300, 1), **options))
+
+
+@pytest.mark.parametrize(("new", "also"), [("old + marker", {"new"}), ("x + marker", set())])
+def test_a_saved_model_on_its_own_data_is_apparent_and_so_is_what_is_built_on_it(new, also):
+    score = riskwise.fit(cohort(300), formula="x", **BINARY)
+
+    result = riskwise.compare(cohort(300), old=score, new=new, folds=2, **BINARY, **QUICK)
+
+    assert withheld(result) == {"old", "recalibrated"} | also
+    assert "figures are out of sample" not in str(result)
+
+
+def test_a_saved_model_is_converted_to_the_cohorts_unit_of_time():
+    follow_up = {"model": "cox", "event": "status", "time": "time"}
+    score = riskwise.fit(cohort(400, 1), formula="x", time_unit="years", **follow_up)
+    years = cohort(300)
+    months = years | {"time": 12 * years["time"]}
+    options = {"old": score, "new": "old + marker", "measure": "mean_risk", "folds": 2, **QUICK}
+
+    result = riskwise.compare(months, time_unit="months", horizon=60, **follow_up, **options)
+
+    expected = riskwise.predict(score, years, horizon=5).table()["estimate"].mean()
+    assert row(result, "mean_risk", model="old", horizon=60).estimate == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("new", ["x + marker", (DummyClassifier(), "marker")])
+def test_validation_people_outside_the_fits_ranges_are_counted_or_refused(new):
+    data, other = cohort(200), cohort(200, 1)
+    other["marker"] = np.r_[9, 9, 9, other["marker"][3:].clip(-1, 1)]
+    options = {"old": "x", "new": new, "measure": "auc", "resamples": 20, **BINARY}
+
+    notes = riskwise.compare(data, validation=other, **options).notes
+
+    assert any("'marker' is outside" in note and "3 of 200" in note for note in notes)
+    with pytest.raises(DataError, match="--validation: Column 'marker' lies far outside"):
+        riskwise.compare(data, validation=other | {"marker": other["marker"] + 40}, **options)
+
+
+def test_a_validation_on_the_age_scale_takes_someone_a_little_younger_than_the_fit():
+    def by_age(seed, youngest):
+        data = cohort(400, seed)
+        age = np.r_[youngest, np.random.default_rng(seed).uniform(40.1, 44, 399)]
+        return data | {"age": age, "time": age + data["time"]}
+
+    data, other = by_age(0, 40.003), by_age(1, 40)
+    options = {"model": "cox", "entry": "age", "event": "status", "time": "time"}
+
+    result = riskwise.compare(
+        data, validation=other, old="1", new="x", horizon=5, resamples=20, **options
+    )
+
+    model = riskwise.fit(data, formula="x", **options)
+    alone = riskwise.evaluate(other, risk={"new": model}, entry="age", **TIMED)
+    keys = {"model": "new", "horizon": 5}
+    assert row(result, "mean_risk", **keys) == row(alone, "mean_risk", **keys)
+
+
+def test_a_clock_without_a_saved_model_is_refused():
+    with pytest.raises(DataError, match="--clock"):
+        riskwise.compare(cohort(100), old="1", new="x", model="cox", clock="entry", **TIMED)

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from riskwise.analyses.contenders import NEW, OLD, RECALIBRATED, Contenders, read_contenders
+from riskwise.analyses.compared_cohorts import Cohorts, put_to_validation, read_cohorts
+from riskwise.analyses.contenders import NEW, RECALIBRATED, Contenders, read_contenders
 from riskwise.analyses.evaluate import Evaluation
 from riskwise.analyses.fit import rows_of
 from riskwise.analyses.judging import (
@@ -22,7 +23,6 @@ from riskwise.analyses.judging import (
     refuse_unless_informative,
 )
 from riskwise.analyses.markers import AdjustedMarkers
-from riskwise.analyses.person_rows import one_row_each, read_people
 from riskwise.analyses.refits import Refits, Refitter, Task
 from riskwise.analyses.request import Request
 from riskwise.analyses.variants import variants
@@ -40,6 +40,7 @@ from riskwise.measures.comparison import Contest, Procedure
 from riskwise.measures.instability import Instability
 from riskwise.measures.judges import GivenRisks
 from riskwise.measures.refitted import Resampled, Untested
+from riskwise.measures.study import Study
 from riskwise.models.base import Fit
 from riskwise.models.fitting import as_fitted, fit_model
 from riskwise.models.nesting import added_terms_test, nesting
@@ -50,6 +51,7 @@ from riskwise.reports.document import Document, Paragraph
 from riskwise.rows import Row
 
 Instabilities = dict[tuple[float | None, str], Instability]  # by horizon and model
+Weightings = dict[float | None, Weighting]  # by horizon
 
 _NOISE_MARKERS = 40
 _MOST_KEPT = 200_000_000  # each is three risks for each model
@@ -74,9 +76,8 @@ class Comparison(Evaluation):
     def people(self) -> Any:
         """Each person's risk under each model fitted to everyone, and how refits move it."""
         convert: Any = self.like_input
-        return (
-            convert(self._people, self._people["row"].to_numpy() - 1) if convert else self._people
-        )
+        rows = self._people["row"].to_numpy() - 1
+        return self._people if convert is None else convert(self._people, rows)
 
     def summary(self) -> Document:
         return comparison.summary(self.study, self.contest, self.notes)
@@ -94,7 +95,8 @@ def run(data: Source, options: CompareOptions) -> Comparison:
     contenders = read_contenders(options, request.horizons)
     if contenders.baseline == RECALIBRATED:
         request = replace(request, plan=replace(request.plan, baseline=(NEW, RECALIBRATED)))
-    refitter = _refitter(data, options, request, contenders, settings)
+    cohorts = read_cohorts(data, request, contenders)
+    refitter = _refitter(cohorts, request, contenders, settings)
     cohort = refitter.cohort
 
     blank = Sample(cohort, {horizon: {} for horizon in request.horizons})
@@ -106,19 +108,22 @@ def run(data: Source, options: CompareOptions) -> Comparison:
     fitted = refitter.fitted_to_all(cohort, cohort, np.random.default_rng(refitter.seed))
     apparent = refitter.sample(fitted, cohort)
     procedure = _procedure(refitter, settings, nested)
+    checked, cautions = put_to_validation(fits, contenders, cohorts, options)
     refits = _refit(refitter, procedure, request)
 
     typical = next(refits.held_out("repeat"))
+    if checked:
+        typical = replace(typical, risks={h: {**typical.risks[h], **checked[h]} for h in checked})
     study, notes = assess(typical, _evidence(refits, typical), request)
     unproven = test.model if test and (test.p or 0) >= 0.05 else None
-    study = replace(study, unproven=unproven, characteristics=_characteristics(refitter))
+    study = replace(
+        study,
+        unproven=unproven,
+        apparent=cohorts.apparent,
+        characteristics=_characteristics(refitter),
+    )
     instabilities = _instabilities(apparent, refits, request)
-    judged_on = fitted_to = {
-        h: Weighting(View(request, h, adjusted=study.best(h).adjusted), typical)
-        for h in request.horizons
-    }
-    if procedure.external:
-        fitted_to = {h: Weighting(main_view(apparent, request, h)[0], apparent) for h in judged_on}
+    judged_on, fitted_to = _weightings(study, typical, apparent, request)
     others = (
         variants(study.best(h), apparent, refits, fitted_to[h], judged_on[h]) for h in judged_on
     )
@@ -143,7 +148,7 @@ def run(data: Source, options: CompareOptions) -> Comparison:
         study=study,
         contest=contest,
         rows=(*listed(test), *study.rows(), *contest.rows),
-        notes=(*_cohort_notes(refitter), *notes, *_refit_notes(refits, request)),
+        notes=(*cohorts.notes, *cautions, *notes, *_refit_notes(refits, request)),
         like_input=cohort.table.like_input,
         _people=people,
     )
@@ -160,28 +165,13 @@ def _settings(options: Mapping[str, Any]) -> dict[str, int]:
 
 
 def _refitter(
-    data: Source,
-    options: CompareOptions,
-    request: Request,
-    contenders: Contenders,
-    settings: Mapping[str, int],
+    cohorts: Cohorts, request: Request, contenders: Contenders, settings: Mapping[str, int]
 ) -> Refitter:
-    external = "validation" in options
-    # Groups and censoring belong to the cohort in which the models are judged.
-    judged = (*contenders.columns, *request.columns)
-    for_fitting = (*contenders.columns, *(request.censoring.columns if request.censoring else ()))
-    cohort = read_people(data, options, for_fitting if external else judged)
-    cohort = contenders.prepared(one_row_each(cohort, options))
-    validation = None
-    if external:
-        try:
-            validation = contenders.prepared(read_people(options["validation"], options, judged))
-        except DataError as error:
-            raise DataError(f"--validation: {error}") from error
+    cohort, validation, options = cohorts.development, cohorts.validation, request.options
     unit = cohort.design.units
     if unit.max() + 1 < settings["folds"]:
         raise DataError(f"--folds {settings['folds']} is more than there are people or clusters.")
-    by_centre = "centre" in options and not external
+    by_centre = "centre" in options and validation is None
     centres = cohort.table.categories(options["centre"]) if by_centre else None
     if centres:
         request.check_groups(centres.levels)
@@ -203,11 +193,7 @@ def _test(
     specs, pair = contenders.specs, (contenders.baseline, NEW)
     for smaller, larger in (pair, pair[::-1]) if set(pair) <= specs.keys() else ():
         if nested := nesting(specs[smaller], specs[larger], cohort):
-            if (
-                nested.added == 0
-                and contenders.saved
-                and OLD not in contenders.formulas[NEW].columns
-            ):
+            if nested.added == 0 and contenders.replaces_saved:
                 return None, False  # the saved model's one predictor, refitted
             if nested.added == 0:
                 raise DataError("--old and --new are the same model: neither adds a term.")
@@ -286,6 +272,17 @@ def _evidence(refits: Refits, typical: Sample) -> Evidence:
     )
 
 
+def _weightings(
+    study: Study, typical: Sample, apparent: Sample, request: Request
+) -> tuple[Weightings, Weightings]:
+    """For the people in whom the models are judged, and for those to whom they were fitted."""
+    views = (View(request, h, adjusted=study.best(h).adjusted) for h in request.horizons)
+    main = {view.horizon: Weighting(view, typical) for view in views}
+    if typical.cohort is apparent.cohort:
+        return main, main
+    return main, {h: Weighting(main_view(apparent, request, h)[0], apparent) for h in main}
+
+
 def _characteristics(refitter: Refitter) -> Callable[[], Characteristics]:
     cohort, external, contenders = refitter.cohort, refitter.validation, refitter.contenders
     encodings = [
@@ -331,15 +328,9 @@ def _people(instabilities: Instabilities, cohort: Cohort) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def _cohort_notes(refitter: Refitter) -> Iterator[str]:
-    yield from refitter.cohort.notes
-    if refitter.validation is not None:
-        yield from (f"In the validation cohort: {note}" for note in refitter.validation.notes)
-
-
 def _refit_notes(refits: Refits, request: Request) -> Iterator[str]:
     contenders = refits.refitter.contenders
-    if contenders.saved and OLD not in contenders.formulas[NEW].columns:
+    if contenders.replaces_saved:
         yield "`new` replaces the saved model. To add a marker to it: --new 'old + marker'."
     if _thinly_sampled_causes(refits.refitter.cohort):
         yield "Matched sets hold few competing events, so no test covers those events' hazards."

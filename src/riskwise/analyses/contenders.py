@@ -1,7 +1,7 @@
 """What `--old` and `--new` name: formulas, a saved model, or estimators."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from riskwise.analyses.request import censoring_of
 from riskwise.errors import DataError
+from riskwise.inference.arrays import Floats
 from riskwise.inference.logistic import expit
 from riskwise.inputs.cohort import Cohort
 from riskwise.inputs.formulas.formula import Formula, parse_formula
@@ -23,7 +24,7 @@ from riskwise.models.learners import (
     Horizons,
     Learner,
 )
-from riskwise.models.prediction import as_model, cohort_risks
+from riskwise.models.prediction import as_model
 from riskwise.options.model import MethodOptions
 from riskwise.options.values import flag, listed
 
@@ -52,6 +53,11 @@ class Contenders:
         return RECALIBRATED if RECALIBRATED in self.learners else OLD
 
     @property
+    def replaces_saved(self) -> bool:
+        """Whether the new model stands beside a saved one, and is not built on its score."""
+        return self.saved is not None and OLD not in self.formulas[NEW].columns
+
+    @property
     def columns(self) -> tuple[str, ...]:
         names = [name for formula in self.formulas.values() for name in formula.columns]
         names += [name for spec in self.specs.values() for name in spec.columns]
@@ -65,21 +71,19 @@ class Contenders:
         known = (*self.saved.columns, OLD) if self.saved else self.formulas[OLD].columns
         return tuple(name for name in self.formulas[NEW].columns if name not in known)
 
-    def for_random_folds(self) -> "Contenders":
-        """On the age scale one fit always lacks the youngest entrant, yet must give their risk."""
+    def past_edges(self) -> "Contenders":
+        """A fit to part of a cohort may lack the first entrant, yet needs their risk."""
         learners = {
             name: replace(one, past_edges=True) if isinstance(one, FormulaLearner) else one
             for name, one in self.learners.items()
         }
         return replace(self, learners=learners)
 
-    def prepared(self, cohort: Cohort) -> Cohort:
-        """The cohort with any saved model's risks and score among its columns."""
-        if self.saved is None:
-            return cohort
+    def with_saved_risks(self, cohort: Cohort, risks: Sequence[Floats]) -> Cohort:
+        """The cohort with the saved model's risks at each horizon, and its score, as columns."""
         table, names = cohort.table, _risk_columns(self.horizons)
-        for name, horizon in zip(names, self.horizons, strict=True):
-            table = table.with_numbers(name, cohort_risks(self.saved, cohort, horizon))
+        for name, risk in zip(names, risks, strict=True):
+            table = table.with_numbers(name, risk)
         longest = max(self.horizons, key=lambda horizon: horizon or 0)
         score = finite_logit(table.numbers(names[self.horizons.index(longest)]))
         if longest is not None:

@@ -88,7 +88,7 @@ class Refitter:
         cohort, validation = self.cohort, self.validation
         if task.purpose == "bootstrap":
             _, resample = self.resampled(task, attempt)
-            contenders = self.contenders.for_random_folds()
+            contenders = self.contenders.past_edges()
             return Refit(task, attempt, _risks(contenders, resample, cohort, rng))
         if task.purpose == "rerun":
             cohort = self.reweighted(task, attempt)
@@ -98,7 +98,10 @@ class Refitter:
         whole = None if task.purpose == "repeat" else self.fitted_to_all(cohort, cohort, rng)
         if validation is None:
             return Refit(task, attempt, whole, *self._cross_validated(cohort, task, attempt, rng))
-        held_out = None if task.purpose == "rerun" else self.fitted_to_all(cohort, validation, rng)
+        if task.purpose == "rerun":
+            return Refit(task, attempt, whole)
+        # The command has already refused a validation cohort that lies far past the edges.
+        held_out = _risks(self.contenders.past_edges(), cohort, validation, rng)
         return Refit(task, attempt, whole, held_out)
 
     def _cross_validated(
@@ -111,7 +114,7 @@ class Refitter:
         splitting = self._rng(task, attempt, 2)
         if self.centres is None:
             fold = balanced_folds(cohort.events.status, self.unit, self.folds, splitting)
-            contenders = self.contenders.for_random_folds()
+            contenders = self.contenders.past_edges()
         else:  # a centre may have ages of its own, of which the others say nothing: that is refused
             fold, contenders = self.centres, self.contenders
         reference = alignment.reference_rows(fold.size, splitting)

@@ -31,14 +31,14 @@ class Learner(Protocol):
 @dataclass(frozen=True)
 class FormulaLearner:
     spec: Spec
-    past_edges: bool = False  # as in `Span`, on the age scale
+    past_edges: bool = False  # as in `Span`, where people enter late
 
     def __str__(self) -> str:
         return f"{self.spec.kind.title} on {self.spec.formula.text}"
 
     def learn(self, cohort: Cohort, horizons: Horizons, rng: np.random.Generator) -> Predict:
         model = fit_model(cohort, self.spec, quick=True).model
-        past = self.past_edges and model.clock == "age"
+        past = self.past_edges and cohort.events.entry is not None
         return lambda people: [cohort_risks(model, people, h, past_edges=past) for h in horizons]
 
 

@@ -21,6 +21,7 @@ from riskwise.reports.fit import coefficient_tables
 from riskwise.reports.measure_tables import NRI_LABELS, cell, label
 from riskwise.reports.numbers import decimal, level, p_is, percent
 from riskwise.rows import Row, find, select
+from riskwise.words import listing
 
 _SIDE_BY_SIDE = ("calibration_slope", "auc", "scaled_brier", "net_benefit")
 _TESTS = {"likelihood_ratio": "likelihood ratio", "robust_wald": "robust Wald"}
@@ -36,7 +37,7 @@ def summary(study: Study, contest: Contest, notes: Sequence[str]) -> Document:
     for horizon in study.horizons:
         detail += [*_optimism(study, contest, horizon), *_noise(study, contest, horizon)]
         detail += [*_about_markers(contest, horizon), _about_instability(study, contest, horizon)]
-    return evaluation_summary.of_study(study, notes, _lead(contest), detail)
+    return evaluation_summary.of_study(study, notes, _lead(study, contest), detail)
 
 
 def document(study: Study, contest: Contest, notes: Sequence[str], call: Call | None) -> Document:
@@ -65,7 +66,12 @@ def document(study: Study, contest: Contest, notes: Sequence[str], call: Call | 
     if tables := list(_coefficients(contest)):
         detail.append(Section("Coefficients", tables))
     return evaluation.document(
-        study, notes, call, lead=_lead(contest), detail=detail, methods=list(_methods(contest))
+        study,
+        notes,
+        call,
+        lead=_lead(study, contest),
+        detail=detail,
+        methods=list(_methods(study, contest)),
     )
 
 
@@ -76,8 +82,8 @@ def _coefficients(contest: Contest) -> Iterator[Table]:
         yield from coefficient_tables(rows, contest.ratio, {}, title)
 
 
-def _lead(contest: Contest) -> list[Block]:
-    return [_about_the_test(contest), Paragraph(_where_judged(contest.procedure))]
+def _lead(study: Study, contest: Contest) -> list[Block]:
+    return [_about_the_test(contest), Paragraph(_where_judged(study, contest.procedure))]
 
 
 def _about_the_test(contest: Contest) -> Paragraph:
@@ -95,7 +101,14 @@ def _about_the_test(contest: Contest) -> Paragraph:
     )
 
 
-def _where_judged(procedure: Procedure) -> str:
+def _where_judged(study: Study, procedure: Procedure) -> str:
+    seen = (
+        listing([f"`{model}`" for model in procedure.descriptions if model in study.apparent])
+        if study.apparent
+        else ""
+    )
+    if procedure.external and seen:
+        return f"The figures are apparent for {seen}: the validation cohort took part in the fit."
     if procedure.external:
         return "The figures are from the validation cohort, which took no part in the fits."
     how = (
@@ -104,10 +117,15 @@ def _where_judged(procedure: Procedure) -> str:
         else f"{procedure.folds}-fold cross-validation"
     )
     how += f", repeated {procedure.repeats} times" if procedure.repeats > 1 else ""
+    if seen:
+        return (
+            f"The figures are from {how}, but are apparent for {seen}, because the saved model "
+            "was made from these same people."
+        )
     return f"The figures are out of sample, by {how}; their intervals allow for the refitting."
 
 
-def _methods(contest: Contest) -> Iterator[str]:
+def _methods(study: Study, contest: Contest) -> Iterator[str]:
     procedure = contest.procedure
     yield " ".join(f"Model `{k}`: {v}." for k, v in procedure.descriptions.items())
     yield from procedure.fitting
@@ -117,7 +135,7 @@ def _methods(contest: Contest) -> Iterator[str]:
             f"The added terms were tested once, by the {_TESTS[contest.test.measure]} test on the "
             f"{cohort} cohort (Pepe, Kerr, Longton and Wang 2013)."
         )
-    yield _where_judged(procedure).replace("figures are", "measures were")
+    yield _where_judged(study, procedure).replace("figures are", "measures were")
     if not procedure.external:
         rest = "" if procedure.by_centre else " For other measures only their level was made equal."
         yield (
@@ -166,6 +184,7 @@ def _optimism(study: Study, contest: Contest, horizon: float | None) -> Iterator
     if lines := [line(row) for row in shown if row.model in held_out.models]:
         last = "Validation cohort" if contest.procedure.external else "Cross-validated"
         note = "Apparent figures judge a model on its own data, and so flatter it."
+        last += evaluation_summary.apparent_for(study)
         yield Table("In and out of sample", ["", "", *columns.values(), last], lines, note, 2)
 
 
