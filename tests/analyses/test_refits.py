@@ -191,7 +191,7 @@ def test_the_noise_nri_is_against_the_recalibrated_score():
 
 @pytest.mark.parametrize("censoring", [None, "x + marker"])
 def test_every_variant_has_the_main_rows_model_of_censoring(censoring):
-    data = cohort(2500, dropout=0.15, dependence=1.2)
+    data = cohort(1200, dropout=0.15, dependence=1.2)
     options = {"model": "cox", "old": "x", "new": "x + marker", "folds": 2, "bootstrap": True}
 
     result = riskwise.compare(
@@ -207,7 +207,7 @@ def test_every_variant_has_the_main_rows_model_of_censoring(censoring):
 
 
 def test_an_estimator_learns_under_weights_that_allow_for_dropout():
-    data = cohort(5000, dropout=0.1, dependence=1.0)
+    data = cohort(2500, dropout=0.1, dependence=1.0)
     models = {"old": (DummyClassifier(), "x + marker"), "new": (DummyClassifier(), "x")}
 
     def learnt(censoring):
@@ -314,3 +314,27 @@ def test_a_validation_on_the_age_scale_takes_someone_a_little_younger_than_the_f
 def test_a_clock_without_a_saved_model_is_refused():
     with pytest.raises(DataError, match="--clock"):
         riskwise.compare(cohort(100), old="1", new="x", model="cox", clock="entry", **TIMED)
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        {"weight": "w"},
+        {"strata": "stratum", "cluster": "cluster", "weight": "w"},
+        {"prevalence": 0.05},
+        {"subcohort": "chosen", "cohort_size": 1200, "model": "cox", **TIMED},
+    ],
+)
+def test_under_any_design_the_bootstrap_takes_from_noise_what_it_seemed_to_gain(design):
+    rng, rows = np.random.default_rng(1), np.arange(400)
+    data = cohort(400) | {f"z{i}": rng.standard_normal(400) for i in range(10)}
+    data |= {"w": 1 + rows % 3, "stratum": rows // 100, "cluster": rows // 5, "chosen": rows >= 0}
+    noise = " + ".join(f"z{i}" for i in range(10))
+    options = {"measure": "auc", "folds": 2, "bootstrap": True, **BINARY, **QUICK, **design}
+
+    result = riskwise.compare(data, old="1", new=noise, **options)
+
+    # Ten terms of noise have an apparent AUC near 0.6 here, and one of 0.5 in new people.
+    keys = {"model": "new", "horizon": design.get("horizon")}
+    apparent, corrected = (row(result, "auc", variant=v, **keys) for v in ("apparent", "bootstrap"))
+    assert 0.04 < apparent.estimate - corrected.estimate < 0.11
