@@ -113,8 +113,8 @@ def test_a_file_of_format_1_loses_nothing_in_the_upgrade(path, tmp_path):
         ("cox", True, None, 2659),
         ("fine-gray", True, None, 424),
         ("weibull", False, None, 2659),
-        ("registry", False, "years", None),
-        ("segregation", False, "years", None),
+        ("registry", False, "years", 70),
+        ("segregation", False, "years", 90),
     ],
 )
 def test_the_upgrade_finds_what_an_old_file_shows(kind, exact, unit, follow_up, caplog):

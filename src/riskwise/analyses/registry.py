@@ -80,7 +80,7 @@ def run(options: Mapping[str, Any]) -> Registry:
     ages = found.baseline.ages
     model = RegistryModel(
         clock="age",
-        scope=Scope(time_unit="years", late_entry=True),
+        scope=Scope(time_unit="years", late_entry=True, follow_up=float(ages[-1])),
         relative=relative,
         ages=ages,
         baseline=found.baseline.hazard,

@@ -80,10 +80,11 @@ class SavedModel:
         try:
             with naming_unit(self.model, self.time_unit):
                 risk = predict_risks(self.model, table, span, se=False).value
-        except Undefined as error:
-            if _times_apart(self._relative_follow_up(cohort)) >= _OTHER_SCALE:
+        except DataError as error:
+            of_time = isinstance(error, Undefined) or self.model.clock == "age"
+            if of_time and _times_apart(self._relative_follow_up(cohort)) >= _OTHER_SCALE:
                 raise DataError(f"{error} {self._other_scale(cohort)}") from error
-            if span.start is not None:
+            if isinstance(error, Undefined) and span.start is not None:
                 raise DataError(f"With --entry {self.entry_column!r}: {error}") from error
             raise
         if horizon is not None and self._is_on_another_scale(cohort, horizon, risk):

@@ -48,7 +48,7 @@ def into_follow_up(model: Model, table: Table, span: Span, people: Floats) -> tu
     if span.start is None or span.end is None:
         return span, 0
     start, length = span.start.copy(), span.end - span.start
-    stretches = list(_followed(model, table))
+    stretches = [(rows, followed) for rows, followed in _followed(model, table) if followed.size]
     for rows, followed in stretches:
         start[rows] = _nearest(followed, start[rows], length[rows])
     move = np.abs(start - span.start)

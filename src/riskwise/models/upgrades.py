@@ -20,10 +20,11 @@ def _to_version_2(model: Any) -> Any:
     if isinstance(model.get("fits"), list):
         model["fits"] = [_to_version_2(fit) for fit in model["fits"]]
     kinds = list(_values(model, "kind"))  # its own, and those of the models inside it
+    times = [list(_values(model, key)) for key in ("followed", "ages", "oldest")]
     scope = {
         "time_unit": "years" if any(each in _IN_YEARS for each in kinds) else None,
         "late_entry": model.get("clock") == "age",
-        "follow_up": max(_numbers(list(_values(model, "followed"))), default=None),
+        "follow_up": max(_numbers(times), default=None),
     }
     return model | {"exact": any(each in _WITH_EVERY_STEP for each in kinds), "scope": scope}
 
