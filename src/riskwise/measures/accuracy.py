@@ -6,7 +6,7 @@ from riskwise.errors import Undefined
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import AT_MOST_ONE, POSITIVE, PROPORTION
 from riskwise.measures.calibration import mean_risk, require_cases_and_noncases
-from riskwise.measures.catalogue import measure
+from riskwise.measures.catalogue import measure, per_pair, per_person
 from riskwise.measures.subjects import Scored
 
 
@@ -15,9 +15,20 @@ from riskwise.measures.subjects import Scored
     PROPORTION,
     "Brier score",
     "The mean squared difference between outcome and risk. Lower is better.",
+    best="lower",
+    denominator=per_person,
 )
 def brier(scored: Scored) -> Estimate:
     return scored.outcome.mean((scored.outcome.case - scored.risk) ** 2)
+
+
+def _null_brier(scored: Scored) -> float:
+    """ρ(1 - ρ), without the bias that a small sample gives it."""
+    design, influence = scored.outcome.design, scored.outcome.risk.influence
+    if design.people < 2:
+        raise Undefined("one person shows no variation")
+    variance = float(influence @ (influence / design.sampled))
+    return per_pair(scored) + variance * design.people / (design.people - 1)
 
 
 @measure(
@@ -25,6 +36,9 @@ def brier(scored: Scored) -> Estimate:
     AT_MOST_ONE,
     "Scaled Brier score",
     "1 is perfect; 0 is no better than giving everyone the observed risk.",
+    best="higher",
+    denominator=_null_brier,
+    numerator=lambda scored: _null_brier(scored) - scored.shared(brier).value,
 )
 def scaled_brier(scored: Scored) -> Estimate:
     return 1 - scored.shared(brier) / _outcome_variance(scored)
@@ -36,6 +50,7 @@ def scaled_brier(scored: Scored) -> Estimate:
     "Explained variation",
     "The variance of the risks over that of the outcome. Meaningful only if they are calibrated.",
     heavy_tailed=True,
+    best="higher",
 )
 def pev(scored: Scored) -> Estimate:
     spread = mean((scored.risk - mean_risk(scored).value) ** 2, scored.outcome.weight)
@@ -47,6 +62,7 @@ def pev(scored: Scored) -> Estimate:
     AT_MOST_ONE,
     "Nagelkerke's R²",
     "From the likelihood of the risks as given. 1 is perfect; 0 is no better than the average.",
+    best="higher",
 )
 def nagelkerke_r2(scored: Scored) -> Estimate:
     """(1 - exp(2 (l₀ - l))) / (1 - exp(2 l₀)), where l is the log-likelihood per person."""

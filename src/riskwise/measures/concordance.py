@@ -12,7 +12,7 @@ from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.compiled import compiled
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION
-from riskwise.measures.catalogue import measure
+from riskwise.measures.catalogue import measure, per_pair
 from riskwise.measures.subjects import Scored, ranks
 from riskwise.outcomes.events import CAUSE, CENSORED
 from riskwise.outcomes.outcome import Censored, CensoredAtRandom
@@ -113,6 +113,8 @@ def _index(value: float, influence: Floats, outcome: Censored) -> Estimate:
     "Harrell's C",
     "The chance that, of two people, the one who became a case first had the higher risk.",
     needs_time=True,
+    best="higher",
+    denominator=per_pair,
 )
 def harrell_c(scored: Scored) -> Estimate:
     pairs, weight = scored.shared(Pairs), scored.outcome.weight
@@ -126,6 +128,8 @@ def harrell_c(scored: Scored) -> Estimate:
     "Uno's C",
     "Harrell's C, weighted so that it does not depend on the amount of censoring.",
     needs_time=True,
+    best="higher",
+    denominator=per_pair,
 )
 def uno_c(scored: Scored) -> Estimate:
     """Each pair is divided by its chance of being seen: G(t-)² at the case's time t (Uno 2011).

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import AT_MOST_ONE, PROPORTION, Scale
-from riskwise.measures.catalogue import measure
+from riskwise.measures.catalogue import measure, per_case, per_noncase, per_person
 from riskwise.measures.subjects import Group
 
 
@@ -18,19 +18,38 @@ def odds(threshold: float) -> float:
 
 
 @measure(
-    "decisions", PROPORTION, "At high risk", "The share of people who would be treated.", unit="%"
+    "decisions",
+    PROPORTION,
+    "At high risk",
+    "The share of people who would be treated.",
+    unit="%",
+    denominator=per_person,
 )
 def high_risk(treated: Group, threshold: float) -> Estimate:
     return treated.share
 
 
-@measure("decisions", PROPORTION, "Cases treated", "As a share of all people.", unit="per 1,000")
+@measure(
+    "decisions",
+    PROPORTION,
+    "Cases treated",
+    "As a share of all people.",
+    unit="per 1,000",
+    best="higher",
+    denominator=per_person,
+)
 def true_positives(treated: Group, threshold: float) -> Estimate:
     return treated.cases
 
 
 @measure(
-    "decisions", PROPORTION, "Non-cases treated", "As a share of all people.", unit="per 1,000"
+    "decisions",
+    PROPORTION,
+    "Non-cases treated",
+    "As a share of all people.",
+    unit="per 1,000",
+    best="lower",
+    denominator=per_person,
 )
 def false_positives(treated: Group, threshold: float) -> Estimate:
     return treated.noncases
@@ -42,13 +61,21 @@ def false_positives(treated: Group, threshold: float) -> Estimate:
     "Positive predictive value",
     "The observed risk of the treated.",
     unit="%",
+    best="higher",
+    denominator=lambda treated: treated.cases.value + treated.noncases.value,
 )
 def ppv(treated: Group, threshold: float) -> Estimate:
     return treated.risk
 
 
 @measure(
-    "decisions", PROPORTION, "Sensitivity", "The share of cases who would be treated.", unit="%"
+    "decisions",
+    PROPORTION,
+    "Sensitivity",
+    "The share of cases who would be treated.",
+    unit="%",
+    best="higher",
+    denominator=per_case,
 )
 def sensitivity(treated: Group, threshold: float) -> Estimate:
     return _capped(treated.cases / treated.outcome.risk)
@@ -60,6 +87,8 @@ def sensitivity(treated: Group, threshold: float) -> Estimate:
     "False-positive rate",
     "The share of non-cases who would be treated.",
     unit="%",
+    best="lower",
+    denominator=per_noncase,
 )
 def false_positive_rate(treated: Group, threshold: float) -> Estimate:
     return _capped(treated.noncases / (1 - treated.outcome.risk))
@@ -71,6 +100,8 @@ def false_positive_rate(treated: Group, threshold: float) -> Estimate:
     "Net benefit",
     "Cases treated per person, less non-cases treated at the price that the threshold implies.",
     unit="per 1,000",
+    best="higher",
+    denominator=per_person,
 )
 def net_benefit(treated: Group, threshold: float) -> Estimate:
     """Vickers and Elkin (2006), Medical Decision Making 26:565-574."""
@@ -85,6 +116,7 @@ def net_benefit(treated: Group, threshold: float) -> Estimate:
     AT_MOST_ONE,
     "Relative utility",
     "Net benefit as a share of what a perfect model would give.",
+    best="higher",
 )
 def relative_utility(treated: Group, threshold: float) -> Estimate:
     return net_benefit(treated, threshold) / treated.outcome.risk
@@ -96,6 +128,8 @@ def relative_utility(treated: Group, threshold: float) -> Estimate:
     "Interventions avoided",
     "Needless treatments spared per person against treating all, net of the cases missed.",
     unit="per 1,000",
+    best="higher",
+    denominator=per_person,
 )
 def interventions_avoided(treated: Group, threshold: float) -> Estimate:
     treating_all = (treated.outcome.risk - threshold) / (1 - threshold)

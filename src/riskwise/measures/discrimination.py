@@ -9,7 +9,7 @@ from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION, SIGNED_PROPORTION, Scale, score
 from riskwise.inference.lazy import lazy
 from riskwise.measures.calibration import require_cases_and_noncases
-from riskwise.measures.catalogue import measure
+from riskwise.measures.catalogue import measure, per_pair
 from riskwise.measures.subjects import Scored, ranks
 from riskwise.outcomes.outcome import Censored
 
@@ -86,6 +86,8 @@ class Roc:
     PROPORTION,
     "AUC",
     "The chance that a case has a higher risk than a non-case. 0.5 is a coin toss.",
+    best="higher",
+    denominator=per_pair,
 )
 def auc(scored: Scored) -> Estimate:
     """With a plain binary sample, the variance is exactly that of DeLong et al. (1988)."""
@@ -106,6 +108,7 @@ def auc(scored: Scored) -> Estimate:
     "Partial AUC up to false-positive rate",
     "That part of the area under the ROC curve. A coin toss gets half the rate squared.",
     at="fpr",
+    best="higher",
 )
 def partial_auc(scored: Scored, fpr: float) -> Estimate:
     roc = scored.shared(Roc)
@@ -125,6 +128,7 @@ def partial_auc(scored: Scored, fpr: float) -> Estimate:
     "The share of cases found if this share of non-cases may be flagged.",
     at="fpr",
     unit="%",
+    best="higher",
 )
 def sensitivity_at_fpr(scored: Scored, fpr: float) -> Estimate:
     return scored.shared(Roc).point(NONCASE, fpr)
@@ -137,6 +141,7 @@ def sensitivity_at_fpr(scored: Scored, fpr: float) -> Estimate:
     "The share of non-cases flagged in order to find this share of cases.",
     at="sensitivity",
     unit="%",
+    best="lower",
 )
 def fpr_at_sensitivity(scored: Scored, sensitivity: float) -> Estimate:
     return scored.shared(Roc).point(CASE, sensitivity)
@@ -147,6 +152,8 @@ def fpr_at_sensitivity(scored: Scored, sensitivity: float) -> Estimate:
     SIGNED_PROPORTION,
     "Mean risk difference",
     "The mean risk of cases less that of non-cases. Its difference between models is the IDI.",
+    best="higher",
+    denominator=per_pair,
 )
 def mrd(scored: Scored) -> Estimate:
     require_cases_and_noncases(scored)
@@ -159,6 +166,7 @@ def mrd(scored: Scored) -> Estimate:
     SIGNED_PROPORTION,
     "Above-average risk difference",
     "The share of cases whose risk is above the observed risk, less that share of non-cases.",
+    best="higher",
 )
 def aard(scored: Scored) -> Estimate:
     """The cut ρ is estimated too, which matters unless the model is calibrated there."""

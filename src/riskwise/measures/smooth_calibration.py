@@ -6,7 +6,7 @@ weighted for censoring. It is fitted as a departure from the diagonal, so zero i
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -101,34 +101,53 @@ def _basis(log_odds: Floats, knots: Floats) -> Floats:
     return x
 
 
+def _odds(log_odds: Floats) -> Floats:
+    return np.exp(np.clip(log_odds, -300, 300))
+
+
+@cache
+def _normal_draws(dimensions: int) -> Floats:
+    """Fixed draws make a simulation a numerical integral: the same data give the same limit."""
+    normal = np.random.default_rng(0).standard_normal((200, dimensions))
+    normal = normal @ np.linalg.inv(np.linalg.cholesky(normal.T @ normal / len(normal))).T
+    return np.vstack([normal, -normal])
+
+
+def _departure_and_noise(scored: Scored) -> tuple[Floats, Floats]:
+    """At typical risks: the curve's log odds ratio, and draws of the odds ratio of its error."""
+    curve = scored.shared(fit_curve)
+    x = _basis(curve.typical, curve.knots)
+    variances, axes = np.linalg.eigh(curve.covariance)
+    noise = _normal_draws(x.shape[1]) @ (x @ axes * np.sqrt(np.maximum(variances, 0))).T
+    return x @ curve.coefficients, _odds(noise)
+
+
 def _lower_limit(level: float | None, scored: Scored, value: float, se: float) -> float:
     """The least true distance that could plausibly have shown as much as `value`.
 
     Noise alone puts a fitted curve off the diagonal, so a Wald interval would call a perfect model
     imperfect. This shrinks the departure until simulated estimates seldom reach the one seen.
     """
-    curve = scored.shared(fit_curve)
-    log_odds = curve.typical
-    x = _basis(log_odds, curve.knots)
+    departure, noise = scored.shared(_departure_and_noise)
+    log_odds = scored.shared(fit_curve).typical
 
-    def summary(departure: Floats) -> Floats:
-        distance = np.abs(expit(log_odds + departure) - expit(log_odds))
+    def summary(departure: Floats, odds_ratio: Floats | float = 1.0) -> Floats:
+        distance = _odds(-log_odds - departure) * odds_ratio
+        distance += 1
+        np.reciprocal(distance, out=distance)
+        distance -= 1 / (1 + _odds(-log_odds))
+        np.abs(distance, out=distance)
         if level is None:
             return distance.mean(axis=-1)
-        return np.sort(distance, axis=-1)[..., round(level * _EVEN.size - 0.5)]
+        distance.sort(axis=-1)
+        return distance[..., round(level * _EVEN.size - 0.5)]
 
-    # Fixed draws make this a numerical integral: the same data always give the same limit.
-    normal = np.random.default_rng(0).standard_normal((200, x.shape[1]))
-    normal = normal @ np.linalg.inv(np.linalg.cholesky(normal.T @ normal / len(normal))).T
-    variances, axes = np.linalg.eigh(curve.covariance)
-    noise = np.vstack([normal, -normal]) @ (x @ axes * np.sqrt(np.maximum(variances, 0))).T
-    departure = x @ curve.coefficients
     seen = float(summary(departure))
     if 0 in (seen, se, value):
         return 0.0
     shrinks = np.linspace(max(0.0, 1 - 6 * se / value), 1, 9)
     truths = value / seen * summary(shrinks[:, None] * departure)
-    simulated = np.sort(summary(shrinks[:, None, None] * departure + noise))
+    simulated = np.sort(summary(shrinks[:, None, None] * departure, noise))
     # Near zero the upper limit cannot miss, so this side may take most of the 5%.
     levels = np.interp(truths / se, [0, 2], [0.96, 0.975])
     reach = simulated[np.arange(shrinks.size), np.rint(levels * len(noise)).astype(int)]
@@ -142,6 +161,7 @@ def _lower_limit(level: float | None, scored: Scored, value: float, se: float) -
     "0 is ideal. How far a person's risk is from the calibration curve, on average.",
     lower_limit=partial(_lower_limit, None),
     unit="%",
+    best="lower",
 )
 def ici(scored: Scored) -> Estimate:
     return scored.shared(fit_curve).distances[None]
@@ -154,6 +174,7 @@ def ici(scored: Scored) -> Estimate:
     "Half of people's risks are this close to the calibration curve.",
     lower_limit=partial(_lower_limit, 0.5),
     unit="%",
+    best="lower",
 )
 def e50(scored: Scored) -> Estimate:
     return scored.shared(fit_curve).distances[0.5]
@@ -166,6 +187,7 @@ def e50(scored: Scored) -> Estimate:
     "Nine in ten people's risks are this close to the calibration curve.",
     lower_limit=partial(_lower_limit, 0.9),
     unit="%",
+    best="lower",
 )
 def e90(scored: Scored) -> Estimate:
     return scored.shared(fit_curve).distances[0.9]

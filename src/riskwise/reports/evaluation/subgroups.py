@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import compress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.measures.catalogue import MEASURES
 from riskwise.measures.subgroups import BETWEEN_GROUPS, COMPARED, NEW_CENTRE, POOLED
 from riskwise.reports.document import Block, Table
@@ -23,7 +25,6 @@ from riskwise.rows import Row, find, select
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_IDEAL = {"oe_ratio": 1.0, "calibration_slope": 1.0}
 _RATIO_TICKS = {  # by the largest log ratio on the axis
     0.12: (0.95, 1, 1.05),
     0.25: (0.9, 1, 1.1),
@@ -33,6 +34,7 @@ _RATIO_TICKS = {  # by the largest log ratio on the axis
     np.inf: (0.01, 0.1, 1, 10, 100),
 }
 _MOST_THRESHOLDS = 3  # with a forest plot each
+_MOST_CENTRES = 30  # with a line each in a forest plot, or under each measure
 
 
 @dataclass(frozen=True)
@@ -41,8 +43,9 @@ class Line:
 
     name: str
     rows: Sequence[Row]
-    people: str = ""
-    cases: str = ""
+    people: float | None = None
+    cases: float | None = None
+    withheld: bool = False
     variant: str | None = None
 
 
@@ -51,8 +54,9 @@ def blocks(scene: Scene) -> Iterator[Block]:
         return
     lines, subjects = _lines(scene), subjects_of(scene, MEASURES if scene.limited else COMPARED)
     yield _sizes(scene, lines)
-    yield from _forests(scene, lines, subjects)
-    yield from _measures(scene, lines, subjects)
+    lines, which = _shown(scene, lines)
+    yield from _forests(scene, lines, subjects, which)
+    yield from _measures(scene, lines, subjects, which)
     if (differences := _differences(scene)).rows:
         yield differences
 
@@ -61,7 +65,7 @@ def _lines(scene: Scene) -> list[Line]:
     study, horizon = scene.study, scene.part.horizon
     parts = [(group, study.best(horizon, group)) for group in study.groups]
     lines = [
-        Line(name, part.rows, people(part.counts.people), people(part.counts.cases))
+        Line(name, part.rows, part.counts.people, part.counts.cases, part.withheld)
         for name, part in (*parts, ("Everyone", scene.part))
     ]
     for name, variant in (("Pooled", POOLED), ("A new centre", NEW_CENTRE)):
@@ -71,14 +75,34 @@ def _lines(scene: Scene) -> list[Line]:
     return lines
 
 
+def _shown(scene: Scene, lines: Sequence[Line]) -> tuple[list[Line], str]:
+    """The lines that have figures of their own, and a sentence on any others that are left out."""
+    count = len(scene.study.groups)
+    groups = [line for line in lines[:count] if not line.withheld]
+    if scene.study.setting.grouping != "centre" or len(groups) <= _MOST_CENTRES:
+        return [*groups, *lines[count:]], ""
+    largest = sorted(groups, key=lambda line: -(line.people or 0))[:_MOST_CENTRES]
+    which = f" The {_MOST_CENTRES} largest of the {count} centres are shown."
+    return [*largest, *lines[count:]], which
+
+
 def _sizes(scene: Scene, lines: Sequence[Line]) -> Table:
-    width = 4 if scene.part.plan.wants("observed_risk") else 3
+    """Where few people are withheld in all, the others' cases would give theirs by subtraction."""
+    withheld = sum(line.people or 0 for line in lines if line.withheld)
+    kept = [True, True, not 0 < withheld < FEWEST_PEOPLE, scene.part.plan.wants("observed_risk")]
     header = [str(scene.study.setting.grouped_by), "People", "Cases", label("observed_risk")]
     rows = [
-        [line.name, line.people, line.cases, cell(find(line.rows, "observed_risk"))][:width]
+        [
+            line.name,
+            "" if line.people is None else people(line.people),
+            "" if line.cases is None or line.withheld else people(line.cases),
+            "" if line.withheld else cell(find(line.rows, "observed_risk")),
+        ]
         for line in lines
     ]
-    return Table(f"The groups{scene.where}", header[:width], rows, _about_pooling(lines))
+    header, *rows = (list(compress(row, kept)) for row in (header, *rows))
+    small = f"Only its size is given for a group of under {FEWEST_PEOPLE} people. " * bool(withheld)
+    return Table(f"The groups{scene.where}", header, rows, (small + _about_pooling(lines)).strip())
 
 
 def _about_pooling(lines: Sequence[Line]) -> str:
@@ -90,26 +114,30 @@ def _about_pooling(lines: Sequence[Line]) -> str:
     )
 
 
-def _measures(scene: Scene, lines: Sequence[Line], subjects: Sequence[Subject]) -> Iterator[Table]:
+def _measures(
+    scene: Scene, lines: Sequence[Line], subjects: Sequence[Subject], which: str
+) -> Iterator[Table]:
     entries: list[Entry | str] = []
     for subject in subjects:
         entries += [subject.name(scene), *((line.name, subject, line.rows) for line in lines)]
     if entries:
         corner = str(scene.study.setting.grouped_by)
-        yield from by_model(scene, "Within groups", corner, entries, _about_pooling(lines))
+        yield from by_model(scene, "Within groups", corner, entries, _about_pooling(lines) + which)
 
 
 def _differences(scene: Scene) -> Table:
     study = scene.study
     found = select(study.across_groups, horizon=scene.part.horizon, variant=BETWEEN_GROUPS)
+    shown = list(dict.fromkeys([*COMPARED, *MEASURES] if scene.limited else COMPARED))
+    found = [row for row in found if row.measure in shown and not row.versus]
     rows: list[list[str]] = []
     for group in study.groups:
         if of_group := select(found, group=group):
             rows.append([f"{group} − {of_group[0].versus_group}"])
-            of_group.sort(key=lambda row: (row.threshold or 0, COMPARED.index(row.measure)))
+            of_group.sort(key=lambda row: (row.threshold or 0, shown.index(row.measure)))
             rows += (
                 [
-                    Subject(r.measure, r.threshold).name(scene),
+                    Subject(r.measure, r.threshold, r.at).name(scene),
                     r.model or "",
                     cell(r),
                     p_value(r.p),
@@ -126,10 +154,12 @@ def _differences(scene: Scene) -> Table:
     )
 
 
-def _forests(scene: Scene, lines: Sequence[Line], subjects: Sequence[Subject]) -> Iterator[Block]:
-    first, *later = models = scene.part.models
+def _forests(
+    scene: Scene, lines: Sequence[Line], subjects: Sequence[Subject], which: str
+) -> Iterator[Block]:
+    models = scene.part.models
     each: list[Column] = [(model, None) for model in models]
-    gains: list[Column] = [(model, first) for model in later]
+    gains: list[Column] = list(scene.part.rivals.items())
     benefits = [subject for subject in subjects if subject.measure == "net_benefit"][
         :_MOST_THRESHOLDS
     ]
@@ -139,7 +169,7 @@ def _forests(scene: Scene, lines: Sequence[Line], subjects: Sequence[Subject]) -
             (s, c) for s in benefits for c in (each, gains) if c
         ],
     }
-    reading = "Bars are 95% intervals, cut off at the edge where very wide."
+    reading = "Bars are 95% intervals, cut off at the edge where very wide." + which
     if lines[-1].variant:
         reading += (
             " Diamonds are pooled by random effects; thick bars are 95% prediction intervals."
@@ -183,7 +213,9 @@ def _forest(
                 panel.plot([lower, upper], [y, y], color=style["color"], linewidth=1)
             edge = "white" if line.variant else style["color"]
             panel.plot(estimate, y, markeredgecolor=edge, markeredgewidth=0.6, **style)
-    null = 0.0 if versus or measure == "net_benefit" else _IDEAL.get(measure)
+    best = MEASURES[measure].best
+    ideal = None if isinstance(best, str) else best
+    null = 0.0 if versus or measure == "net_benefit" else ideal
     if null is not None:
         panel.axvline(null, **GUIDE)
     panel.axhline(sum(line.variant is None for line in lines) - 1.5, color="#DDDDDD", linewidth=0.7)
@@ -193,7 +225,8 @@ def _forest(
     panel.set(ylim=(len(lines) - 0.5, -0.5), xlabel=wrapped(label(measure, at), 22))
     _scale(panel, measure, drawn, null)
     if threshold:
-        title(panel, wrapped(f"At {level(threshold)}" + (f", less {versus}" if versus else ""), 18))
+        rival = versus if all(column[1] == versus for column in columns) else "its rival"
+        title(panel, wrapped(f"At {level(threshold)}" + (f", less {rival}" if versus else ""), 18))
 
 
 def _scale(panel: Axes, measure: str, drawn: Sequence[Series], null: float | None) -> None:
