@@ -42,7 +42,11 @@ def run(data: Source, options: EnrichOptions) -> Enrichment:
     cohort = read_people(data, options, (*predictors.columns, *request.columns))
     sample = predictors.sample(cohort)
     rows: list[Row] = []
-    notes = list(cohort.notes)
+    notes = [*cohort.notes, *predictors.notes(cohort)]
+    notes += (
+        f"`{model}` was fitted to these people, so its figures are apparent, and flatter it."
+        for model in predictors.own_data(cohort)
+    )
     for horizon in request.horizons:
         view, note = main_view(sample, request, horizon)
         notes += listed(note)

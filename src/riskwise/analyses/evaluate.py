@@ -78,7 +78,10 @@ def run(data: Source, options: EvaluateOptions) -> Evaluation:
         study = replace(study, setting=replace(study.setting, imputations=len(samples)))
     models = [source for source in predictors.sources.values() if isinstance(source, Model)]
     encodings = [encoding for model in models for encoding in model.encodings]
-    study = replace(study, characteristics=of_predictors(cohort, encodings, request.horizons[-1]))
+    described = of_predictors(cohort, encodings, request.horizons[-1])
+    study = replace(
+        study, characteristics=described, apparent=frozenset(predictors.own_data(cohort))
+    )
     if names := predictors.for_one_horizon:
         reason = (
             f"a risk is for one horizon, and {names[0]!r} is held against several. Pair columns "
@@ -91,7 +94,7 @@ def run(data: Source, options: EvaluateOptions) -> Evaluation:
     return Evaluation(
         study=study,
         rows=tuple(study.rows()),
-        notes=(*cohort.notes, *notes),
+        notes=(*cohort.notes, *predictors.notes(cohort), *notes),
         like_input=cohort.table.like_input,
     )
 

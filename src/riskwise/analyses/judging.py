@@ -24,6 +24,7 @@ from riskwise.measures.study import KAPLAN_MEIER, Study
 from riskwise.measures.subjects import finite_logit
 from riskwise.options.values import listed
 from riskwise.outcomes.censoring import dependence_p
+from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.outcome import Censored, KnownCensoring, Outcome, censored_by, outcome_at
 from riskwise.reports.numbers import p_is
 from riskwise.reports.omissions import across_groups_notes, omission_notes
@@ -163,18 +164,18 @@ class View:
 
 
 def _censored_by_risks(outcome: Outcome, risks: Mapping[str, Floats]) -> Outcome:
-    """Censoring by a spline in each model's log odds; by less where the data cannot bear that."""
-    log_odds = [finite_logit(risk) for risk in risks.values()]
-    curved = Counts.of(outcome).censored >= 50 * len(risks)
-    for knots in (knot_levels(3), np.zeros(0))[0 if curved else 1 :]:
-        columns = [
-            spline_basis(x, np.unique(quantiles(x, outcome.weight, knots))) for x in log_odds
-        ]
-        try:
-            return censored_by(outcome, np.hstack(columns))
-        except NoMaximum:
-            continue
-    return outcome
+    """Censoring by each model's log cumulative hazard, as a spline where the data can bear that.
+
+    Log odds grow exponentially in that, and would give those at the highest risks wild weights.
+    """
+    assert isinstance(outcome, Censored)
+    knots = knot_levels(3) if Counts.of(outcome).censored >= 50 * len(risks) else np.zeros(0)
+    scores = (np.log(np.logaddexp(0, finite_logit(risk))) for risk in risks.values())
+    columns = [spline_basis(x, np.unique(quantiles(x, outcome.weight, knots))) for x in scores]
+    if not any(np.ptp(x) for x in columns):
+        return outcome
+    censoring = Dropout(np.hstack(columns), "the risks").censoring(outcome.timeline, outcome.design)
+    return Censored(outcome.timeline, outcome.design, censoring)
 
 
 def main_view(sample: Sample, request: Request, horizon: float | None) -> tuple[View, str | None]:

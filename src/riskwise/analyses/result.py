@@ -5,13 +5,14 @@ from __future__ import annotations
 import io
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TextIO
 
 import polars as pl
 
 from riskwise.errors import DataError
+from riskwise.inputs.formats.opened import LikeInput
 from riskwise.options.values import FilePath
 from riskwise.provenance import Call
 from riskwise.reports.document import Document, Figure, figures_of, walk
@@ -36,7 +37,7 @@ class Result(ABC):
 
     rows: Sequence[Row]
     notes: tuple[str, ...] = ()
-    like_input: Callable[[pl.DataFrame], Any] | None = None  # to the user's own kind of table
+    like_input: LikeInput | None = None
     call: Call | None = None
 
     @abstractmethod

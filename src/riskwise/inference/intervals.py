@@ -35,7 +35,8 @@ def score(value: float, se: float, step: float) -> Bounds:
     It holds each θ with (value - θ)² <= Z² (θ(1 - θ) / people + excess).
     """
     spread = value * (1 - value)
-    if spread > 0 and (step == 0 or se**2 < spread * step):
+    # A sum of shares may miss 1 by rounding.
+    if spread > 1e-12 and (step == 0 or se**2 < spread * step):
         step = se**2 / spread
     excess = max(se**2 - spread * step, 0)
     pull = Z**2 * step

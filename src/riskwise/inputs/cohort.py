@@ -76,7 +76,7 @@ def read_cohort(source: Source, options: CohortOptions, columns: Iterable[str]) 
     elif person is not None:
         check_intervals(table, options["id"], person, events)
     design = read_design(read, options, status, kept)
-    notes = (*flow.notes, *_notes(read, table, options, events, design))
+    notes = (*read.notes, *flow.notes, *_notes(read, table, options, events, design))
     return Cohort(
         table=table,
         events=events,

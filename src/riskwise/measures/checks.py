@@ -97,7 +97,8 @@ def calibration(part: Assessment, model: str) -> Iterator[Check]:
     if slope and not has_few_events(part):
         yield Check(part, slope, _z(slope, 1), partial(terms, 1))
     if slope and error and not has_few_events(part):
-        bends = part.judge.answer(partial(_bends, model)).rows if error.lower else []
+        visible = (error.lower or 0) > error.estimate / 3  # the ICI must bear a bend out
+        bends = part.judge.answer(partial(_bends, model)).rows if visible else []
         z = {row.bin: _z(row, 0) for row in bends}
         yield from (Check(part, error, z.get(k, 0.0), partial(terms, k)) for k in _BENDS)
 

@@ -112,7 +112,8 @@ def _censoring(study: Study, parts: Sequence[Assessment]) -> Iterator[str]:
         yield (
             f"Before horizon {listing(adjusted)}, censoring depended on predicted risk (robust "
             "score test, p < 0.01). The results there, observed risks included, therefore take "
-            "their weights from a Cox model (Cox 1972) of censoring on the log odds of the risks."
+            "their weights from a Cox model (Cox 1972) of censoring on the risks, with "
+            "effects that could change over up to three periods."
         )
 
 
