@@ -27,7 +27,7 @@ def test_splines_and_offsets():
     # survfit(coxph(Surv(time, status) ~ rms::rcs(age, c(35, 45, 55, 70)) + log(nodes) +
     #   offset(size / 100)), new), at 1500
     formula = "rcs(age, [35, 45, 55, 70]) + log(nodes) + offset(size / 100)"
-    fit = riskwise.fit(data("gbsg"), formula=formula, **GBSG)
+    fit = riskwise.fit(data("gbsg"), formula=formula, exact=True, **GBSG)
     assert figures(fit) == approx([-0.12052183, 0.44070889, -1.0976664, 0.49020107])
     risks = riskwise.predict(fit, data("gbsg_new"), horizon=1500).table()
     assert risks["estimate"].to_list() == approx([0.18852498, 0.54997971, 0.67600698, 0.32215504])
@@ -37,7 +37,7 @@ def test_splines_and_offsets():
 def test_competing_risks_from_one_age_to_another():
     # survfit(coxph(Surv(entry, exit, factor(status)) ~ male + log_flc, id = id, ties = "breslow"),
     #   new, start.time = 70.00001), at 85
-    fit = riskwise.fit(data("flchain"), event="status", ties="breslow", **FLCHAIN)
+    fit = riskwise.fit(data("flchain"), event="status", ties="breslow", exact=True, **FLCHAIN)
     people = data("flchain_new").with_columns(age=70, until=85)
     risks = riskwise.predict(fit, people, age="age", until="until").table()
     assert risks["estimate"].to_list() == approx([0.099320825, 0.15628387, 0.22560563, 0.14018816])
@@ -52,7 +52,7 @@ def test_a_covariate_that_changes_over_time():
     after = whole.filter(late).with_columns(start="cut", z="nodes")
     rows = pl.concat([before, after], how="vertical_relaxed")
     # coxph(Surv(start, time, status) ~ size + z)
-    fit = riskwise.fit(rows, formula="size + z", entry="start", id="id", **GBSG)
+    fit = riskwise.fit(rows, formula="size + z", entry="start", id="id", exact=True, **GBSG)
     assert figures(fit) == approx([0.012881929, 0.049247367])
     assert figures(fit, field="se") == approx([0.0035724045, 0.014588411])
     # survfit(fit, path, id = id), at its end

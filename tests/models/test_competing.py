@@ -36,6 +36,11 @@ def options(kind, **more):
     return {"formula": "x + z"} | OUTCOME | (KINDS | LATE)[kind] | more
 
 
+def exactly(kind):
+    """A binomial model has no steps to keep."""
+    return {} if (KINDS | LATE)[kind]["model"] == "binomial" else {"exact": True}
+
+
 def risks(fit):
     return riskwise.predict(fit, PEOPLE, horizon=4).table().select("estimate", "se").to_numpy()
 
@@ -52,7 +57,7 @@ def test_standard_errors_are_those_of_nudged_weights(kind):
         status=pl.col("status") * (pl.col("time") <= 8),
     )
     people = people.with_columns(entry=(pl.col("time") * rng.uniform(-1, 0.9, size)).clip(0))
-    spec = specify(options(kind, weight="w", cluster="cluster"))
+    spec = specify(options(kind, weight="w", cluster="cluster", **exactly(kind)))
     cohort, span = (
         spec.kind.read(people, spec),
         Span(end=np.full(size, 4.0)),
@@ -86,12 +91,14 @@ def test_a_count_is_so_many_repeated_rows(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_quick_and_saved_models_give_the_same_risks(kind, tmp_path):
-    people, spec = two_causes(200), specify(options(kind))
+    people, spec = two_causes(200), specify(options(kind, **exactly(kind)))
     fit = riskwise.fit(people, **options(kind), save=tmp_path / "m.json")
     assert (risks(tmp_path / "m.json") == risks(fit)).all()
     cohort, span = spec.kind.read(people, spec), Span(end=np.full(200, 4.0))
     quick = fit_model(cohort, spec, quick=True).model.risks(cohort.table, span, se=False)
-    assert quick.value == pytest.approx(fit.model.risks(cohort.table, span).value)
+    assert quick.value == pytest.approx(
+        fit_model(cohort, spec).model.risks(cohort.table, span).value
+    )
 
 
 @pytest.mark.parametrize("kind", REGRESSIONS)

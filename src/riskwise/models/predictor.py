@@ -14,13 +14,15 @@ from riskwise.inference.newton import NoMaximum
 from riskwise.inputs.cohort import Cohort
 from riskwise.inputs.formulas.encoding import Encoding, learn_encoding
 from riskwise.inputs.formulas.formula import Formula
-from riskwise.inputs.formulas.standardise import standardise
+from riskwise.inputs.formulas.standardise import Standardised, standardise
+from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.inputs.table import Table
 from riskwise.models.base import Spec
 from riskwise.outcomes.events import CAUSE
 
 SHAPE = "the shape"  # of a parametric hazard, among the names of its parameters
 _WIDEST = 100.0  # a log hazard ratio beyond which any risk is 0 or 1, and squares still fit a float
+_GLANCE = 1000  # rows
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -56,6 +58,11 @@ class Regressors:
     scale: Floats
     offset: Floats | None  # centred too
     offset_centre: float
+    rare: Bools  # the columns in which all but a few people are alike
+
+    def steady_where_rare(self, means: Floats) -> Floats:
+        """Times × columns of `means`, less any sign of when a rare category's people left."""
+        return np.where(self.rare, means.mean(axis=0), means)
 
     def with_intercept(self) -> Floats:
         x = np.ones((self.x.shape[0], self.x.shape[1] + 1), order="F")
@@ -72,12 +79,20 @@ class Regressors:
         )
 
 
-def regressors(formula: Formula, cohort: Cohort) -> Regressors:
+def regressors(formula: Formula, cohort: Cohort, *, exact: bool = False) -> Regressors:
+    """With `exact`, a spline's default knots are not rounded."""
     table, weight = cohort.table, cohort.design.weight
     encoding = learn_encoding(formula, table, weight)
     if "intercept" in encoding.names:
         raise DataError("A predictor cannot be called 'intercept'. Rename that column.")
-    scaled = standardise(encoding.matrix(table), weight, encoding.names)
+    if not exact:
+        encoding = _with_rounded_knots(encoding)
+    matrix, people = encoding.matrix(table), cohort.design.sampled
+    rare = np.array([_is_rare(column, people) for column in matrix.T], np.bool_)
+    scaled = standardise(matrix, weight, encoding.names)
+    levels = (np.bincount(table.categories(name).codes, people) for name in encoding.levels)
+    if rare.any() or any(counts.min() < FEWEST_PEOPLE for counts in levels):
+        scaled = _coarse(scaled)
     offset = encoding.offset(table)
     offset_centre = 0.0 if offset is None else float(np.average(offset, weights=weight))
     ranges = {name: _rounded_out(*ends) for name, ends in encoding.ranges.items()}
@@ -88,6 +103,7 @@ def regressors(formula: Formula, cohort: Cohort) -> Regressors:
         scale=scaled.scale,
         offset=None if offset is None else offset - offset_centre,
         offset_centre=offset_centre,
+        rare=rare,
     )
 
 
@@ -108,10 +124,43 @@ def each_cause(cohort: Cohort, spec: Spec) -> list[Cause]:
         formula, event = spec.formula_of(code), cohort.events.status == status
         if event.any():
             if formula not in columns:
-                columns[formula] = regressors(formula, cohort)
+                columns[formula] = regressors(formula, cohort, exact=spec.exact)
             label, competing = code if codes[1:] else None, code if status > CAUSE else None
             causes.append(Cause(columns[formula], event, label, competing))
     return causes
+
+
+def _is_rare(column: Floats, people: Floats) -> bool:
+    """Whether under ten people differ from the rest. The first rows settle it for most columns."""
+    usual = np.sort(column[: 2 * FEWEST_PEOPLE + 1])[min(FEWEST_PEOPLE, column.size // 2)]
+    parts = (slice(_GLANCE), slice(None))
+    return all(people[rows][column[rows] != usual].sum() < FEWEST_PEOPLE for rows in parts)
+
+
+def _coarse(scaled: Standardised) -> Standardised:
+    """The same columns, about round numbers near each mean and standard deviation.
+
+    A model keeps these. Exact ones, or their differences, would count the people in a rare
+    category and give their mean of anything that interacts with it.
+    """
+    scale = 2 ** np.rint(np.log2(scaled.scale))
+    centre = np.rint(2 * scaled.centre / scale) * scale / 2
+    x = scaled.matrix
+    x *= scaled.scale / scale
+    x += (scaled.centre - centre) / scale
+    return Standardised(x, centre, scale)
+
+
+def _with_rounded_knots(encoding: Encoding) -> Encoding:
+    """A quantile is one person's value, so keep two digits of its distance from the next knot."""
+    knots = dict(encoding.knots)
+    for factor in encoding.parsed.factors:
+        if factor.kind == "spline" and isinstance(factor.knots, int):
+            places = knots[factor.name]
+            gaps = np.diff(places, prepend=-np.inf, append=np.inf)
+            digits = 1 - np.floor(np.log10(np.minimum(gaps[:-1], gaps[1:])))
+            knots[factor.name] = tuple(map(round, places, map(int, digits)))
+    return replace(encoding, knots=knots)
 
 
 def _rounded_out(low: float, high: float) -> tuple[float, float]:

@@ -92,6 +92,8 @@ def test_each_cause_may_have_its_own_formula(kind):
 def test_a_quick_fit_gives_the_same_risks(kind):
     options, horizon = {"model": kind, **OUTCOME}, 5
     cohort = two_causes(200)
+    if kind == "cox":
+        options["exact"] = True
     if kind == "logistic":
         del options["time"]
         cohort, horizon = cohort.with_columns(status=pl.col("status") == 1), None
@@ -116,7 +118,7 @@ def test_weibull_absolute_risk_is_the_integral(power):
 @pytest.mark.parametrize("between_cells", [False, True])
 def test_design_based_errors_match_the_jackknife(between_cells):
     cohort = two_causes(900).with_columns(w=1 + 3 * pl.col("z"), family=pl.int_range(pl.len()) // 6)
-    spec = specify({"model": "cox", "weight": "w", "cluster": "family", **OUTCOME})
+    spec = specify({"model": "cox", "weight": "w", "cluster": "family", "exact": True, **OUTCOME})
     read, people = spec.kind.read(cohort, spec), Table.of(PEOPLE)
     model = fit_model(read, spec).model
     cuts = model.hazards[0].baselines[0].cuts

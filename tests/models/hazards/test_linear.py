@@ -6,7 +6,6 @@ import pytest
 
 import riskwise
 from riskwise.errors import DataError
-from riskwise.models.kinds.aalen import FEWEST_EVENTS
 from riskwise.rows import select
 from tests.fitting import data, figures, two_causes
 
@@ -16,8 +15,10 @@ each_kind = pytest.mark.parametrize("kind", ["additive", "aalen"])
 
 
 def trace_by_age():
-    ends = pl.col("age") + pl.col("time") + np.arange(1, 1879) * 1e-9
-    return data("trace").with_columns(exit=ends).filter(pl.col("age") >= 50)
+    """Ties are broken in the order of the rows."""
+    people = data("trace").with_columns(exit=(pl.col("age") + pl.col("time")).round(8))
+    ends = pl.col("exit") + 1e-5 * pl.col("exit").cum_count().over("exit")
+    return people.with_columns(exit=ends).filter(pl.col("age") >= 50)
 
 
 def test_lin_ying_with_late_entry_by_hand():
@@ -102,6 +103,6 @@ def test_aalen_keeps_only_sums_over_several_events():
         np.ceil(c.progress[1:] - 1e-9).astype(int) - 1 for c in (hazard.steps, hazard.noise)
     )
     assert len(hazard.totals) == step.max() + 2
-    assert np.bincount(step, hazard.events).min() >= FEWEST_EVENTS
+    assert np.bincount(step, hazard.events).min() >= 10
     assert np.bincount(cell, hazard.events).min() >= 10
     assert not np.diff(cell)[np.diff(step) == 0].any()  # cells are made of whole steps

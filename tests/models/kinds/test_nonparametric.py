@@ -58,7 +58,7 @@ def test_late_entry_by_group_is_survfit():
 def test_sampling_weights_are_survfit():
     # survfit(Surv(time, factor(status)) ~ 1, weights = 1 + (status == 2) + male)
     people = data("mgus2").with_columns(w=1 + (pl.col("status") == 2) + pl.col("male"))
-    fit = riskwise.fit(people, weight="w", **ESTIMATE)
+    fit = riskwise.fit(people, weight="w", exact=True, **ESTIMATE)
     risk, se = predicted(fit, {"anyone": [1]}, horizon=[60, 101])
     assert risk == pytest.approx([0.0234625435, 0.039635389])
     assert se == pytest.approx([0.00359245029, 0.0047554926], rel=0.02)
@@ -66,7 +66,7 @@ def test_sampling_weights_are_survfit():
 
 def test_risks_of_nothing_and_of_certainty_have_intervals():
     people = {"time": [1, 2, 3, 4] * 2, "status": [1] * 4 + [0] * 4, "arm": [*"aaaabbbb"]}
-    fit = riskwise.fit(people, formula="arm", **ESTIMATE)
+    fit = riskwise.fit(people, formula="arm", exact=True, **ESTIMATE)
     table = riskwise.predict(fit, {"arm": ["a", "b"]}, horizon=4).table()
     assert table["estimate"].to_list() == pytest.approx([1, 0])
     assert table["lower"][0] == pytest.approx(0.025 ** (1 / 4))  # four of four

@@ -1,5 +1,7 @@
 """A baseline hazard with its uncertainty, in a form that is small and shows nobody's covariates.
 
+The jumps are those of `blocks`, unless the fit is exact.
+
 Time is cut into a few cells, in each of which at least ten people leave. The error in a
 cell's hazard has two parts. One follows the coefficients, through the mean covariates of those at
 risk, which are kept only by cell. The rest is noise, whose variance is kept for each jump.
@@ -9,13 +11,14 @@ and across causes. That covariance is kept exactly for the cells' totals. Within
 taken to be independent from jump to jump given the total, as in a Brownian bridge.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints, sum_by
 from riskwise.inputs.limits import FEWEST_PEOPLE
+from riskwise.models.hazards.blocks import Blocks, lenders
 
 MOST_CELLS = 32
 
@@ -30,6 +33,8 @@ class Baseline:
     variances: Floats  # of each jump, were the coefficients known
     cuts: Floats  # the last event time in each cell
     means: Floats  # cells × p: minus the derivative of a cell's log hazard in the coefficients
+    # The cells that rest on under ten people, whose noise is taken to be independent of all else.
+    thin: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
 
     @cached_property
     def cumulative(self) -> Floats:
@@ -78,6 +83,19 @@ def cut_into_cells(
     return np.unique(times[[*lasts, -1]])
 
 
+def cut_off_thin_cells(
+    times: Floats, jumps: Floats, blocks: Blocks, most: int
+) -> tuple[Floats, Ints]:
+    """`Baseline.cuts` and `thin`: cells of ten events, and at each end one for the small sets."""
+    large = np.flatnonzero(blocks.large)
+    if blocks.is_thin:
+        return times[-1:], np.zeros(1, np.intp)
+    inner = slice(large[0], large[-1] + 1)
+    cuts = cut_into_cells(times[inner], jumps[inner], blocks.events[inner], most)
+    cuts = np.unique([*times[: large[0]][-1:], *cuts, times[-1]])
+    return cuts, np.unique(np.searchsorted(cuts, times[~blocks.large]))
+
+
 def cell_means(cell: Ints, jumps: Floats, drift: Floats, scale: Floats) -> Floats:
     """`Baseline.means`, from minus each jump's derivative in the standardised coefficients.
 
@@ -94,8 +112,7 @@ def without_small_sets(drift: Floats, jumps: Floats, people: Floats) -> Floats:
 
     Noise swamps the error that this brings, since a small set's jump has a large variance.
     """
-    large = np.flatnonzero(people >= FEWEST_PEOPLE)
-    if not large.size:
+    lender = lenders(people)
+    if lender is None:
         return np.zeros_like(drift)
-    lender = large[np.searchsorted(large[:-1], np.arange(jumps.size))]
     return drift[lender] * (jumps / jumps[lender])[:, None]

@@ -9,15 +9,23 @@ from riskwise.inference.arrays import Bools, Floats, Ints, rows_by_group, sum_by
 from riskwise.inference.conditional import ConditionalFit, fit_conditional
 from riskwise.inference.cox import CoxFit, fit_cox
 from riskwise.inputs.cohort import Cohort
+from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.inputs.status import read_marks
 from riskwise.models.base import Spec
 from riskwise.models.hazards.baseline import (
     Baseline,
     cell_means,
     cut_into_cells,
+    cut_off_thin_cells,
     without_small_sets,
 )
-from riskwise.models.hazards.followed import followed_intervals
+from riskwise.models.hazards.blocks import Blocks
+from riskwise.models.hazards.followed import (
+    WITHHELD,
+    followed_intervals,
+    too_few,
+    without_lone_ends,
+)
 from riskwise.models.hazards.proportional import Hazard
 from riskwise.models.predictor import Regressors
 from riskwise.outcomes.events import CAUSE
@@ -34,16 +42,12 @@ class CauseFit:
     base: CoxFit  # and of the baseline: the same, except for some samples of a cohort
 
     def hazard(self, most_cells: int, *, exact: bool = False) -> Hazard:
-        """With no cells, the baselines serve for risks but not for their variances."""
-        time, entry = self.cohort.events.time, self.cohort.events.entry
-        assert time is not None
-        followed = [
-            followed_intervals(time[rows], None if entry is None else entry[rows])
-            for rows in self._rows_by_stratum
-        ]
-        baselines = map(partial(self._baseline, most_cells), self._sets_by_stratum, followed)
-        predictor = self.columns.predictor(self.found.coefficients)
-        return Hazard(predictor=predictor, baselines=tuple(baselines))
+        """With no cells, the baselines are exact, and serve for risks but not for variances."""
+        baseline = partial(self._baseline, most_cells, exact or not most_cells)
+        baselines = tuple(map(baseline, self._sets_by_stratum, self._rows_by_stratum))
+        return Hazard(
+            predictor=self.columns.predictor(self.found.coefficients), baselines=baselines
+        )
 
     def cell_influence(self, hazard: Hazard) -> list[Floats]:
         """Each row's influence on the noise in each cell of each of the hazard's baselines."""
@@ -56,19 +60,65 @@ class CauseFit:
                     influence.append(self.base.jump_influence(chosen))
         return influence
 
-    def _baseline(self, most_cells: int, sets: Ints, followed: Floats) -> Baseline:
+    def _baseline(self, most_cells: int, exact: bool, sets: Ints, rows: Ints | slice) -> Baseline:
+        time, entry = self.cohort.events.time, self.cohort.events.entry
+        assert time is not None
+        followed = followed_intervals(time[rows], None if entry is None else entry[rows])
+        if not exact:
+            followed = without_lone_ends(followed, self.cohort, rows)
+            if self.columns.encoding.columns and too_few(self.cohort, rows):
+                # Beside a small stratum's name, even the event times would point at someone.
+                followed, sets = WITHHELD, sets if self.stratum is None else sets[:0]
         times, jumps = self.base.sets.times[sets], self.base.sums.jump[sets]
-        variances, cuts, means = np.zeros(0), np.zeros(0), np.zeros((0, self.columns.scale.size))
-        if most_cells and sets.size:
-            events, typical_weight = self._events
-            variances = (self.base.sums.square * typical_weight)[sets]
-            at_risk, leavers = (people[sets] for people in self._people)
-            cuts = cut_into_cells(times, jumps, events[sets], most_cells, leavers)
-            drift = without_small_sets(self._drift[sets], jumps, at_risk.clip(0, leavers.sum()))
+        baseline = partial(Baseline, followed=followed, times=times)
+        if not (most_cells and sets.size):
+            none, means = np.zeros(0), np.zeros((0, self.columns.scale.size))
+            return baseline(jumps=jumps, variances=none, cuts=none, means=means)
+
+        events, typical_weight = (part[sets] for part in self._events)
+        variances = self.base.sums.square[sets] * typical_weight
+        at_risk, leavers = (people[sets] for people in self._people)
+        drift = without_small_sets(self._drift[sets], jumps, at_risk.clip(0, leavers.sum()))
+        if exact:
+            cuts = cut_into_cells(times, jumps, events, most_cells, leavers)
             means = cell_means(np.searchsorted(cuts, times), jumps, drift, self.columns.scale)
-        return Baseline(
-            followed=followed, times=times, jumps=jumps, variances=variances, cuts=cuts, means=means
+            return baseline(jumps=jumps, variances=variances, cuts=cuts, means=means)
+
+        blocks = Blocks.of(times, events, at_risk, censored=self._censored_count)
+        counted, squares = _by_counts(events, at_risk, efron=self._has_efron_ties)
+        otherwise = 1.0 if blocks.events.any() else 1 / self._mean_relative_hazard(rows)
+        pooled = blocks.jumps(jumps, counted, otherwise)
+        cuts, thin = cut_off_thin_cells(times, pooled, blocks, most_cells)
+        means = cell_means(np.searchsorted(cuts, times), jumps, drift, self.columns.scale)
+        return baseline(
+            jumps=pooled,
+            variances=blocks.roughly(variances, squares * (pooled / counted) ** 2),
+            cuts=cuts,
+            means=self.columns.steady_where_rare(means),
+            thin=thin,
         )
+
+    def _mean_relative_hazard(self, rows: Ints | slice) -> float:
+        eta, offset = self.columns.x[rows] @ self.found.coefficients, self.columns.offset
+        relative = np.exp(eta if offset is None else eta + offset[rows])
+        return float(np.average(relative, weights=self.cohort.design.weight[rows]))
+
+    @cached_property
+    def _censored_count(self) -> bool:
+        """Whether the conditions of `Blocks.of` hold."""
+        rows, design, status = self.base.events()[0], self.cohort.design, self.cohort.events.status
+        weight = design.weight[rows] / design.sampled[rows]
+        others = np.bincount(status, design.count)[CAUSE + 1 :]
+        return bool(
+            status[rows[0]] == CAUSE
+            and (others[others > 0] >= FEWEST_PEOPLE).all()
+            and np.ptp(weight) <= 1e-9 * weight[0]
+            and self.cohort.matched is None
+        )
+
+    @cached_property
+    def _has_efron_ties(self) -> bool:
+        return bool(self.base.sums.jump_tied.any())
 
     @cached_property
     def _rows_by_stratum(self) -> list[Ints] | list[slice]:
@@ -107,6 +157,20 @@ class CauseFit:
     @cached_property
     def _drift(self) -> Floats:
         return self.base.sums.drift()
+
+
+def _by_counts(events: Floats, at_risk: Floats, *, efron: bool) -> tuple[Floats, Floats]:
+    """The jumps and their variances, were everyone alike.
+
+    Fine and Gray's fractions of a person are rounded away, as they carry others' weights.
+    """
+    at_risk = np.maximum(np.rint(at_risk), events)
+    if not efron:
+        return events / at_risk, events / at_risk**2
+    tied = np.rint(events).astype(np.intp)
+    firsts = np.cumsum(tied) - tied
+    shares = 1 / ((at_risk + firsts).repeat(tied) - np.arange(tied.sum()))
+    return np.add.reduceat(shares, firsts), np.add.reduceat(shares**2, firsts)
 
 
 def fit_cause(cohort: Cohort, spec: Spec, columns: Regressors, event: Bools) -> CauseFit:

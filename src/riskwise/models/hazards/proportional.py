@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
 from riskwise.models.hazards.baseline import MOST_CELLS, Baseline
-from riskwise.models.hazards.followed import refuse_unfollowed
+from riskwise.models.hazards.followed import refuse_unfollowed, withheld_notes
 from riskwise.models.predictor import Predictor
 from riskwise.models.risks import Risks, Span
 
@@ -59,6 +59,25 @@ class ProportionalModel(Model):
     @property
     def encodings(self) -> tuple[Encoding, ...]:
         return tuple(hazard.predictor.encoding for hazard in self.hazards)
+
+    @property
+    def withheld(self) -> tuple[str, ...]:
+        """Notes on the strata that are too small to be given a hazard."""
+        notes = (
+            withheld_notes(h.predictor.encoding.stratum_names, (b.followed for b in h.baselines))
+            for h in self.hazards
+        )
+        return tuple(dict.fromkeys(note for own in notes for note in own))
+
+    def without_thin_cells(self) -> Self:
+        """The covariance of a thin cell with the coefficients gives its few people's covariates."""
+        covariance = self.covariance.copy()
+        for hazard, (_, cells) in zip(self.hazards, self._places, strict=True):
+            for baseline, place in zip(hazard.baselines, cells, strict=False):
+                thin = place.start + baseline.thin
+                covariance[thin] = covariance[:, thin] = 0
+                covariance[thin, thin] = baseline.cell_variances[baseline.thin]
+        return replace(self, covariance=covariance)
 
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
         used = self.hazards[:1] if span.pure else self.hazards

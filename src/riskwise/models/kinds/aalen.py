@@ -2,7 +2,7 @@
 
 At each event time B rises by the least-squares regression of the events on the columns of those
 at risk. That rise is the patient's covariates in a thin disguise, so a model keeps only sums over
-steps of several events. Steps end at round times, where B is exact. Within a step its rise is
+steps of ten events. Steps end at round times, where B is exact. Within a step its rise is
 shared among the event times as Nelson and Aalen's estimate is.
 
 Source: Aalen (1989), Statistics in Medicine 8:907-925.
@@ -43,19 +43,21 @@ from riskwise.models.base import (
     clock_of,
     labels_of,
 )
+from riskwise.models.hazards.blocks import Blocks
 from riskwise.models.hazards.cells import Cells, pool
-from riskwise.models.hazards.followed import followed_intervals
+from riskwise.models.hazards.followed import followed_intervals, without_lone_ends
 from riskwise.models.hazards.linear import LinearHazard, LinearHazardsModel
 from riskwise.models.predictor import Cause, Regressors, each_cause
 from riskwise.rows import Row
 
-FEWEST_EVENTS = 5  # in a step
+_FEWEST_IF_EXACT = 5  # events in a step
 _STEPS = 1000
 _ERRORS = 200  # cells × columns for a cause, whose covariance grows as the square of this
 _INFLUENCE = 2e7  # and that times the people, whose influence on each is held
 _BLOCK = 512  # rows at a time, so that the working arrays stay in the cache
 _SHOWN = 4  # times at which the cumulative coefficients are reported and tested
 _CHECKED = 5000  # about so many times without an event are checked for rank too
+_OR_EXACT = "Use fewer terms or --model additive, or fit with --exact and keep the model private."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -94,7 +96,8 @@ class AalenModel(LinearHazardsModel, Fittable):
     @classmethod
     def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
         causes = each_cause(cohort, spec)
-        grams = {columns: _Grams(cohort, columns) for columns in {c.columns for c in causes}}
+        exact = quick or spec.exact
+        grams = {x: _Grams(cohort, x, exact=exact) for x in {cause.columns for cause in causes}}
         fits = [LeastSquares(grams[cause.columns], cause) for cause in causes]
         hazards = tuple(fit.hazard(quick) for fit in fits)
 
@@ -149,7 +152,7 @@ def _cumulative_rows(fits: Sequence["LeastSquares"], covariance: Floats) -> Iter
 class _Grams:
     """Z'Z of those at risk, over the longest stretch of time in which it has full rank."""
 
-    def __init__(self, cohort: Cohort, columns: Regressors) -> None:
+    def __init__(self, cohort: Cohort, columns: Regressors, *, exact: bool) -> None:
         self.design, self.z = cohort.design, columns.with_intercept()
         time, entry, width = cohort.events.time, cohort.events.entry, self.z.shape[1]
         assert time is not None
@@ -172,6 +175,14 @@ class _Grams:
                 f"{columns.encoding.names[np.abs(loadings).argmax()]!r} never varies among those "
                 "at risk together, other than with the other columns. Leave it out."
             )
+        self.exact, self.people = exact, sets.totals(self.design.sampled)[0]
+        if not exact:
+            full &= self.people >= FEWEST_PEOPLE
+            if not full.any():
+                raise Undefined(
+                    f"Fewer than {FEWEST_PEOPLE} people are at risk while every effect can be "
+                    f"estimated, and an aalen model would disclose them. {_OR_EXACT}"
+                )
         self.run = _longest(full)
         self.weight_at_risk = grams[:, 0, 0]
         self.inverse = np.zeros_like(grams)
@@ -181,6 +192,8 @@ class _Grams:
             first = max(first, np.sort(entry)[min(width, entry.size) - 1])
         followed = followed_intervals(time, entry).clip(first, sets.times[self.run.stop - 1])
         self.followed = followed[(followed[:, 0] < followed[:, 1]) | (len(followed) == 1)]
+        if not exact:
+            self.followed = without_lone_ends(self.followed, cohort)
 
 
 def _longest(marked: Bools) -> slice:
@@ -201,11 +214,13 @@ class LeastSquares:
             sets.times[self.sets],
             sum_by(self.at, design.sampled[self.rows], 0),
         )
-        if self.events.sum() < FEWEST_EVENTS:
+        self.fewest = _FEWEST_IF_EXACT if grams.exact else FEWEST_PEOPLE
+        if self.events.sum() < self.fewest:
+            enough_if_exact = self.events.sum() >= _FEWEST_IF_EXACT
             raise Undefined(
                 f"Event {cause.label or 'of interest'} happens only {self.events.sum():g} times "
-                f"while every effect can be estimated, and an aalen model needs {FEWEST_EVENTS}. "
-                "Use fewer terms, or --model additive."
+                f"while every effect can be estimated, and an aalen model needs {self.fewest}. "
+                + (_OR_EXACT if enough_if_exact else "Use fewer terms, or --model additive.")
             )
         weighted = grams.z[self.rows] * design.weight[self.rows, None]
         self.terms = np.zeros_like(weighted)  # each event's part of the rise
@@ -215,13 +230,20 @@ class LeastSquares:
         self.jumps = sum_by(self.at, weighted[:, 0], 0) / grams.weight_at_risk[self.sets]
 
     def hazard(self, quick: bool) -> AalenHazard:
-        cuts = np.sort(pool(self.times, self.events, FEWEST_EVENTS, _STEPS))
+        cuts = np.sort(pool(self.times, self.events, self.fewest, _STEPS))
         step, columns = np.searchsorted(cuts, self.times), self.cause.columns
         totals = np.cumsum(sum_by(step, self.rises, cuts.size + 1), axis=0)
-        noise = Cells(np.zeros(1))
+        jumps, noise = self.jumps, Cells(np.zeros(1))
         if not quick:
-            variances = self.jumps * np.einsum("kii->k", self.grams.inverse)[self.sets]
-            noise = Cells.sharing(self.cell, _two_digits(variances))
+            variances = jumps * np.einsum("kii->k", self.grams.inverse)[self.sets]
+            if self.grams.exact:
+                variances = _two_digits(variances)
+            else:  # exact ones would show the weight and the leverage of each who leaves
+                people = self.grams.people[self.sets]
+                blocks = Blocks.of(self.times, self.events, people)
+                jumps = blocks.jumps(jumps, self.events / people)
+                variances = blocks.roughly(variances, jumps / people)
+            noise = Cells.sharing(self.cell, variances)
         return AalenHazard(
             encoding=columns.encoding,
             centre=columns.centre,
@@ -229,9 +251,9 @@ class LeastSquares:
             followed=self.grams.followed,
             times=self.times,
             events=self.events,
-            jumps=self.jumps,
+            jumps=jumps,
             noise=noise,
-            steps=Cells.sharing(step, self.jumps),
+            steps=Cells.sharing(step, jumps),
             totals=np.pad(totals, ((1, 0), (0, 0))),
         )
 
@@ -246,7 +268,7 @@ class LeastSquares:
         errors = min(_ERRORS, _INFLUENCE / self.grams.design.people)
         fewest, most = max(FEWEST_PEOPLE, 2 * width), np.clip(errors // width, _SHOWN + 1, 24)
         taken, cuts = [0.0, events[-1]], list[float]()
-        for cut in pool(self.times, self.events, FEWEST_EVENTS, _STEPS):
+        for cut in pool(self.times, self.events, self.fewest, _STEPS):
             passed = events[np.searchsorted(self.times, cut, side="right")]
             if len(cuts) + 1 < most and np.abs(passed - np.array(taken)).min() >= fewest:
                 taken.append(passed)

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from riskwise.inference.arrays import (
+    Bools,
     Floats,
     Ints,
     block_diagonal,
@@ -33,8 +34,15 @@ from riskwise.models.base import (
     clock_of,
     labels_of,
 )
+from riskwise.models.hazards.blocks import ROUNDING, Blocks, lenders
 from riskwise.models.hazards.cells import Cells, pool, round_times
-from riskwise.models.hazards.followed import followed_intervals
+from riskwise.models.hazards.followed import (
+    WITHHELD,
+    followed_intervals,
+    too_few,
+    withheld_notes,
+    without_lone_ends,
+)
 from riskwise.models.hazards.linear import LinearHazard, LinearHazardsModel
 from riskwise.models.predictor import Cause, each_cause, naming_columns
 from riskwise.outcomes.timeline import ratio
@@ -56,7 +64,7 @@ class AdditiveHazard(LinearHazard):
 
     @property
     def knots(self) -> Floats:
-        return self.drift_times
+        return np.union1d(self.times, self.drift_times)
 
     @property
     def cell_of_parameter(self) -> Ints:
@@ -91,7 +99,7 @@ class AdditiveModel(LinearHazardsModel, Fittable):
 
     @classmethod
     def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
-        clock, causes = _Clock(cohort), each_cause(cohort, spec)
+        clock, causes = _Clock(cohort, exact=quick or spec.exact), each_cause(cohort, spec)
         fits = [LinYing(clock, cause) for cause in causes]
         hazards = tuple(fit.hazard(quick) for fit in fits)
 
@@ -104,7 +112,8 @@ class AdditiveModel(LinearHazardsModel, Fittable):
 
         scale = np.concatenate([hazard.scale for hazard in hazards])
         parts = [part for fit in fits for part in (fit.influence(), fit.cell_influence())]
-        whole = model(cohort.design.covariance(np.hstack(parts)))
+        unlinked = np.concatenate([fit.unlinked_variances() for fit in fits])
+        whole = model(cohort.design.covariance(np.hstack(parts)) + np.diag(unlinked))
         pairs = zip(whole.places, hazards, strict=True)
         own = np.concatenate([place.start + np.arange(h.scale.size) for place, h in pairs])
         covariance = sandwich = whole.covariance[np.ix_(own, own)] / np.outer(scale, scale)
@@ -118,6 +127,7 @@ class AdditiveModel(LinearHazardsModel, Fittable):
             sandwich=lambda: sandwich,
             notes=(
                 "Each coefficient is a difference in hazard: events per person per unit of time.",
+                *withheld_notes([""], [hazards[0].followed]),
             ),
         )
 
@@ -125,7 +135,7 @@ class AdditiveModel(LinearHazardsModel, Fittable):
 class _Clock:
     """Every time at which someone enters or leaves. Between two, those at risk stay the same."""
 
-    def __init__(self, cohort: Cohort) -> None:
+    def __init__(self, cohort: Cohort, *, exact: bool) -> None:
         time, entry, self.design = cohort.events.time, cohort.events.entry, cohort.design
         assert time is not None
         self.followed = followed_intervals(time, entry)
@@ -135,6 +145,20 @@ class _Clock:
         self.exposure = time if entry is None else time - entry
         self.people = self.totals(self.design.sampled)
         self.per_weight = ratio(np.ones(1), self.totals(self.design.weight) * (self.people > 0.5))
+        self.exact, self.is_withheld = exact, not exact and too_few(cohort)
+        if not exact:
+            self.followed = without_lone_ends(self.followed, cohort)
+            self.block_ends = self._block_ends(cohort.events.status > 0)
+
+    def _block_ends(self, failed: Bools) -> Floats:
+        """Event times and round times. Causes share them, or their drifts could be differenced."""
+        likely = round_times(self.times[0], self.times[-1])
+        at = np.union1d(self.times[self.exit[failed]], likely)
+        place = np.searchsorted(at, self.times[self.exit[failed]])
+        events = sum_by(place, self.design.sampled[failed], at.size)
+        at_risk = self.people[np.searchsorted(self.times, at)]
+        cuts = Blocks.of(at, events, at_risk, censored=True).cuts
+        return np.unique([self.followed[0, 0], *cuts, self.followed[-1, 1]])
 
     def totals(self, values: Floats) -> Floats:
         """The sum over those at risk at each time."""
@@ -174,38 +198,92 @@ class LinYing:
 
     def hazard(self, quick: bool) -> AdditiveHazard:
         clock, columns, seen = self.clock, self.cause.columns, self.events > 0
-        # Were the drift kept at every time, its changes would give each person's xβ.
-        even = clock.times[:: max(clock.times.size // 64, FEWEST_PEOPLE)]
-        likely = round_times(clock.times[0], clock.times[-1])
-        knots = np.unique(np.concatenate([clock.times[seen], even, likely, clock.followed.ravel()]))
         noise, (mean_times, mean_integrals) = Cells(np.zeros(1)), (np.zeros(0), np.zeros((0, 0)))
         if not quick:
-            weight, people = clock.design.weight[self.rows], clock.design.sampled[self.rows]
-            variances = sum_by(self.at, weight**2 / people, seen.size) * clock.per_weight**2
-            noise = Cells.sharing(self.cell[seen], variances[seen])
+            noise = Cells.sharing(self.cell[seen], self._kept_variances)
             mean_times, mean_integrals = self._mean_integrals()
+        drift_times, drift = self._exact_drift() if clock.exact else self._pooled_drift()
         return AdditiveHazard(
             encoding=columns.encoding,
             centre=columns.centre,
             scale=columns.scale,
-            followed=clock.followed,
+            followed=WITHHELD if clock.is_withheld else clock.followed,
             times=clock.times[seen],
             events=self.events[seen],
-            jumps=self.jumps[seen],
+            jumps=self._kept_jumps,
             noise=noise,
             coefficients=self.coefficients,
-            drift_times=knots,
-            drift=np.interp(knots, clock.times, np.cumsum(self.drift)),
+            drift_times=drift_times,
+            drift=drift,
             mean_times=mean_times,
             mean_integrals=mean_integrals,
         )
+
+    def _exact_drift(self) -> tuple[Floats, Floats]:
+        """At every event, and at many times between."""
+        times = self.clock.times
+        even = times[:: max(times.size // 64, FEWEST_PEOPLE)]
+        likely, ends = round_times(times[0], times[-1]), self.clock.followed.ravel()
+        knots = np.unique(np.concatenate([times[self.events > 0], even, likely, ends]))
+        return knots, np.interp(knots, times, np.cumsum(self.drift))
+
+    def _pooled_drift(self) -> tuple[Floats, Floats]:
+        """At the ends of blocks, as the drift's slope changes by the xβ of each who leaves."""
+        clock, ends = self.clock, self.clock.block_ends
+        so_far = np.cumsum(self._mean_of_many @ self.coefficients * clock.lengths)
+        drift = np.interp(ends, clock.times, so_far)
+        step = ROUNDING / np.interp(ends[1:-1], clock.times, clock.people).clip(1).round()
+        drift[1:-1] = np.rint(drift[1:-1] / step) * step
+        return ends, drift
+
+    @cached_property
+    def _blocks(self) -> Blocks:
+        seen = self.events > 0
+        return Blocks.of(self.clock.times[seen], self.events[seen], self.clock.people[seen])
+
+    @cached_property
+    def _kept_jumps(self) -> Floats:
+        """At each event time. Exact ones would show the sampling weight of each who leaves."""
+        seen = self.events > 0
+        if self.clock.exact:
+            return self.jumps[seen]
+        return self._blocks.jumps(self.jumps[seen], self.events[seen] / self.clock.people[seen])
+
+    @cached_property
+    def _kept_variances(self) -> Floats:
+        clock, seen = self.clock, self.events > 0
+        weight, people = clock.design.weight[self.rows], clock.design.sampled[self.rows]
+        exact = (sum_by(self.at, weight**2 / people, seen.size) * clock.per_weight**2)[seen]
+        if clock.exact:
+            return exact
+        return self._blocks.roughly(exact, self._kept_jumps**2 / self.events[seen])
+
+    @cached_property
+    def _linked(self) -> Bools:
+        """The times whose noise enters the covariance, which would describe a few people."""
+        if self.clock.exact:
+            return np.ones(self.events.size, np.bool_)
+        return (self.clock.people >= FEWEST_PEOPLE) & (not self._blocks.is_thin)
+
+    def unlinked_variances(self) -> Floats:
+        """For each coefficient and cell, the variance that its influence leaves out."""
+        seen = self.events > 0
+        left_out = self._kept_variances * ~self._linked[seen]
+        return np.pad(sum_by(self.cell[seen], left_out, 0), (self.coefficients.size, 0))
+
+    @cached_property
+    def _mean_of_many(self) -> Floats:
+        """The mean of a few people would describe them, so it gives way to a larger neighbour's."""
+        lender = lenders(self.clock.people)
+        return np.zeros_like(self.mean) if lender is None else self.mean[lender]
 
     @cached_property
     def cell(self) -> Ints:
         """The cell of each of the clock's times."""
         times, seen = self.clock.times, self.events > 0
         fewest = max(FEWEST_PEOPLE, self.coefficients.size)
-        return np.searchsorted(np.sort(pool(times[seen], self.events[seen], fewest, _CELLS)), times)
+        cuts = pool(times[seen], (self.events * self._linked)[seen], fewest, _CELLS)
+        return np.searchsorted(np.sort(cuts), times)
 
     def covariance(self) -> Floats:
         """Lin and Ying's, of the coefficients."""
@@ -221,9 +299,8 @@ class LinYing:
 
     def cell_influence(self) -> Floats:
         """And on the baseline's rise in each cell, were the coefficients known."""
-        per_weight = (self.cell[:, None] == np.arange(self.cell[-1] + 1)) * self.clock.per_weight[
-            :, None
-        ]
+        member = self.cell[:, None] == np.arange(self.cell[-1] + 1)
+        per_weight = member * (self.clock.per_weight * self._linked)[:, None]
         influence = -self._expected(per_weight)
         influence[self.rows] += per_weight[self.at] * self.clock.design.weight[self.rows, None]
         return influence
@@ -238,18 +315,19 @@ class LinYing:
     def _mean_integrals(self) -> tuple[Floats, Floats]:
         """∫ x̄ dt from rounded means, over stretches in each of which many people leave."""
         clock = self.clock
-        leavers = sum_by(clock.exit, clock.design.sampled, clock.times.size)
-        cuts = pool(clock.times, leavers, FEWEST_PEOPLE, _MEANS)
-        times = np.unique([clock.times[0], *cuts, clock.times[-1]])
-        # The mean of a few people would describe them, so it gives way to a larger neighbour's.
-        large = np.flatnonzero(clock.people >= FEWEST_PEOPLE)
-        mean = np.zeros_like(self.mean)
-        if large.size:
-            mean = self.mean[large[np.searchsorted(large[:-1], np.arange(clock.times.size))]]
-        integrals = np.cumsum(mean * clock.lengths[:, None], axis=0)
+        if clock.exact:
+            leavers = sum_by(clock.exit, clock.design.sampled, clock.times.size)
+            cuts = pool(clock.times, leavers, FEWEST_PEOPLE, _MEANS)
+            times = np.unique([clock.times[0], *cuts, clock.times[-1]])
+        else:
+            ends = clock.block_ends
+            times = np.union1d(ends[:: -(-ends.size // _MEANS)], ends[-1:])
+        integrals = np.cumsum(self._mean_of_many * clock.lengths[:, None], axis=0)
         rises = np.diff(
             np.reshape([np.interp(times, clock.times, c) for c in integrals.T], (-1, times.size))
         ).T
         lengths = np.diff(times)[:, None]
-        rounded = np.cumsum((rises / lengths).round(2) * lengths, axis=0)
-        return times, np.pad(rounded, ((1, 0), (0, 0)))
+        means = (rises / lengths).round(2)
+        if not clock.exact:
+            means = self.cause.columns.steady_where_rare(means)
+        return times, np.pad(np.cumsum(means * lengths, axis=0), ((1, 0), (0, 0)))

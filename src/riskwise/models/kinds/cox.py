@@ -95,8 +95,9 @@ class CoxModel(ProportionalModel, Fittable):
             )
             covariance = cohort.design.covariance(np.column_stack([influence(), *noise]))
         likelihood = sum(part.found.log_likelihood for part in parts)
+        whole = model(covariance).without_thin_cells()
         return Fit(
-            model=model(covariance),
+            model=whole,
             labels=sum((labels_of(p.columns.encoding, cause) for cause, p in fits.items()), ()),
             coefficients=np.concatenate([hazard.predictor.coefficients for hazard in hazards]),
             covariance=covariance[: scale.size, : scale.size],
@@ -104,7 +105,7 @@ class CoxModel(ProportionalModel, Fittable):
             ratio="hazard_ratio",
             log_likelihood=likelihood if spec.has_likelihood else None,
             rows=tuple(row for cause, p in fits.items() for row in _checks(p, cause, spec)),
-            notes=(_ONLY_CASES_SEEN,) if cohort.matched else (),
+            notes=(*whole.withheld, *([_ONLY_CASES_SEEN] if cohort.matched else [])),
         )
 
     @classmethod

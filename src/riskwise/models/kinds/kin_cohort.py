@@ -206,7 +206,8 @@ def _relatives(
             f"--knot {knot:g} must lie above 0 and below {followed:g}, the last age reached by "
             "the relatives of both carriers and non-carriers."
         )
-    ages = np.concatenate([[0], knots, [age.max()]])
+    # The greatest age is one person's, so the last band ends at a round one.
+    ages = np.concatenate([[0], knots, [np.ceil(age.max() / 5) * 5]])
     return Relatives(carrier, of_carrier, age, affected, ages), kind
 
 

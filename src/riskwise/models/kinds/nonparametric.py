@@ -13,7 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Bools, Floats, Ints, block_diagonal, rows_by_group
+from riskwise.inference.arrays import Bools, Floats, Ints, block_diagonal, rows_by_group, sum_by
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import NO_EVENTS
 from riskwise.inference.risk_sets import RiskSets, risk_sets
@@ -24,8 +24,16 @@ from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.inputs.table import Table
 from riskwise.models.base import CASE_COHORT, SAMPLED, Fit, Fittable, Spec, clock_of
 from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
+from riskwise.models.hazards.blocks import Blocks
 from riskwise.models.hazards.cells import Cells, beyond_noise, pool
-from riskwise.models.hazards.followed import followed_intervals, refuse_unfollowed
+from riskwise.models.hazards.followed import (
+    WITHHELD,
+    followed_intervals,
+    refuse_unfollowed,
+    too_few,
+    withheld_notes,
+    without_lone_ends,
+)
 from riskwise.models.hazards.gray import at_event, gray_tests
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.events import CAUSE
@@ -97,6 +105,14 @@ class Curve:
         return 0.025 ** (1 / np.maximum(people[last] - people[first], 1))
 
 
+_NO_CURVE = Curve(
+    followed=WITHHELD,
+    **dict.fromkeys(("times", "own", "competing", "one_person"), np.zeros(0)),
+    noise=(),
+    covariance=np.zeros((0, 0)),
+)
+
+
 def _hazard(share: Floats) -> Floats:
     return np.where(share < 1, -np.log1p(-np.where(share < 1, share, 0)), _CERTAIN)
 
@@ -121,8 +137,13 @@ class NonparametricModel(Fittable):
         groups = rows_by_group(self.encoding.strata(table), len(self.curves))
         for curve, name, rows in zip(self.curves, self.encoding.stratum_names, groups, strict=True):
             if rows.size:
-                whose = f"the follow-up in the fit{name and f' of the group {name}'}"
-                refuse_unfollowed(curve.followed, table.row_numbers[rows], span.take(rows), whose)
+                refuse_unfollowed(
+                    curve.followed,
+                    table.row_numbers[rows],
+                    span.take(rows),
+                    "the follow-up in the fit",
+                    where=name and f" in the group {name}",
+                )
                 figures[:, rows] = curve.risks(span.take(rows), se=se).figures
         return Risks(*figures)
 
@@ -138,8 +159,11 @@ class NonparametricModel(Fittable):
             )
         group = encoding.strata(cohort.table)
         cells = 0 if quick else 1 if spec.has_likelihood else _CELLS
+        exact = quick or spec.exact
         curves = tuple(
-            _curve(cohort.take(rows) if names[1:] else cohort, cells)
+            _NO_CURVE
+            if not exact and encoding.columns and too_few(cohort, rows)
+            else _curve(cohort.take(rows) if names[1:] else cohort, cells, exact=exact)
             for rows in rows_by_group(group, len(names))
         )
         causes = cohort.events.causes
@@ -148,23 +172,33 @@ class NonparametricModel(Fittable):
             return Fit(model=model)
         tests = gray_tests(cohort, group, spec.has_likelihood) if names[1:] else ()
         start = model._common_start()
-        notes = (f"Risks are for those free of any event at {start:g}.",) if start else ()
+        notes: tuple[str, ...] = (
+            (f"Risks are for those free of any event at {start:g}.",) if start else ()
+        )
+        notes += withheld_notes(names, (curve.followed for curve in curves))
         return Fit(model=model, rows=(*model._shown(start), *tests), notes=notes)
+
+    def _longest_stretches(self) -> Iterator[tuple[Curve, str, float, float]]:
+        """Each group that has a curve, with the ends of its longest unbroken follow-up."""
+        for curve, name in zip(self.curves, self.encoding.stratum_names, strict=True):
+            if curve.followed.size:
+                first, last = curve.followed[np.diff(curve.followed).argmax()]
+                yield curve, name, first, last
 
     def _common_start(self) -> float:
         """The time from which every group is followed without a break, in its longest stretch."""
-        return max(c.followed[np.diff(c.followed).argmax(), 0] for c in self.curves)
+        return max((first for _, _, first, _ in self._longest_stretches()), default=0.0)
 
     def _shown(self, start: float) -> Iterator[Row]:
         """Each group's risk at evenly spaced round times."""
-        ends = [c.followed[np.diff(c.followed).argmax(), 1] for c in self.curves]
-        span = max(*ends, start + 1e-9) - start
+        stretches = list(self._longest_stretches())
+        span = max([start + 1e-9, *(end for *_, end in stretches)]) - start
         steps = 10.0 ** np.floor(np.log10(span / _SHOWN)) * np.array([1, 2, 5, 10])
         step = steps[np.searchsorted(steps, span / _SHOWN)]
         times = (step * (start // step + np.arange(1, _SHOWN + 2))).round(10)
-        for curve, name, end in zip(self.curves, self.encoding.stratum_names, ends, strict=True):
+        for curve, name, _, end in stretches:
             if (at := times[times <= end]).size:
-                begun = np.full(at.size, start) if self.clock == "age" else None
+                begun = np.full(at.size, start) if start or self.clock == "age" else None
                 found = curve.risks(Span(start=begun, end=at), se=True)
                 yield from found.rows("risk", at, group=name or None)
 
@@ -180,7 +214,7 @@ def _as_strata(formula: Formula) -> Formula:
     return parse_formula(" + ".join(f"strata(`{name}`)" for name in formula.columns) or "1")
 
 
-def _curve(cohort: Cohort, most_cells: int) -> Curve:
+def _curve(cohort: Cohort, most_cells: int, *, exact: bool) -> Curve:
     """With no cells it serves for risks alone, and with one the people are independent."""
     events, design = cohort.events, cohort.design
     assert events.time is not None
@@ -190,20 +224,26 @@ def _curve(cohort: Cohort, most_cells: int) -> Curve:
     own = _Share(sets, design, case, np.zeros_like(case))
     competing = _Share(sets, design, failed & ~case, case)
     noise, covariance, shares = tuple[Cells, ...](), np.zeros((0, 0)), (own, competing)
+    times, followed = sets.times.copy(), followed_intervals(events.time, events.entry)
+    if not exact:
+        followed = without_lone_ends(followed, cohort)
+        times[-1] = followed[-1, 1]  # which is the same time if it is an event's
     if most_cells:
-        people = sets.totals(design.sampled * failed)[1]
-        cell = np.searchsorted(
-            np.sort(pool(sets.times, people, FEWEST_PEOPLE, most_cells)), sets.times
-        )
-        noise = tuple(Cells.sharing(cell, share.variance) for share in shares)
+        counted = [own.events + competing.events] * 2
+        if not exact and (design.weight != design.sampled).any():
+            counted = [share.hide_weights() for share in shares]
+        cuts = (np.sort(pool(times, people, FEWEST_PEOPLE, most_cells)) for people in counted)
+        cells = [np.searchsorted(own_cuts, times) for own_cuts in cuts]
+        noise = tuple(map(Cells.sharing, cells, (share.variance for share in shares)))
         covariance = np.diag([share.variance.sum() for share in shares])
     if most_cells > 1:
-        covariance = design.covariance(np.hstack([share.influence(cell) for share in shares]))
+        covariance = design.covariance(np.hstack(list(map(_Share.influence, shares, cells))))
+        covariance += np.diag(np.concatenate(list(map(_Share.unlinked_variances, shares, cells))))
     return Curve(
-        followed=followed_intervals(events.time, events.entry),
-        times=sets.times,
-        own=own.value,
-        competing=competing.value,
+        followed=followed,
+        times=times,
+        own=own.kept,
+        competing=competing.kept,
         one_person=own.one_person,
         noise=noise,
         covariance=covariance,
@@ -221,7 +261,8 @@ class _Share:
             failing = sets.totals(values * event)[1]
             return failing, sets.totals(values)[0] - sets.totals(values * earlier)[1] - failing
 
-        someone = split(design.sampled)[1] > 0.5  # people can be counted without rounding
+        self.events, self.survivors = split(design.sampled)
+        someone = self.survivors > 0.5  # people can be counted without rounding
         failing, lasting = split(design.weight)
         at_risk = failing + lasting * someone
         self.value, self.per_survivor = (
@@ -232,10 +273,33 @@ class _Share:
         self.one_person = ratio(failing + lasting, at_risk**2)
         spread = failing * (1 - self.value) ** 2 + lasting * self.value**2
         self.variance = spread * self.per_survivor**2  # of -log(1 - value)
+        self.kept = self.value
+        self.linked = np.ones(sets.size, np.bool_)  # the times whose noise enters the covariance
+
+    def hide_weights(self) -> Floats:
+        """Pool all that a curve keeps, and return the events that count towards a cell.
+
+        One event's share of those at risk would give that person's sampling weight.
+        """
+        people, someone = self.events + self.survivors, self.survivors > 0.5
+        blocks = Blocks.of(self.sets.times, self.events, people * someone)
+        counted = _hazard(ratio(self.events, people))
+        hazard = np.where(someone, blocks.jumps(_hazard(self.value), counted), counted)
+        greenwood = ratio(self.events, people * self.survivors)
+        self.kept, self.linked = -np.expm1(-hazard), blocks.large & (not blocks.is_thin)
+        self.variance = blocks.roughly(self.variance, greenwood * ratio(hazard, counted) ** 2)
+        self.one_person = blocks.roughly(self.one_person, ratio(np.ones(1), people))
+        return blocks.events
+
+    def unlinked_variances(self, cell: Ints) -> Floats:
+        """Each cell's variance that `influence` leaves out, as it would describe a few people."""
+        return sum_by(cell, self.variance * ~self.linked, 0)
 
     def influence(self, cell: Ints) -> Floats:
         """Each row's influence on the sum of -log(1 - value) in each cell."""
-        member = (cell[:, None] == np.arange(cell[-1] + 1)) * self.per_survivor[:, None]
+        member = (cell[:, None] == np.arange(cell[-1] + 1)) * (self.per_survivor * self.linked)[
+            :, None
+        ]
         expected, bins = member * self.value[:, None], self.sets.bin
         influence = at_event(bins, member, self.event) + at_event(bins, expected, self.earlier)
         return (influence - self.sets.spread(expected, np.zeros(1))) * self.weight[:, None]

@@ -23,6 +23,7 @@ from riskwise.models.base import (
     labels_of,
 )
 from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
+from riskwise.models.hazards.followed import without_lone_ends
 from riskwise.models.predictor import SHAPE, Cause, Predictor, each_cause, naming_columns
 from riskwise.models.risks import Risks, Span
 
@@ -55,7 +56,7 @@ class WeibullModel(Fittable):
 
     hazards: tuple[WeibullHazard, ...]  # the cause of interest first
     covariance: Floats  # of each cause's intercept, coefficients and shape in turn
-    followed: tuple[float, float]  # the first entry and last exit
+    followed: tuple[float, float]  # the first entry and last exit, rounded outward
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:
@@ -120,13 +121,16 @@ class WeibullModel(Fittable):
         causes = each_cause(cohort, spec)
         hazards, fits = zip(*(_fit_cause(cohort, time, cause) for cause in causes), strict=True)
 
+        followed = np.array([[0.0 if entry is None else entry.min(), time.max()]])
+        first, last = (followed if quick else without_lone_ends(followed, cohort))[0].tolist()
+
         def model(covariance: Floats) -> WeibullModel:
             return cls(
                 clock=clock_of(cohort),
                 causes=cohort.events.causes,
                 hazards=hazards,
                 covariance=covariance,
-                followed=(0.0 if entry is None else float(entry.min()), float(time.max())),
+                followed=(first, last),
             )
 
         if quick:
