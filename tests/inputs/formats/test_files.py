@@ -1,6 +1,8 @@
+import csv
 import datetime
 import gzip
 import io
+import random
 from pathlib import Path
 
 import numpy as np
@@ -316,3 +318,16 @@ def test_whole_numbers_of_a_workbook_stay_whole(tmp_path):
     path = workbook(tmp_path / "book.xlsx", data=[["id", "code", "x"], [7, 1, 0.5], [8, "2b", 1]])
     kept = read_table(path, ["x"], {}, keep_all=True).frame
     assert kept.write_csv() == "id,code,x\n7,1,0.5\n8,2b,1.0\n"
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_cells_come_back_as_written_wherever_the_blocks_end(saved, monkeypatch, seed):
+    draw = random.Random(seed)
+    parts = ["a", "1", "é", ",", ";", "\t", "x y", *['"', "\n", "\n# "] * (seed % 2)]
+    rows = [[str(n), *("".join(draw.choices(parts, k=2)) for _ in "xy")] for n in range(60)]
+    style = {"delimiter": draw.choice(",;\t|"), "lineterminator": draw.choice(["\n", "\r\n"])}
+    csv.writer(text := io.StringIO(), **style).writerows([["id", "x", "y"], *rows])
+    monkeypatch.setattr(sources, "BLOCK_BYTES", draw.choice([2**20, 300]))
+    content = text.getvalue().encode("utf-8-sig")
+    opened = sources.open_source(saved(content), Wanted(("id", "x", "y")), {})
+    assert list(map(list, pl.concat(opened.frames).rows())) == rows

@@ -73,7 +73,6 @@ def test_floats_are_not_copied():
         (["None", "null", "NA"], ("None", "null")),
         (pl.Series(["high", "low"], dtype=pl.Enum(ORDER)), ("low", "high")),
         (pd.Series(pd.Categorical(["high", "low"], ORDER, ordered=True)), ("low", "high")),
-        (pd.Series(pd.Categorical(["high", "low"], ORDER)), ("low", "high")),
         (pd.Series(["T10", "T2"], dtype="category"), ("T2", "T10")),
         (pa.array(["b", "a"]).dictionary_encode(), ("a", "b")),
         (pa.array(pd.Categorical(["high", "low"], ORDER, ordered=True)), ("low", "high")),

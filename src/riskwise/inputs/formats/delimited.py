@@ -35,7 +35,7 @@ def open_delimited(blocks: Iterable[bytes], wanted: Wanted) -> Opened:
     head = first[: first.rfind(b"\n", 0, _HEAD_BYTES) + 1 or None].decode()
     if "\0" in head or not head.strip():
         raise DataError(_NOT_TEXT if head.strip() else "The file is empty.")
-    lines = io.StringIO(head).readlines()
+    lines = list(itertools.islice(io.StringIO(head), 10 * SAMPLED_ROWS))
 
     def split(separator: str) -> tuple[tuple[int, ...], str, list[str], list[list[str]], int]:
         """How well a separator fits, the header and rows that it gives, and where they start."""
@@ -92,13 +92,17 @@ def _encoding(block: bytes) -> str:
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:
     """Pieces that end at the end of a line, with every kind of line end as a line feed."""
     rest = b""
-    for block in itertools.chain(filter(None, blocks), [b""]):
-        text = rest + (block or b"\n" * bool(rest))
-        cut = max(text.rfind(b"\n"), text.rfind(b"\r", 0, -1)) + 1
-        piece, rest = text[:cut], text[cut:]
+    for block in blocks:
+        if cut := max(block.rfind(b"\n"), block.rfind(b"\r", 0, -1)) + 1:
+            yield _line_feeds(rest + memoryview(block)[:cut])
+        rest = block[cut:] if cut else rest + block
         limits.check_limit("Bytes in one line", len(rest), limits.LINE_BYTES)
-        if piece:
-            yield piece.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in piece else piece
+    if rest:
+        yield _line_feeds(rest + b"\n")
+
+
+def _line_feeds(text: bytes) -> bytes:
+    return text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
 
 
 def _rows(lines: Iterable[str], separator: str) -> Iterator[tuple[list[str], int]]:
@@ -169,7 +173,8 @@ class _Reader:
             schema={str(place): pl.String for place in range(width)},
             columns=sorted({*self.held.values(), *[0] * (has_ids or may_have_comments)}),
         )
-        if has_ids and frame["0"].str.contains(SUMMARY.pattern).any():
+        has_words = has_ids and not "0" <= str(frame["0"].min()) <= str(frame["0"].max()) < ":"
+        if has_words and frame["0"].str.contains(SUMMARY.pattern).any():
             return None
         unlike_person = r"^\s*([^#\s]|# )" if self.people.numbered else r"^\s*#"
         if may_have_comments and frame["0"].str.contains(unlike_person).any():
@@ -201,8 +206,11 @@ def _outline(piece: bytes, separator: str) -> bytes:
     if b'"' not in piece:
         return piece.translate(None, bytes(set(range(256)) - {ord(separator), _NEWLINE}))
     text = np.frombuffer(piece, np.uint8)
-    breaks, quotes = (text == ord(separator)) | (text == _NEWLINE), text == _QUOTE
-    places = np.flatnonzero(quotes)
-    if places.size % 2 or not (breaks | quotes)[np.append(places[::2] - 1, places[1::2] + 1)].all():
+    places = np.flatnonzero((text == ord(separator)) | (text == _NEWLINE) | (text == _QUOTE))
+    marks = text[places]
+    quotes = marks == _QUOTE
+    pairs = places[quotes]
+    outside = text[np.append(pairs[::2] - 1, pairs[1::2] + 1)].tobytes()
+    if pairs.size % 2 or outside.translate(None, f'{separator}\n"'.encode()):
         return b""
-    return text[breaks & ~np.logical_xor.accumulate(quotes)].tobytes()
+    return marks[~(quotes | np.logical_xor.accumulate(quotes))].tobytes()
