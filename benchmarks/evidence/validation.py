@@ -80,7 +80,28 @@ def judged(model, size, effect, formulas, seed, **more):
                     yield label, truth, row.estimate, row.lower, row.upper
 
 
+def of_noise(model, by_centre, seed):
+    """A binary predictor and three continuous ones, all noise. Centres differ in baseline."""
+    rng = np.random.default_rng(seed)
+    people, follow_up, when = study(rng, 300, 0.0, model)
+    options = {"model": model, "event": "status", "seed": seed, **follow_up, **when, **QUICK}
+    if by_centre:
+        people["site"] = np.arange(300) % 5
+        people["status"] = 1 * (rng.random(300) < expit(rng.normal(-1.2, 0.5, 5))[people["site"]])
+        options |= {"centre": "site", "repeats": None}
+    known = {"auc": 0.5, "partial_auc": 0.02, "cfnri": 0.0}
+    known |= {"harrell_c": 0.5, "uno_c": 0.5} if when else {}
+    formulas = {"old": "yes", "new": "x1 + x2 + x3"}
+    for row in riskwise.compare(people, nri=True, measure=list(known), **formulas, **options).rows:
+        overall = row.variant is None and row.group is None and row.measure in known
+        if overall and (row.versus is None or row.measure == "cfnri"):
+            label = f"{row.measure} of {row.model}"
+            yield label, known[row.measure], row.estimate, row.lower, row.upper
+
+
 SCENARIOS = {
+    "noise, competing risks": partial(of_noise, "cox", False),
+    "noise, by centre": partial(of_noise, "logistic", True),
     **{
         f"{name}, {model}": partial(judged, model, 300, effect, formulas)
         for model in ("logistic", "cox")

@@ -166,6 +166,8 @@ def _methods(study: Study, contest: Contest) -> Iterator[str]:
 
 def _optimism(study: Study, contest: Contest, horizon: float | None) -> Iterator[Table]:
     held_out = study.best(horizon)
+    if contest.procedure.external and study.apparent >= set(held_out.models):
+        return
     columns = {APPARENT: "Apparent"}
     if select(contest.rows, variant=BOOTSTRAP):
         columns[BOOTSTRAP] = "Bootstrap"
