@@ -69,26 +69,26 @@ def collect(question: Question, panels: Iterable[Panel]) -> dict[Key, list[float
 
 def average(question: Question, panels: Iterable[Panel]) -> tuple[list[Finding], list[Omission]]:
     """Each figure's mean, with its mean standard error, if most of the panels define it."""
-    alike: dict[Key, list[Finding]] = defaultdict(list)
+    firsts: dict[Key, Finding] = {}
+    alike: dict[Key, list[tuple[float, float, float]]] = defaultdict(list)
     omissions: dict[Key, Omission] = {}
     total = 0
     for total, panel in enumerate(panels, start=1):
         for found in question(panel):
+            key = found.key
             if isinstance(found, Omission):
-                omissions[found.key] = found
-            else:
-                alike[found.key].append(found.settled(with_bounds=total == 1))
-    means = [_mean(group) for group in alike.values() if 2 * len(group) > total]
-    kept = {finding.key for finding in means}
-    return means, [omission for key, omission in omissions.items() if key not in kept]
+                omissions[key] = found
+                continue
+            if key not in firsts:
+                firsts[key] = found = found.settled(with_bounds=total == 1)
+            alike[key].append((found.value, found.step, found.se() if found.se else 0.0))
+    means = {k: _mean(firsts[k], group) for k, group in alike.items() if 2 * len(group) > total}
+    return [*means.values()], [omission for key, omission in omissions.items() if key not in means]
 
 
-def _mean(alike: list[Finding]) -> Finding:
-    first, value = alike[0], fmean(found.value for found in alike)
-    errors = [found.se() for found in alike if found.se]
-    mean = replace(first, value=value, step=fmean(found.step for found in alike))
-    if errors:
-        mean = replace(mean, se=Known(fmean(errors)))
+def _mean(first: Finding, alike: list[tuple[float, float, float]]) -> Finding:
+    value, step, se = map(fmean, zip(*alike, strict=True))
+    mean = replace(first, value=value, step=step, se=first.se and Known(se))
     if first.bounds:
         lower, upper = first.bounds()
         at_floor = lower <= first.scale.low
