@@ -13,7 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats
+from riskwise.inference.arrays import Floats, Ints, rows_by_group
 from riskwise.inference.cox import fit_cox
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import chi_square_p
@@ -75,6 +75,29 @@ class KaplanMeierCensoring:
         exposed = ratio(slopes, self.exposed)
         table = _accumulated(exposed - ratio(slopes, self.staying), exposed)
         return self.weight * self.timeline.spread(table)
+
+
+class GroupedCensoring(KaplanMeierCensoring):
+    """Weights from a curve for each group, in place of the whole sample's."""
+
+    def __init__(self, timeline: Timeline, weight: Floats, group: Ints) -> None:
+        super().__init__(timeline, weight)
+        self.rows = rows_by_group(group, group.max() + 1)
+        horizon, time = float(timeline.times[-1]), timeline.times[timeline.slot]
+        self.curves = [
+            KaplanMeierCensoring(Timeline.until(horizon, time[r], timeline.kind[r]), weight[r])
+            for r in self.rows
+        ]
+        self.inverse = self._joined(curve.inverse for curve in self.curves)
+
+    def share(self, influence: Floats) -> Floats:
+        pairs = zip(self.curves, self.rows, strict=True)
+        return self._joined(curve.share(influence[rows]) for curve, rows in pairs)
+
+    def _joined(self, parts: Iterable[Floats]) -> Floats:
+        whole = np.empty(self.weight.size)
+        whole[np.concatenate(self.rows)] = np.concatenate(list(parts))
+        return whole
 
 
 class CoxCensoring:

@@ -24,6 +24,8 @@ from riskwise.inference.intervals import chi_square_p
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.outcomes.censoring import (
     CoxCensoring,
+    GroupedCensoring,
+    KaplanMeierCensoring,
     censored_within,
     censoring_residuals,
     dependence_p,
@@ -54,8 +56,19 @@ class Dropout:
             "--censoring 1 gives the unadjusted fit."
         )
 
-    def censoring(self, timeline: Timeline, design: Design) -> CoxCensoring:
-        """Their effects may change from one period to the next, where enough are censored.
+    def censoring(self, timeline: Timeline, design: Design) -> CoxCensoring | GroupedCensoring:
+        """The Cox model, unless it gives someone over √n times any Kaplan-Meier weight.
+
+        It then thought a survivor certain to leave, who could outweigh the whole sample. With a
+        curve for each group instead, nobody stands for more than their own group.
+        """
+        cox, plain = self._cox(timeline, design), KaplanMeierCensoring(timeline, design.weight)
+        if cox.inverse.max() <= np.sqrt(design.sampled.sum()) * plain.inverse.max():
+            return cox
+        return GroupedCensoring(timeline, design.weight, self.groups(timeline, design))
+
+    def _cox(self, timeline: Timeline, design: Design) -> CoxCensoring:
+        """The covariates' effects may change from one period to the next, where enough are censored.
 
         The penalty is worth one person, and keeps the fit finite if some never drop out.
         """
@@ -72,7 +85,7 @@ class Dropout:
         """
         weight, people = design.weight, float(design.sampled.sum())
         to_come = 1 - _cases_so_far(timeline, design)
-        periods = self.censoring(timeline, design).periods
+        periods = self._cox(timeline, design).periods
         score = np.log(sum(p.relative * (p.baseline @ to_come) for p in periods) + 1e-300)
         distinct, rank = dense_ranks(score.round(9))
         most = int(np.clip(min(np.cbrt(people), people / _PER_GROUP), 2, _MOST_GROUPS))

@@ -70,10 +70,28 @@ def test_counts_are_repeated_rows_in_any_order(kind):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("name", "adjusted"), [("moderate", True), ("independent", False)])
+def test_the_methods_say_which_weights_were_used(kind, name, adjusted, tmp_path):
+    riskwise.fit(cohort(name, 1000), formula="x + z", **KINDS[kind]).report(tmp_path / "fit.html")
+    assert ("Cox model" in (tmp_path / "fit.html").read_text()) == adjusted
+
+
+@pytest.mark.parametrize("kind", KINDS)
 def test_a_formula_for_censoring_that_never_varies_changes_nothing(kind):
     people, options = cohort("moderate", 300).with_columns(one=1.0), KINDS[kind]
     fits = (riskwise.fit(people, formula="x", censoring=c, **options) for c in ("one", "1"))
     assert figures(next(fits), field="lower") == pytest.approx(figures(next(fits), field="lower"))
+
+
+@pytest.mark.parametrize("seed", [0, 3, 4])
+def test_one_survivor_who_seemed_certain_to_leave_does_not_decide_a_binomial_fit(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.lognormal(0, 0.7, 3000) - 1.3
+    event, leaves = rng.exponential(10 / np.exp(0.1 * x)), rng.exponential(1 / (0.15 * np.exp(x)))
+    leaves[rng.random(3000) < 0.02] = 99  # which no Cox model of censoring expects
+    people = {"x": x, "time": np.minimum(event, leaves), "status": 1 * (event <= leaves)}
+    fit = riskwise.fit(people, formula="x", **KINDS["binomial"])
+    assert risks(fit, {"x": np.zeros(1)}) == pytest.approx(-np.expm1(-0.1 * HORIZON), abs=0.06)
 
 
 def test_fine_gray_allows_for_a_cause_of_dropout_that_is_not_in_the_model():

@@ -9,17 +9,16 @@ sample's G(t-) over their group's.
 """
 
 from collections.abc import Callable
-from functools import cached_property
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, rows_by_group, sum_by, tail_sums
+from riskwise.inference.arrays import Floats, Ints, sum_by, tail_sums
 from riskwise.inference.cox import CoxFit, PartialLikelihood, fit_cox
 from riskwise.inference.design import Design
 from riskwise.inference.newton import maximise
 from riskwise.inference.risk_sets import Lingering, risk_sets
 from riskwise.inference.weighted_sets import Spans, WeightedSets
-from riskwise.outcomes.censoring import KaplanMeierCensoring
+from riskwise.outcomes.censoring import GroupedCensoring, KaplanMeierCensoring
 from riskwise.outcomes.events import CAUSE
 from riskwise.outcomes.timeline import COMPETING, Timeline, later, ratio
 
@@ -33,12 +32,12 @@ class Subdistribution:
         self, timeline: Timeline, design: Design, group: Ints | None = None, *, evened: bool = False
     ) -> None:
         self.timeline, self.design, self.evened = timeline, design, evened and group is not None
-        self.overall = KaplanMeierCensoring(timeline, design.weight)
-        self.rows = None if group is None else rows_by_group(group, group.max() + 1)
+        self.grouped = None if group is None else GroupedCensoring(timeline, design.weight, group)
+        self.overall = self.grouped or KaplanMeierCensoring(timeline, design.weight)
 
     def fit(self, x: Floats, time: Floats, offset: Floats | None, ties: str) -> CoxFit:
         event, weight, count = self.timeline.kind == CAUSE, self.design.weight, self.design.count
-        if self.rows is None:
+        if self.grouped is None:
             lingering = Lingering(_afterwards(self.overall), self._uncensored_before)
             return fit_cox(
                 x, time, event, weight, offset=offset, ties=ties, count=count, lingering=lingering
@@ -47,7 +46,7 @@ class Subdistribution:
         common = self._common(plain.times)
         groups: list[Spans] = []
         span, (at_event, afterwards) = np.empty(time.size, np.intp), np.ones((2, time.size))
-        for rows, curve in zip(self.rows, self._curves, strict=True):
+        for rows, curve in zip(self.grouped.rows, self.grouped.curves, strict=True):
             span[rows] = curve.timeline.slot + sum(group.passed.size for group in groups)
             groups.append(self._spans(curve, plain.times))
             at_event[rows] = _at_event(curve.timeline, groups[-1], common)
@@ -78,10 +77,10 @@ class Subdistribution:
         so_far = np.zeros((cell.size + 1, at_risk.shape[1]))
         np.cumsum(at_risk * self._common(fit.sets.times)[:, None], axis=0, out=so_far[1:])
         by_set = so_far, np.hstack(tied), own
-        if self.rows is None:
+        if self.grouped is None:
             return self._in_group(fit, slice(None), self.overall, *by_set)
         whole = np.empty((fit.weight.size, own.shape[1]))
-        for rows, curve in zip(self.rows, self._curves, strict=True):
+        for rows, curve in zip(self.grouped.rows, self.grouped.curves, strict=True):
             whole[rows] = self._in_group(fit, rows, curve, *by_set)(slice(None))
         if self.evened:  # the whole sample's G(t-) multiplies each set's score
             rows, sets = fit.events()
@@ -145,18 +144,6 @@ class Subdistribution:
         through = np.array([pooled.share_through(column) for column in slopes])
         per_weight += (through / (pooled.weight * at_event)).T
         return influence
-
-    @cached_property
-    def _curves(self) -> list[KaplanMeierCensoring]:
-        assert self.rows is not None
-        times, slot, kind = self.timeline.times, self.timeline.slot, self.timeline.kind
-        return [
-            KaplanMeierCensoring(
-                Timeline.until(float(times[-1]), times[slot[rows]], kind[rows]),
-                self.design.weight[rows],
-            )
-            for rows in self.rows
-        ]
 
     def _spans(self, curve: KaplanMeierCensoring, set_times: Floats) -> Spans:
         passed = np.searchsorted(set_times, curve.timeline.times, side="right")

@@ -35,6 +35,7 @@ from riskwise.models.censoring_terms import TESTED, declared_covariates, detecte
 from riskwise.models.predictor import Predictor, Regressors, naming_columns, regressors
 from riskwise.models.risks import Risks, Span
 from riskwise.options.values import listed
+from riskwise.outcomes.censoring import GroupedCensoring
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.outcome import Censored, censored_by, outcome_at
 
@@ -123,7 +124,7 @@ class BinomialModel(Fittable):
             covariance=uncentre @ covariance @ uncentre.T,
             ratio="odds_ratio" if link == "logit" else "subdistribution_hazard_ratio",
             notes=tuple(dropout.note(horizon) for horizon, dropout in dropouts.items()),
-            methods=() if "censoring" in spec.options else tuple(_weights_used(spec, dropouts)),
+            methods=() if "censoring" in spec.options else tuple(_weights_used(spec, dropouts, outcomes)),
         )
 
     @classmethod
@@ -136,11 +137,13 @@ class BinomialModel(Fittable):
         yield f"The link was {link}, with censoring weights from {weights}."
 
 
-def _weights_used(spec: Spec, dropouts: dict[float, Dropout]) -> Iterator[str]:
-    for horizon in spec.horizons:
+def _weights_used(spec: Spec, dropouts: dict[float, Dropout], outcomes: Sequence[Censored]) -> Iterator[str]:
+    for horizon, outcome in zip(spec.horizons, outcomes, strict=True):
         source = "the Kaplan-Meier curve"
         if dropout := dropouts.get(horizon):
             source = f"a lightly penalised Cox model, in up to three periods, on {dropout.words}"
+        if isinstance(outcome.censoring, GroupedCensoring):
+            source = f"Kaplan-Meier curves within groups formed by {source}"
         yield f"At {horizon:g}, censoring weights came from {source}."
 
 
