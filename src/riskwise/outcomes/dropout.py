@@ -68,7 +68,7 @@ class Dropout:
         return GroupedCensoring(timeline, design.weight, self.groups(timeline, design))
 
     def _cox(self, timeline: Timeline, design: Design) -> CoxCensoring:
-        """The covariates' effects may change from one period to the next, where enough are censored.
+        """The covariates' effects may differ between periods, where enough are censored.
 
         The penalty is worth one person, and keeps the fit finite if some never drop out.
         """

@@ -124,7 +124,9 @@ class BinomialModel(Fittable):
             covariance=uncentre @ covariance @ uncentre.T,
             ratio="odds_ratio" if link == "logit" else "subdistribution_hazard_ratio",
             notes=tuple(dropout.note(horizon) for horizon, dropout in dropouts.items()),
-            methods=() if "censoring" in spec.options else tuple(_weights_used(spec, dropouts, outcomes)),
+            methods=()
+            if "censoring" in spec.options
+            else tuple(_weights_used(spec, dropouts, outcomes)),
         )
 
     @classmethod
@@ -137,7 +139,9 @@ class BinomialModel(Fittable):
         yield f"The link was {link}, with censoring weights from {weights}."
 
 
-def _weights_used(spec: Spec, dropouts: dict[float, Dropout], outcomes: Sequence[Censored]) -> Iterator[str]:
+def _weights_used(
+    spec: Spec, dropouts: dict[float, Dropout], outcomes: Sequence[Censored]
+) -> Iterator[str]:
     for horizon, outcome in zip(spec.horizons, outcomes, strict=True):
         source = "the Kaplan-Meier curve"
         if dropout := dropouts.get(horizon):

@@ -65,7 +65,7 @@ class FineGrayModel(ProportionalModel, Fittable):
         solved[:size, :size] = found.covariance / columns.scale
         covariance = solved.T @ covariance @ solved
         return Fit(
-            model=model(covariance),
+            model=model(covariance).without_thin_cells(),
             labels=labels_of(columns.encoding),
             coefficients=hazard.predictor.coefficients,
             covariance=covariance[:size, :size],
