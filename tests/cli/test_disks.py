@@ -1,4 +1,4 @@
-"""Disks that are full or read-only. Each test has its own process, to see how that ends."""
+"""Full or read-only disks, and plain locales. Each test has a process, to see how that ends."""
 
 import os
 import subprocess
@@ -55,6 +55,8 @@ def python(*arguments, room=None, env=None, stdout=subprocess.PIPE, stderr=subpr
     ("flag", "name"),
     [
         ("--output", "risks.csv"),
+        ("--output", "risks.parquet"),
+        ("--output", "risks.xlsx"),
         ("--save", "model.json"),
         ("--report", "report.html"),
         ("--report", "report.docx"),
@@ -108,3 +110,12 @@ def test_figures_need_no_home(tmp_path):
 
     assert (done.returncode, done.stderr) == (0, "")
     assert "<svg" in (tmp_path / "fit.html").read_text(encoding="utf-8")
+
+
+def test_a_name_that_the_locale_cannot_spell_is_escaped():
+    named = [word if word != "glucose" else "Köln=glucose" for word in QUICK]
+
+    done = python("-c", MAIN, *named, env={"PYTHONIOENCODING": "ascii"})
+
+    assert (done.returncode, done.stderr) == (0, "")
+    assert r"K\xf6ln" in done.stdout

@@ -1,6 +1,7 @@
 """The `riskwise` command: each public function, with its keyword arguments as flags."""
 
 import inspect
+import io
 import os
 import sys
 import typing
@@ -61,6 +62,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     )
     for order, function in enumerate(COMMANDS):
         app.command(_shell(function), name=function.__name__, sort_key=order)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (DataError, CycloptsError) as error:
