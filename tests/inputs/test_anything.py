@@ -33,7 +33,7 @@ SAMPLINGS = [
     {"subcohort": "sub", "cohort_size": 500},
 ]
 TIMED_KINDS = ["cox", "weibull", "fine-gray", "additive", "aalen", "binomial"]
-VALUES = [None, 0, -1, 1e308, 10**30, "", "x", [], [[]], [0], ["a"], {}, True]
+VALUES = [None, 0, -1, 1e308, 10**30, 10**400, "", "x", [], [[]], [0], ["a"], {}, True]
 
 
 def pick(rng, choices):

@@ -67,7 +67,7 @@ def test_a_partial_auc_has_wilsons_limits_as_a_share_of_its_greatest_value():
     assert limits(found) == close(0.2 * wilson(share, share * (1 - share) / se**2))
 
 
-@pytest.mark.parametrize(("cases", "noncases"), [(128, 256)])
+@pytest.mark.parametrize(("cases", "noncases"), [(128, 256), (120, 200)])  # 120 sum inexactly
 @pytest.mark.parametrize(
     ("measure", "at", "greatest"),
     [

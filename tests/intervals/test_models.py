@@ -137,7 +137,7 @@ def test_a_weibull_shape_is_symmetric_in_its_logarithm():
 @pytest.mark.parametrize("kind", ["nonparametric", "cox", "additive"])
 def test_a_risk_before_the_first_event_has_room_above_zero(kind):
     data = followed(150)
-    fit = riskwise.fit(data, model=kind, formula="x", **TIMED)
+    fit = riskwise.fit(data, model=kind, formula="x", exact=True, **TIMED)
     # What one event would add to an exposed person's hazard.
     one_event = 1 / 134 if kind == "nonparametric" else 1 / 400
     if kind == "cox":
@@ -172,8 +172,10 @@ def test_a_band_holds_along_the_whole_curve(events, quantile):
     rows = riskwise.predict(fit, {"x": [1]}, horizon=events, band=True).rows
     point, end = predicted(fit, horizon=events), [r for r in rows if r.measure == "risk_band"][-1]
     hazard = hazard_of(point.estimate)
-    upper = hazard * (hazard_of(end.upper) / hazard) ** (Z / quantile)
-    multiplier = (upper**0.5 - hazard**0.5) * 2 * hazard**0.5 * (1 - point.estimate) / point.se
+    # Undone of Student's stretch, the band is symmetric in the root of the hazard.
+    roots = np.sqrt(hazard * (hazard_of(limits(end)) / hazard) ** (Z / quantile))
+    assert roots.mean() == close(np.sqrt(hazard))
+    multiplier = np.ptp(roots) * np.sqrt(hazard) * (1 - point.estimate) / point.se
 
     # Errors add up as a random walk does, and the band starts at the tenth event.
     steps = np.random.default_rng(0).standard_normal((10_000, events))
