@@ -19,6 +19,7 @@ _SIZED = re.compile(
     r"(?P<size>(?<!\w)-inf|(?:(?<!\w)-)?(?(bracket)\d+|(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+))"
     r"(?:\.\d+)?(?(bracket)(?:e\+?\d+)?))"
 )
+YES_NO = {"no": 0.0, "yes": 1.0}
 _SYNONYMS = {"y": "yes", "true": "yes", "n": "no", "false": "no"}
 
 
@@ -88,34 +89,45 @@ def places_among(column: Column, levels: Sequence[str]) -> Ints:
     No. A labelled code is matched by its label, and only to levels that are all bare codes by code.
     """
     found, codes = distinct(column.values)
-    tables: list[dict[str | float | None, int]] = [{}, {}, {}]
-    for place, level in enumerate(levels):
-        for table, key in zip(tables, _keys(level), strict=True):
-            table[key] = -2 if key in table else place
-    numbers = set(map(as_number, levels))
-    truths = any(_keys(label)[-1] in ("yes", "no") for label in column.labels.values())
+    index, numbers = _index(levels), set(map(as_number, levels))
+    truths = any(plain_word(label) in YES_NO for label in column.labels.values())
 
-    def place_of(value: float) -> int:
-        name = _name(column, value)
+    def place(value: float) -> int:
+        name, labelled = _name(column, value), value in column.labels
         # Digits that were read as a number have lost their spelling.
-        first = 2 if column.kind == "number" and value not in column.labels else 0
-        for table, key in zip(tables[first:], _keys(name)[first:], strict=True):
-            if key in table:
-                return table[key]
-        if value not in column.labels:
-            return -2
+        by_name = _look_up(index, name, spelt=labelled or column.kind != "number")
+        if by_name >= 0 or not labelled or None in numbers or as_number(name) is not None:
+            return by_name
         if truths and numbers <= {0, 1}:
-            return tables[2].get({"no": 0, "yes": 1}.get(str(_keys(name)[-1])), -2)
-        # Yes and No as words were given the codes 1 and 0 by us, and not by the file.
-        by_code = None not in numbers and not (truths and set(column.labels) <= {0, 1})
-        return tables[2].get(value, -2) if by_code else -2
+            return index[-1].get(YES_NO.get(plain_word(name), np.nan), -2)
+        # Yes and No as words have their 1 and 0 from us, and not from the file.
+        return -2 if truths and set(column.labels) <= {0, 1} else index[-1].get(value, -2)
 
-    return np.array([*map(place_of, found.tolist()), -1], dtype=np.intp)[codes]
+    return np.array([*map(place, found.tolist()), -1], dtype=np.intp)[codes]
+
+
+def place_of(name: str, levels: Sequence[str]) -> int:
+    """As `places_among`, for one name."""
+    return _look_up(_index(levels), name, spelt=True)
 
 
 def plain_word(word: str) -> str:
     """`folded`, with one word for each of Yes and No."""
     return _SYNONYMS.get(folded(word), folded(word))
+
+
+def _index(levels: Sequence[str]) -> list[dict[str | float, int]]:
+    """Each level's place under each of its keys; -2 under a key that several share."""
+    index: list[dict[str | float, int]] = [{}, {}, {}]
+    for place, level in enumerate(levels):
+        for places, key in zip(index, _keys(level), strict=True):
+            places[key] = -2 if key in places else place
+    return index
+
+
+def _look_up(index: list[dict[str | float, int]], name: str, *, spelt: bool) -> int:
+    tried = list(zip(index, _keys(name), strict=True))[0 if spelt else -1 :]
+    return next((places[key] for places, key in tried if key in places), -2)
 
 
 def _keys(name: str) -> tuple[str, str, str | float]:

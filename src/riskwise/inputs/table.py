@@ -16,7 +16,7 @@ from riskwise.inputs.column import Column, as_numbers_if_plain, parse_column, pa
 from riskwise.inputs.formats.header import Wanted
 from riskwise.inputs.formats.opened import LikeInput, Opened
 from riskwise.inputs.formats.sources import open_source
-from riskwise.inputs.gaps import DASH, SIGN, DeclaredGaps, advice, as_number
+from riskwise.inputs.gaps import DASH, SIGN, DeclaredGaps, advice, as_number, is_mark
 from riskwise.options.cohort import FileOptions
 from riskwise.options.values import Source
 from riskwise.words import listing
@@ -149,8 +149,8 @@ class Table:
         """`refuse`, and say how to make a gap of a cell that holds no number at all."""
         if bad.any():
             word = self.spelt(name, int(bad.argmax()))
-            has_digit = any(map(str.isdigit, word))
-            self.refuse(name, bad, problem if has_digit else f"{problem}. {advice(name, word)}")
+            is_value = any(map(str.isdigit, word)) and not is_mark(word)
+            self.refuse(name, bad, problem if is_value else f"{problem}. {advice(name, word)}")
 
     def _refuse_among(self, name: str, words: Bools, problem: str) -> None:
         if words.any():
@@ -291,6 +291,8 @@ class _Reader:
             raise DataError("The table has no rows of data.")
         opened = self.opened
         columns = {name: self._column(frame, name, first_row) for name in self.names}
+        for name, column in columns.items():
+            columns[name] = replace(column, gaps_at_source=int(np.isnan(column.values).sum()))
         said = (
             f"In column {name!r}, {listing(map(repr, sorted(column.marked)))} "
             f"{'are' if len(column.marked) > 1 else 'is'} taken as a gap."

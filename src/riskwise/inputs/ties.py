@@ -9,7 +9,7 @@ from riskwise.inference.arrays import Floats
 
 _TOLERANCE = math.sqrt(np.finfo(np.float64).eps)  # of a typical time, as in R's survival::aeqSurv
 _FINEST = 1e-13  # of a typical time: a few hundred of a float's last bits
-_CHANCE = 0.01  # pairs of truly different times that may be expected to fall within the tolerance
+_CHANCE = 1e-4  # pairs of truly different times that may be expected to fall within the tolerance
 
 
 def tied(*columns: Floats) -> list[Floats]:

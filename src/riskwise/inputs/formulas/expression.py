@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
@@ -22,14 +23,15 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "exp": np.exp,
     "abs": np.abs,
 }
+_COMPARISON = 1
 # Each operator's precedence and action.
 _OPERATORS: dict[str, tuple[int, Callable[..., Any]]] = {
-    "<": (1, np.less),
-    "<=": (1, np.less_equal),
-    ">": (1, np.greater),
-    ">=": (1, np.greater_equal),
-    "==": (1, np.equal),
-    "!=": (1, np.not_equal),
+    "<": (_COMPARISON, np.less),
+    "<=": (_COMPARISON, np.less_equal),
+    ">": (_COMPARISON, np.greater),
+    ">=": (_COMPARISON, np.greater_equal),
+    "==": (_COMPARISON, np.equal),
+    "!=": (_COMPARISON, np.not_equal),
     "+": (2, np.add),
     "-": (2, np.subtract),
     "*": (3, np.multiply),
@@ -37,17 +39,24 @@ _OPERATORS: dict[str, tuple[int, Callable[..., Any]]] = {
     "^": (5, np.power),
 }
 _NEGATION = 4
+CHAIN = "chain"  # of comparisons, as in 0.7 <= x < 0.9, all of which must hold
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NAME = r"(?:[^\W\d]|\.)[\w.]*"
-_TOKEN = re.compile(rf"`[^`]+`|{_NUMBER}|{_NAME}|\*\*|[<>=!]=|\S")
+_QUOTED = r"\"[^\"]*\"|'[^']*'"
+_TOKEN = re.compile(rf"`[^`]+`|{_QUOTED}|{_NUMBER}|{_NAME}|\*\*|[<>=!]=|\S")
 
 
 class Node(NamedTuple):
-    head: str  # a function, an operator, or "[" for a list
+    head: str  # a function, an operator, CHAIN, or "[" for a list
     arguments: "tuple[Expression, ...]"
 
 
-Expression: TypeAlias = Node | str | float  # text names a column
+@dataclass(frozen=True)
+class Quoted:
+    text: str
+
+
+Expression: TypeAlias = Node | Quoted | str | float  # bare text names a column
 
 
 class Parser:
@@ -104,13 +113,24 @@ class Parser:
 
     def _arithmetic(self, least: int = 1) -> Expression:
         with self.nested():
-            left = self._operand()
+            left, links = self._operand(), list[Node]()
             while (sign := self._tokens[-1]) in _OPERATORS and _OPERATORS[sign][0] >= least:
                 self._tokens.pop()
                 self._deepen()  # a long chain is a deep tree too
                 right = self._arithmetic(_OPERATORS[sign][0] + (sign != "^"))
-                left = Node(sign, (left, right))
-        return left
+                if _OPERATORS[sign][0] == _COMPARISON:
+                    links.append(Node(sign, (links[-1].arguments[1] if links else left, right)))
+                else:
+                    left = Node(sign, (left, right))
+        if len(links) < 2:
+            return links[0] if links else left
+        chain = Node(CHAIN, tuple(links))
+        if {link.head[0] for link in links} not in ({"<"}, {">"}):
+            raise DataError(
+                f"{spelt(chain)}: a chain of comparisons runs one way, as 0.7 <= x < 0.9 does. "
+                "Otherwise multiply them, each in its own brackets."
+            )
+        return chain
 
     def _operand(self) -> Expression:
         if self.accept("-"):
@@ -124,6 +144,8 @@ class Parser:
             return value
         if re.fullmatch(_NUMBER, self._tokens[-1]) and np.isfinite(float(self._tokens[-1])):
             return float(self._tokens.pop())
+        if re.fullmatch(_QUOTED, self._tokens[-1]):
+            return Quoted(self._tokens.pop()[1:-1])
         return self.named()
 
     def _deepen(self) -> None:
@@ -148,13 +170,27 @@ def columns_in(value: Expression) -> tuple[str, ...]:
     return (value,) if isinstance(value, str) else ()
 
 
+def parts_in(value: Expression) -> Iterator[Expression]:
+    """The expression, and all those inside it."""
+    yield value
+    for argument in value.arguments if isinstance(value, Node) else ():
+        yield from parts_in(argument)
+
+
 def spelt(value: Expression, least: int = 0) -> str:
     """One spelling whatever the spacing typed, bracketed if it binds more loosely than `least`."""
     if isinstance(value, str):
         return value if re.fullmatch(_NAME, value) else f"`{value}`"
+    if isinstance(value, Quoted):
+        return f'"{value.text}"'
     if not isinstance(value, Node):
         return f"({value:.15g})" if value < 0 and least > _NEGATION else f"{value:.15g}"
     head, arguments = value
+    if head == CHAIN:
+        links = [link for link in arguments if isinstance(link, Node)]
+        rest = (f"{link.head} {spelt(link.arguments[1], _COMPARISON + 1)}" for link in links[1:])
+        text = " ".join((spelt(links[0]), *rest))
+        return f"({text})" if least > _COMPARISON else text
     if head not in _OPERATORS:
         inside = ", ".join(map(spelt, arguments))
         return f"[{inside}]" if head == "[" else f"{head}({inside})"
@@ -162,7 +198,8 @@ def spelt(value: Expression, least: int = 0) -> str:
         rank, text = _NEGATION, "-" + spelt(arguments[0], _NEGATION)
     else:
         rank, power = _OPERATORS[head][0], head == "^"
-        left, right = spelt(arguments[0], rank + power), spelt(arguments[1], rank + (not power))
+        left = spelt(arguments[0], rank + (power or rank == _COMPARISON))
+        right = spelt(arguments[1], rank + (not power))
         text = f"{left}^{right}" if power else f"{left} {head} {right}"
     return f"({text})" if rank < least else text
 
@@ -171,9 +208,12 @@ def evaluate(value: Expression, table: Table) -> Floats:
     """Its value on each row: NaN at a gap, and refused wherever else it is not finite."""
     if isinstance(value, str):
         return table.numbers(value)
+    assert not isinstance(value, Quoted), "a formula's arithmetic holds no text"
     if not isinstance(value, Node):
         return np.full(len(table), value)
     parts = [evaluate(argument, table) for argument in value.arguments]
+    if value.head == CHAIN:
+        return np.prod(parts, axis=0)
     action = FUNCTIONS.get(value.head) or (
         np.negative if len(parts) == 1 else _OPERATORS[value.head][1]
     )

@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
-from typing import Literal
+from typing import Literal, TypeVar
 
 from riskwise.errors import DataError
 from riskwise.inputs import limits
@@ -13,11 +13,15 @@ from riskwise.inputs.formulas.expression import (
     Expression,
     Node,
     Parser,
+    Quoted,
     columns_in,
+    parts_in,
     spelt,
 )
 
-_SPECIALS = ("factor", "C", "rcs", "strata", "offset")
+_Part = TypeVar("_Part")
+_CATEGORIES = ("factor", "C")
+_SPECIALS = (*_CATEGORIES, "rcs", "strata", "offset")
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,7 @@ class Formula:
     products: tuple[Term, ...]  # main effects first, then interactions by order
     strata: tuple[str, ...]
     offsets: tuple[Expression, ...]
+    references: tuple[tuple[str, str], ...] = ()  # each column and level of factor(x, "level")
 
     @cached_property
     def terms(self) -> tuple[str, ...]:
@@ -64,19 +69,29 @@ def parse_formula(text: str) -> Formula:
     """Terms joined by `+`, `:` and `*`. A leading `~` is allowed; the outcome has its own flags."""
     limits.check_limit("Characters in the formula", len(text), limits.FORMULA_LENGTH)
     terms = _Terms(re.sub(r"^\s*~", "", text)).whole()
-    products, strata, offsets = [], list[str](), []
+    products, strata, offsets, references = [], list[str](), [], dict[str, str]()
     for term in terms:
-        specials = [p for p in term if isinstance(p, Node) and p.head in ("strata", "offset")]
-        if not specials:
-            products.append(tuple(map(_factor, term)))
-        elif len(term) > 1:
-            raise DataError(f"{spelt(specials[0])} cannot be part of an interaction.")
-        elif specials[0].head == "strata":
-            strata += _column_names(specials[0])
-        else:
-            offsets.append(_arithmetic(specials[0], _only_argument(specials[0])))
-    ordered = sorted(filter(None, products), key=len)
-    return Formula(text, tuple(ordered), tuple(dict.fromkeys(strata)), tuple(offsets))
+        calls = [part for part in term if isinstance(part, Node)]
+        strata += (name for call in calls if call.head == "strata" for name in _column_names(call))
+        for call in (call for call in calls if call.head in _CATEGORIES):
+            column, level = _category(call)
+            if level is not None and references.setdefault(column, level) != level:
+                raise DataError(f"The formula gives {column} two reference levels.")
+        if offset := next((call for call in calls if call.head == "offset"), None):
+            if len(term) > 1:
+                raise DataError(f"{spelt(offset)} cannot be part of an interaction.")
+            offsets.append(_arithmetic(offset, _only_argument(offset)))
+        elif len(term) > sum(call.head == "strata" for call in calls):
+            products.append([factor for part in term for factor in _factors(part)])
+    # A column whose strata have slopes of their own is a category throughout.
+    crossed = {f.name for term in products for f in term if f.kind == "category"} & set(strata)
+    settled = (
+        tuple(dict.fromkeys(replace(f, kind="category") if f.name in crossed else f for f in term))
+        for term in products
+    )
+    ordered = tuple(sorted(_distinct(settled), key=len))
+    distinct_strata = tuple(dict.fromkeys(strata))
+    return Formula(text, ordered, distinct_strata, tuple(offsets), tuple(references.items()))
 
 
 _Product = tuple[Expression, ...]
@@ -128,25 +143,39 @@ def _products(left: list[_Product], right: list[_Product]) -> Iterator[_Product]
     return (tuple(dict.fromkeys(a + b)) for a in left for b in right)
 
 
-def _distinct(terms: Iterable[_Product]) -> list[_Product]:
-    first: dict[frozenset[Expression], _Product] = {}
+def _distinct(terms: Iterable[tuple[_Part, ...]]) -> list[tuple[_Part, ...]]:
+    first: dict[frozenset[_Part], tuple[_Part, ...]] = {}
     for term in terms:
         first.setdefault(frozenset(term), term)
     limits.check_limit("Terms in the formula", len(first), limits.TERMS)
     return list(first.values())
 
 
-def _factor(part: Expression) -> Factor:
+def _factors(part: Expression) -> list[Factor]:
     if not isinstance(part, Node):
-        return Factor(str(part), "plain", part)
-    if part.head in ("factor", "C"):
-        _only_argument(part)
-        (column,) = _column_names(part)
-        return Factor(column, "category", column)
+        return [Factor(str(part), "plain", part)]
+    if part.head in (*_CATEGORIES, "strata"):
+        columns = _column_names(part) if part.head == "strata" else [_category(part)[0]]
+        return [Factor(column, "category", column) for column in columns]
     if part.head == "rcs":
         value = _arithmetic(part, part.arguments[0])
-        return Factor(f"rcs({spelt(value)})", "spline", value, _knots(part))
-    return Factor(spelt(part), "number", _arithmetic(part, part))
+        return [Factor(f"rcs({spelt(value)})", "spline", value, _knots(part))]
+    return [Factor(spelt(part), "number", _arithmetic(part, part))]
+
+
+def _category(call: Node) -> tuple[str, str | None]:
+    """The column, and any reference level."""
+    match call.arguments:
+        case (str(column),):
+            return column, None
+        case (str(column), Quoted(level)):
+            return column, level
+        case (str(column), float(code)):
+            return column, spelt(code)
+    raise DataError(
+        f"{spelt(call)}: {call.head}() takes the name of a column, and then any reference level "
+        'in quotation marks, as in factor(race, "white").'
+    )
 
 
 def _knots(call: Node) -> int | tuple[float, ...]:
@@ -182,12 +211,9 @@ def _arithmetic(call: Node, value: Expression) -> Expression:
     """`value`, once it is known to be plain arithmetic on at least one column."""
     if not columns_in(value):
         raise DataError(f"{spelt(call)} uses no column.")
-    pending = [value]
-    while pending:
-        if isinstance(node := pending.pop(), Node):
-            if node.head in (*_SPECIALS, "["):
-                raise DataError(f"{spelt(node)} cannot be used inside {spelt(call)}.")
-            if node.head in FUNCTIONS:
-                _only_argument(node)
-            pending += node.arguments
+    for part in parts_in(value):
+        if isinstance(part, Quoted) or (isinstance(part, Node) and part.head in (*_SPECIALS, "[")):
+            raise DataError(f"{spelt(part)} cannot be used inside {spelt(call)}.")
+        if isinstance(part, Node) and part.head in FUNCTIONS:
+            _only_argument(part)
     return value

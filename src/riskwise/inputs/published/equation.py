@@ -1,14 +1,16 @@
 """A published equation's terms, matched to its formula by name and never by position."""
 
 import math
-import re
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 from riskwise.errors import DataError, naming
 from riskwise.inputs.column import folded
 from riskwise.inputs.formulas.encoding import Encoding
 from riskwise.inputs.formulas.formula import Factor, Formula
+from riskwise.inputs.formulas.names import key_of, parts_of
+from riskwise.inputs.formulas.readings import Reading
 from riskwise.inputs.table import read_table
 from riskwise.options.values import flag, listed
 from riskwise.words import some
@@ -46,10 +48,15 @@ def encoding_of(formula: Formula, terms: Iterable[str], options: Mapping[str, An
     """A column is a category if some coefficient names a level of it, as `race[black]` does."""
     if formula.strata:
         raise DataError("An equation cannot have strata(). Write one equation for each stratum.")
-    references, listing = _pairs(options, "reference_level"), ":".join(terms)
+    references, terms = _pairs(options, "reference_level"), list(terms)
+    for name, level in formula.references:
+        if folded(str(references.setdefault(name, level))) != folded(level):
+            raise DataError(f"--reference-level and the formula differ on that of {name!r}.")
+    parts = [part for term in terms for part in parts_of(term)]
     levels, knots, numeric = {}, {}, list[str]()
     for factor in formula.factors:
-        named = re.findall(rf"(?:^|:)\s*{re.escape(factor.name)}\[(.*?)\]\s*(?=:|$)", listing)
+        variable = parts_of(factor.name)[0].variable
+        named = [part.level for part in parts if part.variable == variable and part.level]
         if factor.kind == "category" or (factor.kind == "plain" and named):
             levels[factor.name] = _levels(factor, named, references.get(factor.name), formula)
             continue
@@ -70,14 +77,17 @@ def encoding_of(formula: Formula, terms: Iterable[str], options: Mapping[str, An
         if name not in ranges or len(limits) != 2 or limits[0] > limits[1]:
             raise DataError(f"--range {name!r}: name a numeric column, as in 'age = 30 to 74'.")
         ranges[name] = limits[0], limits[1]
-    return Encoding(formula.text, levels, knots, ranges)
+    readings = {n: Reading("number" if n in ranges else "category") for n in formula.columns}
+    encoding = Encoding(formula.text, levels, knots, ranges, readings=readings)
+    given = set(map(key_of, terms))
+    return replace(encoding, omitted=tuple(n for n in encoding.redundant if key_of(n) not in given))
 
 
 def matched(given: Iterable[str], names: Sequence[str], what: str) -> list[str]:
-    """The user's name for each of `names`. Spaces and the order in a product do not matter."""
+    """The user's name for each of `names`. Spaces, spare brackets and order do not matter."""
     given = list(given)
     _refuse_repeats(given)
-    typed, expected = {_key(term): term for term in given}, [_key(name) for name in names]
+    typed, expected = {key_of(term): term for term in given}, [key_of(name) for name in names]
     terms = f"The formula's terms are {some(names, 40)}."
     if stray := [term for key, term in typed.items() if key not in expected]:
         raise DataError(f"There is a {what} for {some(stray)}, which is no term. {terms}")
@@ -123,13 +133,8 @@ def _pairs(options: Mapping[str, Any], option: str) -> dict[str, Any]:
     return {name.strip(): value.strip() for name, _, value in parts}
 
 
-def _key(term: str) -> tuple[str, ...]:
-    plain = re.sub(r"[\s`]", "", term)
-    return tuple(sorted(plain.split(":")))
-
-
 def _refuse_repeats(terms: Sequence[str]) -> None:
-    keys = list(map(_key, terms))
+    keys = list(map(key_of, terms))
     for term, key in zip(terms, keys, strict=True):
         if keys.count(key) > 1:
             raise DataError(f"{term.strip()!r} is given twice.")
