@@ -18,6 +18,8 @@ from riskwise.inputs.numerals import read_numerals
 TRUTHS = {"no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0}
 DATE_LIKE = r"\d[-/.] ?\w+[-/.] ?\d|[A-Za-z].*\d{4}"
 _GENOTYPE = re.compile(r"(?!ii$)(([a-z])/?\2)+", re.IGNORECASE)  # ii is a Roman numeral
+_NUMERAL = r"^\P{L}*\d"
+_GLANCE = 100  # rows that settle most columns
 _FEWEST_VALUES = 4  # distinct numbers that show a measurement, however many rows hold a word
 
 
@@ -107,8 +109,14 @@ def _parse(cells: pl.Series, decimal: str | None, marks: str, first_row: int) ->
         return _parse_categorical(cells)
     plain = as_numbers_if_plain(cells, decimal or marks)
     if plain.dtype != pl.String:
-        has_point = cells.str.contains(".", literal=True).any()
+        has_point = cells.head(_GLANCE).str.contains(".", literal=True).any()
         return Column(plain.to_numpy(), decimal="." if has_point else None)
+    if not cells.head(_GLANCE).str.contains(_NUMERAL).any():
+        raw = _coded(cells, None)
+        if not raw.words.str.contains(_NUMERAL).any():  # words alone: read each one once
+            words = _parse_text(_tidy(raw.words), decimal, marks, first_row)
+            places = np.nan_to_num(raw.values, nan=-1).astype(np.intp)
+            return replace(words, values=np.append(words.values, np.nan)[places])
     return _parse_text(_tidy(cells), decimal, marks, first_row)
 
 
@@ -116,10 +124,12 @@ def as_numbers_if_plain(cells: pl.Series, marks: str) -> pl.Series:
     """Text that holds only numbers such as 1.5, and gaps, as floats. Anything else as it was."""
     if cells.dtype != pl.String or "." not in marks:
         return cells
-    numbers = cells.cast(pl.Float64, strict=False)
-    if numbers.null_count() == cells.null_count():
-        return numbers
-    return numbers if cells.filter(numbers.is_null()).unique().str.contains(GAP).all() else cells
+    for part in (cells.head(_GLANCE), cells):
+        numbers = part.cast(pl.Float64, strict=False)
+        has_words = numbers.null_count() > part.null_count()
+        if has_words and not part.filter(numbers.is_null()).unique().str.contains(GAP).all():
+            return cells
+    return numbers
 
 
 def parse_identifiers(cells: pl.Series, declared: Collection[str] = ()) -> Column:

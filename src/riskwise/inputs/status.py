@@ -22,12 +22,14 @@ _MOST_CAUSES = 20
 _ASK = "Say which is the event with --cause, and which is no event with --censored."
 # Words that say that 1 is no event: in the column's name, in the label of 1, or in that of 0.
 _NAME_OF_NONE = re.compile(
-    r"(?<!not )(?<!dead )(?<!dead or )\b(cnsr|cens|(is|os|pfs|dfs|rfs)?censor(ed|ing)?|alive|living|survived|survivor"
+    r"(?<!not )(?<!dead )(?<!dead or )"
+    r"\b(cnsr|cens|(is|os|pfs|dfs|rfs)?censor(ed|ing)?|alive|living|survived|survivor"
     r"|(event|disease|relapse|recurrence|progression) free$)\b(?! (or )?(dead|deceased))"
 )
 _LABEL_OF_NONE = re.compile(
-    r"(no|not|non ?(case|event)|none|false|alive|living|surviv(ed|or|ing)|censor(ed)?|controls?|absent|negative"
-    r"|healthy|unaffected|lost|(event|disease|relapse|recurrence|progression) ?free)\b"
+    r"(no|not|non ?(case|event)|none|false|alive|living|surviv(ed|or|ing)"
+    r"|censor(ed)?|controls?|absent|negative|healthy"
+    r"|unaffected|lost|(event|disease|relapse|recurrence|progression) ?free)\b"
 )
 _LABEL_OF_EVENT = re.compile(r"(yes|true|dead|death|died|deceased|event|case)$")
 
