@@ -338,3 +338,17 @@ def test_under_any_design_the_bootstrap_takes_from_noise_what_it_seemed_to_gain(
     keys = {"model": "new", "horizon": design.get("horizon")}
     apparent, corrected = (row(result, "auc", variant=v, **keys) for v in ("apparent", "bootstrap"))
     assert 0.04 < apparent.estimate - corrected.estimate < 0.11
+
+
+@pytest.mark.parametrize(("censoring", "adjusted"), [(None, True), ("1", False)])
+def test_censoring_reaches_the_fits_and_their_notes_the_result(censoring, adjusted):
+    data = cohort(400, dropout=0.15, dependence=1.2)
+    options = {"model": "binomial", "censoring": censoring, **TIMED}
+
+    result = riskwise.compare(data, old="1", new="x", measure="n", folds=2, **options, **QUICK)
+
+    (alone,) = select(
+        riskwise.fit(data, formula="x", **options).rows, measure="coefficient", term="x"
+    )
+    assert alone in result.contest.fits["new"]
+    assert any(note.startswith("In `new`: Censoring") for note in result.notes) == adjusted

@@ -141,6 +141,7 @@ def run(data: Source, options: CompareOptions) -> Comparison:
         instability={k: one.by_risk(cohort.design.weight) for k, one in instabilities.items()},
         adjusted_roc=markers.curves,
     )
+    cautions += (f"In `{name}`: {note}" for name, fit in fits.items() for note in fit.notes)
     people = _people(instabilities, cohort)
     if "output" in options:
         write_table([people], options["output"])

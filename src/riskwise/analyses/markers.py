@@ -45,6 +45,8 @@ class AdjustedMarkers:
         encoding = learn_encoding(formula, cohort.table, cohort.design.weight)
         matrix, markers = encoding.matrix(cohort.table), {}
         for term, factors in zip(formula.terms, formula.products, strict=True):
+            if term not in encoding.term_of:  # the strata absorb it
+                continue
             values = matrix[:, encoding.term_of.index(term)]
             is_new = set(factors[0].columns) <= set(contenders.markers)
             if (
