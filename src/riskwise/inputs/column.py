@@ -165,7 +165,7 @@ def _without(cells: pl.Series, marks: Collection[str]) -> tuple[pl.Series, dict[
 
 def _marks_for_gaps(column: Column, levels: Collection[str] | None) -> list[str]:
     """The marks for "unknown" that cannot be meant as categories: those among numbers or dates,
-    signs among Yes and No, and those that a fitted model does not have as levels."""
+    and those that a fitted model does not have as levels."""
     if column.kind != "text" or not (is_mark := column.words.str.contains(MARK)).any():
         return []
     found, rest = column.words.filter(is_mark), column.words.filter(~is_mark)
@@ -176,8 +176,6 @@ def _marks_for_gaps(column: Column, levels: Collection[str] | None) -> list[str]
         return [mark for mark in (signs if in_words else found) if folded(mark) not in known]
     if rest.is_empty():
         return []
-    if rest.str.to_lowercase().is_in(list(TRUTHS)).all():
-        return found.to_list() if len(signs) == len(found) else []
     numeric = rest.str.contains(r"^[+−-]?[\d.,'’\s]*\d[.,]?([eE][+-]?\d+)?\s*%?$")
     return found.to_list() if numeric.all() or rest.str.contains(DATE_LIKE).all() else []
 

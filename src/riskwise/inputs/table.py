@@ -12,7 +12,13 @@ from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.threads import LARGE, threaded
 from riskwise.inputs import limits
 from riskwise.inputs.categories import Categories, categorise, distinct
-from riskwise.inputs.column import Column, as_numbers_if_plain, parse_column, parse_identifiers
+from riskwise.inputs.column import (
+    TRUTHS,
+    Column,
+    as_numbers_if_plain,
+    parse_column,
+    parse_identifiers,
+)
 from riskwise.inputs.formats.header import Wanted
 from riskwise.inputs.formats.opened import LikeInput, Opened
 from riskwise.inputs.formats.sources import open_source
@@ -70,6 +76,9 @@ class Table:
             self.refuse(name, ~self.gaps(name), "is a date, not a number")
         if column.kind == "text":
             values = self._numerals(name)
+            truths = column.words.str.to_lowercase().is_in(list(TRUTHS)).to_numpy()
+            if truths.any() and column.numerals is None:
+                self._refuse_among(name, ~truths, "is neither Yes nor No")
             self.refuse_words(name, np.isnan(values) & ~self.gaps(name), "is not a number")
         if not column.is_finite:
             self.refuse(name, np.isinf(values), "is not a finite number")

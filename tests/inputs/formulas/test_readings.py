@@ -32,6 +32,8 @@ def learnt(formula, cells):
         ("x", WORDS, SPSS, [1, 0]),
         ("x", WORDS, ([1, 2], {1: "no", 2: "yes"}), [0, 1]),
         ("x", WORDS, ([0, 1], {0: "Yes", 1: "No"}), [1, 0]),
+        ("x", WORDS, ["Y", "N"], [1, 0]),
+        ("I(x)", ([1, 2], {1: "mild", 2: "bad"}), ["Bad", "mild"], [2, 1]),
         ("x", [0, 1], SPSS, [1, 0]),
         ("x", SPSS, ["TRUE", "FALSE"], [0, 1]),
         ("x", SPSS, ([1, 2], {1: "No", 2: "Yes"}), [1, 0]),
@@ -59,6 +61,7 @@ def test_the_same_meaning_gives_the_same_number(formula, fit, new, last_column):
     [
         ("x", WORDS, [1, 2], "row 2: 2 is neither Yes"),
         ("x", WORDS, ([1, 9], {1: "Yes", 2: "No", 9: "Refused"}), "row 2: 9 has none"),
+        ("x", WORDS, ["Yes", "?"], r"row 2: '\?' is neither Yes nor No.*--na"),
         ("x", SPSS, [1, 0], "not a category"),
         ("x", [1, 2], WORDS, "stands for Yes or No"),
         ("factor(x)", [1, 2], ["Yes"], "not a category"),

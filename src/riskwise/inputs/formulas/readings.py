@@ -59,6 +59,10 @@ def read_as(
     codes = reading.codes if reading else {}
     if not codes and ((low >= 0 and high <= 1) or largest == np.inf):
         codes = YES_NO
+    if column.kind == "text" and column.numerals is None and codes:
+        known = [codes.get(plain_word(word), np.nan) for word in column.words]
+        if not np.isnan(known).any():  # the labels themselves, or Y and N
+            return np.append(known, np.nan)[np.nan_to_num(column.values, nan=-1).astype(np.intp)]
     values = _by_label(table, name, codes, ends) if column.labels else None
     if kind == "yes/no":
         found = table.numbers(name) if values is None else values
