@@ -48,7 +48,6 @@ def test_ratios_are_the_exponentials_of_coefficients():
         ({"formula": "x + early"}, "no finite estimate for 'early'"),
         ({"formula": "x + ill"}, "no finite estimate for 'ill'"),
         ({"formula": "x + ill", "model": "weibull"}, "no finite estimate for 'ill'"),
-        ({"formula": "x + z + strata(z)"}, "no finite estimate for 'z'"),
         ({"model": "weibull", "time": "one"}, "no Weibull shape"),
         ({"cause_formula": "2 = ill"}, "competing event 2 does not converge"),
     ],

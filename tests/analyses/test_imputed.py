@@ -64,7 +64,8 @@ def test_coefficients_match_mice(options, expected):
 
 def test_risks_match_mice():
     # pool.scalar of predict(glm, se.fit = TRUE), and of survfit's log cumulative hazard
-    logistic, cox = (riskwise.fit(LONG, **kind, imputation=".imp") for kind in (LOGISTIC, COX))
+    kinds = LOGISTIC, COX | {"exact": True}
+    logistic, cox = (riskwise.fit(LONG, **kind, imputation=".imp") for kind in kinds)
     assert limits(logistic, WOMAN)[0] == pytest.approx([0.460031016, 0.330654283, 0.595028294])
     for model in (cox, ROOT / "tests/models/saved/imputed.json"):
         risk, *ends = limits(model, WOMAN, horizon=3)[0]
@@ -161,7 +162,8 @@ def test_few_events_or_clusters_leave_intervals_no_narrower_than_complete_data()
 
 
 def test_every_imputation_has_the_same_knots():
-    fit = riskwise.fit(LONG, **LOGISTIC | {"formula": "rcs(pgr, 3)"}, imputation=".imp")
+    unrounded = COX | {"formula": "rcs(pgr, 3)", "exact": True}
+    fit = riskwise.fit(LONG, **unrounded, imputation=".imp")
     own = [np.quantile(LONG.filter(m == IMP)["pgr"], [0.1, 0.5, 0.9]) for m in (1, 2, 3, 4)]
     for model in fit.model.fits:
         assert model.encodings[0].knots["rcs(pgr)"] == pytest.approx(np.mean(own, axis=0))

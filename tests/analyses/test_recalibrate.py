@@ -161,7 +161,9 @@ def test_under_dependent_censoring_the_main_rows_are_the_adjusted_ones():
     true = riskwise.equation(
         model="cox", formula="x", coefficient="x = 1", horizon=5, baseline_survival=np.exp(-0.5)
     )
-    rows = riskwise.recalibrate(true, people, time="time", event="dead", horizon=5).rows
+    result = riskwise.recalibrate(true, people, time="time", event="dead", horizon=5)
+    assert "censoring weights came from a Cox model" in str(result.document())
+    rows = result.rows
     ratios = {r.variant: r.estimate for r in rows if (r.measure, r.model) == ("oe_ratio", "before")}
     assert ratios[None] == pytest.approx(1, abs=0.06)
     assert ratios["kaplan-meier"] < 0.9

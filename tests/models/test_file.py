@@ -9,6 +9,7 @@ import riskwise
 from tests.fitting import data, two_causes
 
 SAVED = Path(__file__).parent / "saved"
+SAVED_2 = SAVED.with_name("saved-2")
 COX = {"model": "cox", "formula": "x + z", "time": "time", "event": "status"}
 
 
@@ -23,6 +24,21 @@ COX = {"model": "cox", "formula": "x + z", "time": "time", "event": "status"}
 def test_files_of_format_1_still_predict(name, people, horizon, expected):
     risks = riskwise.predict(SAVED / f"{name}.json", data(people), horizon=horizon).table()
     assert risks["estimate"][3] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    "kind", ["cox", "fine-gray", "additive", "aalen", "binomial", "nonparametric", "recalibrated"]
+)
+def test_files_of_format_2_still_predict(kind):
+    """Each was made from GBSG in days. Kaplan-Meier's risk at five years is 50.8% (R's survfit)."""
+    five_years = {"horizon": 1825 / 365.25, "time_unit": "years"}
+    risks = riskwise.predict(SAVED_2 / f"{kind}.json", data("gbsg"), **five_years).table()
+    assert risks["estimate"].mean() == pytest.approx(0.508, abs=0.02)
+
+
+def test_a_weibull_file_of_format_2_still_matches_survreg():
+    risks = riskwise.predict(SAVED_2 / "weibull.json", {"hormon": [0]}, horizon=1825).table()
+    assert risks["estimate"][0] == pytest.approx(0.58537858)
 
 
 def test_a_saved_conditional_model_still_loads():

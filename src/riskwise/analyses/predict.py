@@ -14,6 +14,7 @@ from riskwise.analyses.spans import Question, curves, horizons_of, question
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inputs.formats.writing import write_table
+from riskwise.inputs.formulas.encoding import levels_in
 from riskwise.inputs.table import Table, read_table
 from riskwise.models.base import Model
 from riskwise.models.prediction import as_model, naming_unit, predict_risks
@@ -112,7 +113,11 @@ def run(source: Any, data: Source, options: PredictOptions) -> Prediction:
     tables = model.read_people(data, also, options, keep_all=keep_all)
     if "id" in options:  # a person's rows may lie anywhere
         columns, named = [*model.columns, *also], [options["id"]]
-        tables = iter([read_table(data, columns, options, keep_all=keep_all, identifiers=named)])
+        levels = levels_in(model.encodings)
+        whole = read_table(
+            data, columns, options, keep_all=keep_all, identifiers=named, levels=levels
+        )
+        tables = iter([whole])
 
     def batches() -> Iterator[pl.DataFrame]:
         for table in tables:
@@ -140,6 +145,7 @@ class _Work:
     counts: dict[float | None, Floats] = field(default_factory=dict)
     totals: dict[float | None, float] = field(default_factory=dict)
     cautions: Counter[str] = field(default_factory=Counter)  # rows, by what is to be said of them
+    read_notes: dict[str, None] = field(default_factory=dict)  # each once, in order
     curves: list[Curve] = field(default_factory=list)
     rows: int = 0
     like_input: Any = None
@@ -147,6 +153,7 @@ class _Work:
     def add(self, table: Table, also: list[str]) -> pl.DataFrame:
         """Predict for a batch, and return the columns to write beside it."""
         self.rows, self.like_input = self.rows + len(table), table.like_input
+        self.read_notes |= dict.fromkeys(table.notes)
         gaps = self.model.gaps(table) | {name: table.gaps(name) for name in also}
         usable = ~self._flag(gaps, "No risk is given where there is a gap in {!r}", len(table))
         outside = self.model.outside_range(table)
@@ -240,7 +247,8 @@ class _Work:
 
     def _notes(self) -> tuple[str, ...]:
         found = (+self.cautions).items()
-        return tuple(f"{caution} ({rows:,} of {self.rows:,} rows)." for caution, rows in found)
+        counted = (f"{caution} ({rows:,} of {self.rows:,} rows)." for caution, rows in found)
+        return (*self.read_notes, *counted)
 
     def _long(
         self,

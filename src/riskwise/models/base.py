@@ -17,7 +17,7 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats
 from riskwise.inputs.cohort import Cohort, read_cohort
 from riskwise.inputs.dates import DAYS_IN
-from riskwise.inputs.formulas.encoding import Encoding
+from riskwise.inputs.formulas.encoding import Encoding, levels_in
 from riskwise.inputs.formulas.formula import Formula, parse_formula
 from riskwise.inputs.table import Table, read_batches
 from riskwise.models.risks import Risks, Span
@@ -104,7 +104,8 @@ class Model(ABC):
         self, source: Source, also: Iterable[str], options: FileOptions, *, keep_all: bool
     ) -> Iterator[Table]:
         """The table to predict for, with the columns `also`, in batches that stand alone."""
-        return read_batches(source, [*self.columns, *also], options, keep_all=keep_all)
+        columns, levels = [*self.columns, *also], levels_in(self.encodings)
+        return read_batches(source, columns, options, keep_all=keep_all, levels=levels)
 
     def gaps(self, table: Table) -> dict[str, Bools]:
         """By column, the rows that lack a value without which there is no risk."""

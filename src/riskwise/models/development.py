@@ -8,9 +8,10 @@ import numpy as np
 from riskwise.inference.arrays import Floats
 from riskwise.inputs.categories import Categories
 from riskwise.inputs.cohort import Cohort
+from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.models.base import Model
 from riskwise.models.digest import digest_of, one_row_a_person
-from riskwise.models.scope import FEWEST, Digest, Summary
+from riskwise.models.scope import Digest, Summary
 from riskwise.outcomes.events import CAUSE
 
 
@@ -41,17 +42,18 @@ def latest_exit(time: Floats | None) -> float | None:
 
 def summary_for(model: Model, cohort: Cohort) -> Summary | None:
     """The people at the start of follow-up, in the columns of the model's formulas."""
-    if cohort.flow.analysed < FEWEST:
+    if cohort.flow.analysed < FEWEST_PEOPLE:
         return None
     cohort, categorical = one_row_a_person(cohort), _categorical(model)
     table, people = cohort.table, cohort.design.sampled
     weight = cohort.design.weight / cohort.design.weight.sum()
+    scaled = {encoding.formula: encoding.on_the_fits_scale(table) for encoding in model.encodings}
     means, sds, shares = {}, {}, {}
-    for name in dict.fromkeys(name for part in model.encodings for name in part.columns):
+    for name, encoding in {name: e for e in model.encodings for name in e.columns}.items():
         if name in categorical:
             shares[name] = _shares(table.categories(name), weight, people)
         else:
-            means[name], sds[name] = _mean_and_sd(table.numbers(name), weight)
+            means[name], sds[name] = _mean_and_sd(scaled[encoding.formula].numbers(name), weight)
     events = int(people @ (cohort.events.status == CAUSE))
     return Summary(people=cohort.flow.analysed, events=events, means=means, sds=sds, shares=shares)
 
@@ -74,5 +76,5 @@ def _shares(column: Categories, weight: Floats, people: Floats) -> dict[str, flo
     size, share = (np.bincount(column.codes, each) for each in (people, weight))
     order = np.argsort(size, kind="stable")
     rarer = np.cumsum(size[order]) - size[order]
-    shown = order[(size[order] >= FEWEST) & ((rarer == 0) | (rarer >= FEWEST))]
+    shown = order[(size[order] >= FEWEST_PEOPLE) & ((rarer == 0) | (rarer >= FEWEST_PEOPLE))]
     return {column.levels[k]: float(f"{share[k]:.2g}") for k in np.sort(shown)}

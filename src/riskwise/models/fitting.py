@@ -78,7 +78,9 @@ def fit_model(cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
         return replace(fit, model=replace(fit.model, scope=scope))
     df = _degrees_of_freedom(cohort, spec) if "formula" in spec.options else fit.model.df
     scope = _scope(fit.model, whole, spec)
-    return replace(fit, model=replace(fit.model, df=df, exact=spec.exact, scope=scope))
+    model = replace(fit.model, df=df, exact=spec.exact, scope=scope)
+    notes = dict.fromkeys(note for encoding in model.encodings for note in encoding.notes)
+    return replace(fit, model=model, notes=(*notes, *fit.notes))
 
 
 def _scope(model: Model, cohort: Cohort, spec: Spec) -> Scope:

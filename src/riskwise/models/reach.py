@@ -24,8 +24,8 @@ _NOWHERE = 1e100
 
 def refuse_far_outside(model: Model, table: Table, people: Floats) -> None:
     """Far is a whole width of the range beyond it, or under half of a positive range's start."""
-    for name, (low, high) in _ranges(model).items():
-        values, width = table.numbers(name), high - low
+    for name, values, (low, high) in _ranges(model, table):
+        width = high - low
         far = (values >= high + width) | (
             values <= max(low - width, low / 2 if low > 0 else -np.inf)
         )
@@ -95,11 +95,14 @@ def _followed(model: Model, table: Table) -> Iterator[tuple[Ints, Floats]]:
         yield from by_stratum(model.encoding, [curve.followed for curve in model.curves])
 
 
-def _ranges(model: Model) -> dict[str, tuple[float, float]]:
-    if isinstance(model, Derived):
-        return _ranges(model.source)
+def _ranges(model: Model, table: Table) -> Iterator[tuple[str, Floats, tuple[float, float]]]:
+    """Each numeric column's name, its values as the fit would read them, and its range."""
+    while isinstance(model, Derived):
+        model = model.source
     encodings = model.encodings
     if isinstance(model, RegistryModel) and model.relative.encoding:
         encodings = (model.relative.encoding,)
-    used = model.columns
-    return {name: ends for part in encodings for name, ends in part.ranges.items() if name in used}
+    for encoding in {encoding.formula: encoding for encoding in encodings}.values():
+        ranges = {name: ends for name, ends in encoding.ranges.items() if name in model.columns}
+        scaled = replace(encoding, ranges=ranges).on_the_fits_scale(table)
+        yield from ((name, scaled.numbers(name), ends) for name, ends in ranges.items())

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from riskwise.inputs.dates import DAYS_IN
+from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.options.model import TimeUnit
-
-FEWEST = 10  # people behind anything that is recorded
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +42,7 @@ class Scope:
 
     def knowing(self, *digests: Digest) -> Self:
         """With more digests. One of very few people is not kept, as guessing could undo it."""
-        kept = (digest for digest in (*self.digests, *digests) if digest.people >= FEWEST)
+        kept = (digest for digest in (*self.digests, *digests) if digest.people >= FEWEST_PEOPLE)
         return replace(self, digests=tuple(dict.fromkeys(kept)))
 
     def per(self, unit: TimeUnit | None) -> float:

@@ -101,8 +101,10 @@ def _methods(study: Study, link: str, rows: Sequence[Row]) -> Iterator[str]:
         if both:
             yield "The slope left no trend in the errors, weighted for censoring, across old risks."
         for part in study.assessments:
-            terms = f"`{setting.censoring}`" if setting.censoring else part.variant and "the risks"
-            source = f"a Cox model (Cox 1972) on {terms}" if terms else "the Kaplan-Meier method"
+            terms = f"`{setting.censoring}`" if setting.censoring else "the risks"
+            source = (
+                f"a Cox model (Cox 1972) on {terms}" if part.adjusted else "the Kaplan-Meier method"
+            )
             yield f"At horizon {part.horizon:g}, censoring weights came from {source}."
         if setting.causes[1:]:
             yield "People with a competing event were non-cases."

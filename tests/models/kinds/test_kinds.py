@@ -5,10 +5,12 @@ import pytest
 import riskwise
 from riskwise.models.kinds import KINDS, class_of, kind_of
 
-SAVED = Path(__file__).parents[1] / "saved"
+MODELS = Path(__file__).parents[1]
+FILES = sorted({*MODELS.glob("saved*/*.json"), *(MODELS / "saved-2" / f"{k}.json" for k in KINDS)})
 
 
-@pytest.mark.parametrize("kind", sorted({*KINDS, *(path.stem for path in SAVED.glob("*.json"))}))
-def test_every_kind_has_a_saved_file_that_still_opens(kind):
-    assert type(riskwise.load(SAVED / f"{kind}.json")) is class_of(kind)
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
+def test_every_kind_has_a_saved_file_that_still_opens(path):
+    kind = path.stem
+    assert type(riskwise.load(path)) is class_of(kind)
     assert kind_of(class_of(kind)) == kind
