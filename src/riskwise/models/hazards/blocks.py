@@ -6,7 +6,6 @@ and of people at risk would alone make it, times a factor that changes smoothly 
 and keeps each block's total. Where fewer than ten are at risk, the nearest block lends its factor.
 """
 
-from bisect import bisect_left
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -15,11 +14,10 @@ import numpy as np
 
 from riskwise.inference.arrays import Bools, Floats, Ints, sum_by
 from riskwise.inputs.limits import FEWEST_PEOPLE
-from riskwise.models.hazards.cells import pool
+from riskwise.models.hazards.cells import round_times, spaced
 
 # In full, a block's total could be searched for the whole-number covariates that give it.
 ROUNDING = 0.02  # of its standard error
-_ROUND_CUTS = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,16 +77,20 @@ def _cuts(times: Floats, leavers: Floats) -> Floats:
     """Round times first, and then as many event times between them as leave ten in each block."""
     if leavers.sum() < 2 * FEWEST_PEOPLE:
         return np.zeros(0)
-    cuts = np.sort(pool(times, leavers, FEWEST_PEOPLE, _ROUND_CUTS))
     passed = np.append(0, np.cumsum(leavers))
-    ends = passed[np.searchsorted(times, [-np.inf, *cuts, np.inf], side="right")]
-    so_far, lasts = passed[np.searchsorted(times, times, side="right")].tolist(), []
-    for begun, end in pairwise(ends.tolist()):
-        last = bisect_left(so_far, begun + FEWEST_PEOPLE)
-        while so_far[last] + FEWEST_PEOPLE <= end:
-            lasts.append(last)
-            last = bisect_left(so_far, so_far[last] + FEWEST_PEOPLE, last)
-    return np.union1d(cuts, times[lasts])
+    wanted = round_times(times[0], times[-1], int(np.clip(passed[-1] / FEWEST_PEOPLE, 20, 200)))
+    cuts = np.sort(spaced(wanted, times, passed, FEWEST_PEOPLE, np.inf))
+    # From each place between two distinct times, the first such place that is ten people on.
+    following = np.searchsorted(passed, passed + FEWEST_PEOPLE)
+    if (times[:-1] == times[1:]).any():  # as matched sets' times may be
+        following = np.r_[0, np.searchsorted(times, times, side="right"), passed.size][following]
+    ends, onward, places = np.searchsorted(times, cuts, side="right"), following.data, []
+    for begun, end in pairwise([0, *ends.tolist(), times.size]):
+        place = onward[begun]
+        while onward[place] <= end:
+            places.append(place - 1)
+            place = onward[place]
+    return np.union1d(cuts, times[places])
 
 
 def _trend(values: Floats, block_events: Floats, events: Floats) -> Floats:

@@ -27,12 +27,16 @@ def round_times(first: float, last: float, most: int = 200) -> Floats:
 
 def pool(times: Floats, events: Floats, fewest: float, most: int) -> Floats:
     """Inner cuts that leave `fewest` events in each of at most `most` cells, the roundest first."""
-    so_far = np.append(0, np.cumsum(events))
     fillers = times[:: max(times.size // most, 1)]
     wanted = np.append(round_times(times[0], times[-1]), fillers)
+    return spaced(wanted, times, np.append(0, np.cumsum(events)), fewest, most)
+
+
+def spaced(wanted: Floats, times: Floats, so_far: Floats, fewest: float, most: float) -> Floats:
+    """Each `wanted` cut in turn, if it leaves room. `so_far` counts from before the first time."""
     passed = so_far[np.searchsorted(times, wanted, side="right")]
     cuts: list[float] = []
-    taken = [0.0, so_far[-1]]
+    taken = [0.0, float(so_far[-1])]
     for time, count in zip(wanted.tolist(), passed.tolist(), strict=True):
         place = bisect(taken, count, hi=len(taken) - 1)
         if len(cuts) + 1 < most and min(count - taken[place - 1], taken[place] - count) >= fewest:

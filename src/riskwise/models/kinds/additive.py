@@ -245,7 +245,7 @@ class LinYing:
     def _kept_jumps(self) -> Floats:
         """At each event time. Exact ones would show the sampling weight of each who leaves."""
         seen = self.events > 0
-        if self.clock.exact:
+        if self.clock.exact or self.clock.design.is_simple:
             return self.jumps[seen]
         return self._blocks.jumps(self.jumps[seen], self.events[seen] / self.clock.people[seen])
 
@@ -254,7 +254,7 @@ class LinYing:
         clock, seen = self.clock, self.events > 0
         weight, people = clock.design.weight[self.rows], clock.design.sampled[self.rows]
         exact = (sum_by(self.at, weight**2 / people, seen.size) * clock.per_weight**2)[seen]
-        if clock.exact:
+        if clock.exact or clock.design.is_simple:
             return exact
         return self._blocks.roughly(exact, self._kept_jumps**2 / self.events[seen])
 
@@ -263,7 +263,8 @@ class LinYing:
         """The times whose noise enters the covariance, which would describe a few people."""
         if self.clock.exact:
             return np.ones(self.events.size, np.bool_)
-        return (self.clock.people >= FEWEST_PEOPLE) & (not self._blocks.is_thin)
+        large = self.clock.people >= FEWEST_PEOPLE
+        return large & bool(self.events @ large >= FEWEST_PEOPLE)
 
     def unlinked_variances(self) -> Floats:
         """For each coefficient and cell, the variance that its influence leaves out."""
