@@ -91,7 +91,9 @@ class RelativeRisks:
         """One row of any valid values for the unused columns."""
         assert self.encoding is not None
         known = {**self.encoding.ranges, **self.encoding.levels}
-        values = {name: [known[name][-1]] for name in self.unused}
+        # A range's low end may have no logarithm, but only it is unambiguous without a % sign.
+        percent = {name for name, read in self.encoding.readings.items() if read.kind == "percent"}
+        values = {name: [known[name][0 if name in percent else -1]] for name in self.unused}
         return Table.of(values) if values else Table({}, np.ones(1, dtype=np.intp))
 
 
