@@ -15,7 +15,7 @@ from benchmarks.evidence.truth import HORIZON, World
 
 THRESHOLD, SPREAD = 0.2, 1.0  # the SD of the log odds of risk within a centre
 PROPORTIONS = (
-    *("observed_risk", "mean_risk", "auc", "uno_c", "brier", "high_risk", "true_positives"),
+    *("observed_risk", "mean_risk", "auc", "brier", "high_risk", "true_positives"),
     *("false_positives", "ppv", "sensitivity", "false_positive_rate", "partial_auc"),
     *("sensitivity_at_fpr", "fpr_at_sensitivity"),
 )

@@ -225,3 +225,37 @@ def test_large_centres_with_no_events_are_not_outvoted_by_two_that_agree():
 
     assert found.between > 1
     assert np.exp(found.mean) < 1.4
+
+
+def test_a_new_centre_is_covered_where_small_centres_hide_their_differences():
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(300):
+        expected, true = 2 * rng.lognormal(size=30), rng.normal(0, 0.3, 130)
+        ratios = rng.poisson(expected * np.exp(true[:30])) / expected
+        lower, upper = random_counts(ratios, expected, PoolingScale("log")).with_doubt().prediction
+        covered.append((lower < true[30:]) & (true[30:] < upper))
+
+    assert 0.93 < np.mean(covered) < 0.99
+
+
+def test_copies_of_one_centre_in_shared_clusters_tell_no_more_than_one():
+    data = {name: np.tile(values, 4) for name, values in cohort(300).items()}
+    data |= {"person": np.tile(np.arange(300), 4), "centre": np.repeat(np.arange(4), 300)}
+    data["new"] = data["new"] * (1 - data["centre"] / 1000)
+
+    result = riskwise.evaluate(
+        data, risk="new", **BINARY, centre="centre", cluster="person", measure="oe_ratio"
+    )
+
+    one = row(result, "oe_ratio", model="new", group="0")
+    assert pooled(result, "oe_ratio", model="new").se == pytest.approx(one.se, rel=0.02)
+
+
+def test_a_report_gives_figures_for_the_largest_centres_and_the_size_of_all():
+    options = {"risk": "new", **BINARY, "centre": "centre", "measure": "brier"}
+
+    result = riskwise.evaluate(in_centres(range(20, 45)), **options)
+
+    sizes, within = (b for b in blocks(result, Table) if b.header[0] == "centre")
+    assert len(sizes.rows) == 25 + 3
+    assert [line[0] for line in within.rows[1:-3]] == [str(c) for c in range(24, 4, -1)]

@@ -34,7 +34,7 @@ _RATIO_TICKS = {  # by the largest log ratio on the axis
     np.inf: (0.01, 0.1, 1, 10, 100),
 }
 _MOST_THRESHOLDS = 3  # with a forest plot each
-_MOST_CENTRES = 30  # with a line each in a forest plot, or under each measure
+_MOST_CENTRES = 20  # with a line each in a forest plot, or under each measure
 
 
 @dataclass(frozen=True)
