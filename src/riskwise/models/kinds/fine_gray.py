@@ -40,7 +40,7 @@ class FineGrayModel(ProportionalModel, Fittable):
     def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
         time, status, design = cohort.events.time, cohort.events.status, cohort.design
         assert time is not None
-        columns = regressors(spec.formula, cohort)
+        columns = regressors(spec.formula, cohort, exact=spec.exact)
         timeline = Timeline.until(float(time[status == CAUSE].max()), time, status)
         evened = not set(spec.censoring.columns) <= set(spec.formula.columns)
         dropout = _dropout(timeline, cohort, spec, columns, evened=evened)
@@ -64,13 +64,15 @@ class FineGrayModel(ProportionalModel, Fittable):
         solved = np.eye(len(covariance))
         solved[:size, :size] = found.covariance / columns.scale
         covariance = solved.T @ covariance @ solved
+        whole = model(covariance).without_thin_cells()
+        notes = [dropout.note()] if dropout and "censoring" not in spec.options else []
         return Fit(
-            model=model(covariance).without_thin_cells(),
+            model=whole,
             labels=labels_of(columns.encoding),
             coefficients=hazard.predictor.coefficients,
             covariance=covariance[:size, :size],
             ratio="subdistribution_hazard_ratio",
-            notes=(dropout.note(),) if dropout and "censoring" not in spec.options else (),
+            notes=(*notes, *whole.withheld),
             methods=(_weights_used(dropout, group, evened=evened),),
         )
 
