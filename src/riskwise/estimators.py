@@ -47,7 +47,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
     def _risks(self, X: Any, horizon: float | None) -> Floats:
         check_is_fitted(self)
         model = self.fitted_.model
-        table = read_table(self._table(X, reset=False), model.columns, {})
+        table = read_table(self._table(X, reset=False), model.columns)
         for name, gaps in model.gaps(table).items():
             table.refuse(name, gaps, "is a gap (NaN). Impute it, or leave the row out")
         span = Span() if horizon is None else span_after(None, horizon, len(table))

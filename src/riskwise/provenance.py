@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from riskwise.options.values import flag, listed
+from riskwise.specs import flag, listed
 
 WRITTEN = ("report", "figures", "save", "output")  # the options that name outputs
 Stamp = tuple[int, int]

@@ -8,7 +8,7 @@ import sys
 import pytest
 
 from riskwise.cli.main import COMMANDS, main
-from riskwise.options.values import flag
+from riskwise.specs import flag
 from tests.cohorts import DATA
 
 PIMA = ["evaluate", str(DATA / "eval_pima.csv"), "--risk", "glucose", "--event", "diabetes"]

@@ -3,7 +3,7 @@ import pytest
 
 from riskwise.inference.estimate import mean
 from riskwise.inference.two_phase import risk_set_sample
-from riskwise.inputs.cohort import read_cohort
+from riskwise.inputs.cohort import CohortSpec, read_cohort
 
 ROW = np.arange(1, 25)
 DATA = {
@@ -30,7 +30,7 @@ CASE_COHORT = {"subcohort": "sub", "cohort_size": 100}
 
 
 def mean_of(column, options, data=DATA):
-    cohort = read_cohort(data, {"event": "y", **options}, [column])
+    cohort = read_cohort(data, CohortSpec.of({"event": "y", **options}), [column])
     return mean(cohort.table.numbers(column), cohort.design.weight), cohort.design
 
 

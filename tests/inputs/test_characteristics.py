@@ -3,7 +3,7 @@ import polars as pl
 import pytest
 
 from riskwise.inputs.characteristics import Share, Spread, describe, standardised_difference
-from riskwise.inputs.cohort import read_cohort
+from riskwise.inputs.cohort import CohortSpec, read_cohort
 
 PEOPLE = pl.DataFrame(
     {
@@ -16,7 +16,9 @@ PEOPLE = pl.DataFrame(
 
 
 def described(data, columns=("age", "smokes"), **options):
-    return describe(read_cohort(data, {"event": "case", **options}, columns), columns)
+    return describe(
+        read_cohort(data, CohortSpec.of({"event": "case", **options}), columns), columns
+    )
 
 
 def test_numbers_and_categories():

@@ -4,15 +4,17 @@ import numpy as np
 import pytest
 
 from riskwise.errors import DataError
-from riskwise.inputs.cohort import read_cohort
-from riskwise.inputs.nested import as_weighted_sample
+from riskwise.inputs.cohort import CohortSpec, read_cohort
+from riskwise.inputs.people import as_weighted_sample
 
 
 def read(columns=(), **given):
     """A list is a column, named as its flag is; anything else is an option."""
     data = {name: value for name, value in given.items() if isinstance(value, list)}
     options = given | {name: name for name in data}
-    return read_cohort(data, {k: v for k, v in options.items() if k not in columns}, columns)
+    return read_cohort(
+        data, CohortSpec.of({k: v for k, v in options.items() if k not in columns}), columns
+    )
 
 
 @pytest.mark.parametrize(

@@ -7,12 +7,13 @@ import pytest
 import riskwise
 from riskwise.cli.main import main
 from riskwise.errors import DataError
-from riskwise.inputs.cohort import read_cohort
+from riskwise.inputs.cohort import CohortSpec, read_cohort
 from riskwise.inputs.follow_up import read_follow_up
 from riskwise.inputs.formats import sources
 from riskwise.inputs.formulas.encoding import learn_encoding
 from riskwise.inputs.formulas.formula import parse_formula
 from riskwise.inputs.meanings import Coded, meanings_of
+from riskwise.inputs.specs import FileSpec, OutcomeSpec
 from riskwise.inputs.status import read_status
 from riskwise.inputs.table import Table, read_batches, read_table
 from riskwise.inputs.ties import tied, tied_to
@@ -20,7 +21,7 @@ from riskwise.reports import meanings as report
 
 
 def read(cells, **options):
-    return read_table({"x": cells}, ["x"], options)
+    return read_table({"x": cells}, ["x"], FileSpec.of(options))
 
 
 @pytest.mark.parametrize("mark", ["?", "--", "'--", "-", "[Not Available]", "#REF!", "Unknown"])
@@ -53,11 +54,11 @@ def test_na_takes_codes(na, cells):
 
 def test_na_keeps_to_its_column_and_spares_identifiers():
     data = {"id": [9, 1], "x": [9, 1], "y": [9, 1]}
-    assert not read_table(data, ["x"], {"na": "y = 9"}).gaps("x").any()
-    table = read_table(data, ["id", "x"], {"na": 9}, identifiers=["id"])
+    assert not read_table(data, ["x"], FileSpec.of({"na": "y = 9"})).gaps("x").any()
+    table = read_table(data, ["id", "x"], FileSpec.of({"na": 9}), identifiers=["id"])
     assert (table.gaps("id").sum(), table.gaps("x").sum()) == (0, 1)
     with pytest.raises(DataError, match="no column 'z'"):
-        read_table(data, ["x"], {"na": "z = 9"})
+        read_table(data, ["x"], FileSpec.of({"na": "z = 9"}))
 
 
 def test_na_on_the_command_line(tmp_path, capsys):
@@ -95,12 +96,14 @@ def test_roman_numerals_have_no_case_and_a_categorical_keeps_its_order():
 def test_pieces_of_a_file_agree(tmp_path, monkeypatch):
     monkeypatch.setattr(sources, "BLOCK_BYTES", 64)
     (path := tmp_path / "a.tsv").write_text("x\ty\n" + "01\t0,5\n" * 50 + "3A\t1.234\n01\t2\n" * 25)
-    assert read_table(path, ["x"], {}).categories("x").levels == ("01", "3A")
-    assert list(read_batches(path, ["y"], {}, rows=50))[1].numbers("y")[0] == 1234
+    assert read_table(path, ["x"]).categories("x").levels == ("01", "3A")
+    assert list(read_batches(path, ["y"], rows=50))[1].numbers("y")[0] == 1234
 
 
 def status(cells, name="y", **options):
-    return read_status(Table.of({name: cells}), name, options, competing=True)[0].tolist()
+    return read_status(
+        Table.of({name: cells}), OutcomeSpec.of(options, event=name), competing=True
+    )[0].tolist()
 
 
 @pytest.mark.parametrize("name", ["CNSR", "OS_CNSR", "is_censored", "isCensored", "cens", "alive"])
@@ -159,7 +162,9 @@ def test_only_rounding_makes_a_tie():
 
 def follow_up(entry, time, **options):
     table = Table.of({"a": entry, "b": time})
-    return read_follow_up(table, {"entry": "a", "time": "b", **options})[1].tolist()
+    return read_follow_up(table, OutcomeSpec.of({"entry": "a", "time": "b", **options}, event="y"))[
+        1
+    ].tolist()
 
 
 @pytest.mark.parametrize(
@@ -191,7 +196,7 @@ def test_the_report_says_how_each_column_was_read():
         "site": ["b", "c", "a", "a"],
     }
     formula = parse_formula('age + ef + factor(site, "b")')
-    cohort = read_cohort(people, {"event": "died"}, formula.columns)
+    cohort = read_cohort(people, CohortSpec.of({"event": "died"}), formula.columns)
     encoding = learn_encoding(formula, cohort.table, cohort.design.weight)
     found = meanings_of(cohort.table, [encoding], outcome=Coded("died", cohort.events.status))
     assert report.table(found).rows == [

@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 import riskwise
-from riskwise.analyses.person_rows import read_people
 from riskwise.analyses.risk_columns import read_predictors
+from riskwise.inputs.cohort import CohortSpec
+from riskwise.inputs.people import read_people
 from tests.analyses.test_saved_model import OUTCOME, by_age, people
 from tests.fitting import DATA
 from tests.models.test_file import SAVED_2
@@ -19,7 +20,9 @@ def is_own(model, data, *also, **options):
     """As `evaluate` asks it, with the columns `also` read for other models."""
     options = {"risk": {"m": model}} | (options if "event" in options else OUTCOME | options)
     predictors = read_predictors(data, options, (2,))
-    return predictors.own_data(read_people(data, options, (*predictors.columns, *also))) == ("m",)
+    return predictors.own_data(
+        read_people(data, CohortSpec.of(options), (*predictors.columns, *also))
+    ) == ("m",)
 
 
 @pytest.fixture(scope="module")

@@ -45,10 +45,10 @@ from riskwise.models.base import Fit
 from riskwise.models.fitting import as_fitted, fit_model
 from riskwise.models.nesting import added_terms_test, nesting
 from riskwise.options.compare import CompareOptions
-from riskwise.options.values import Source, flag, listed, refuse_together
 from riskwise.reports import comparison
 from riskwise.reports.document import Document, Paragraph
 from riskwise.rows import Row
+from riskwise.specs import Source, excludes, flag, listed
 
 Instabilities = dict[tuple[float | None, str], Instability]  # by horizon and model
 Weightings = dict[float | None, Weighting]  # by horizon
@@ -156,7 +156,8 @@ def run(data: Source, options: CompareOptions) -> Comparison:
 
 
 def _settings(options: Mapping[str, Any]) -> dict[str, int]:
-    refuse_together(options, _EXCLUDES)
+    for name, others in _EXCLUDES.items():
+        excludes(name, *others)(options)
     for name, least in _LEAST.items():
         if options.get(name, least) < least:
             raise DataError(f"{flag(name)} must be at least {least}, not {options[name]}.")

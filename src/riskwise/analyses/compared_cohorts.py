@@ -6,19 +6,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from riskwise.analyses.contenders import OLD, Contenders
-from riskwise.analyses.person_rows import one_row_each, read_people
 from riskwise.analyses.request import Request
 from riskwise.analyses.saved_model import SavedModel, check_clock
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.inputs.cohort import Cohort
+from riskwise.inputs.cohort import Cohort, CohortSpec
+from riskwise.inputs.formats.sources import is_workbook
 from riskwise.inputs.formulas.encoding import Encoding, learn_encoding
+from riskwise.inputs.people import one_row_each, read_people
 from riskwise.inputs.table import Table
 from riskwise.models.base import Fit, Model
 from riskwise.models.digest import same_data
 from riskwise.models.reach import refuse_far_outside
 from riskwise.models.risks import Risks, Span
-from riskwise.options.values import Source
+from riskwise.specs import Source
 
 _IN_VALIDATION = "In the validation cohort: "
 
@@ -38,17 +39,17 @@ def read_cohorts(data: Source, request: Request, contenders: Contenders) -> Coho
     judged = (*contenders.columns, *request.columns)
     fitted = (*contenders.columns, *(request.censoring.columns if request.censoring else ()))
     external = "validation" in options
-    people = one_row_each(read_people(data, options, fitted if external else judged), options)
+    people = one_row_each(read_people(data, _spec(data, options), fitted if external else judged))
     cohorts = _with_saved_model(people, data, options, contenders)
     if not external:
         return cohorts
     with _naming_validation():
         source = options["validation"]
-        validation = read_people(source, options, judged)
+        validation = read_people(source, _spec(source, options), judged)
         other = _with_saved_model(validation, source, options, contenders)
     if validation.flow.read == people.flow.read and validation.flow.left_out > people.flow.left_out:
         with suppress(DataError):  # gaps in a column of groups must not disguise the same people
-            validation = read_people(source, options, fitted)
+            validation = read_people(source, _spec(source, options), fitted)
     refitted = contenders.learners.keys() - ({OLD} if contenders.saved else set())
     same = same_data(people, validation, contenders.columns)
     return Cohorts(
@@ -57,6 +58,14 @@ def read_cohorts(data: Source, request: Request, contenders: Contenders) -> Coho
         apparent=other.apparent | refitted if same else other.apparent,
         notes=(*cohorts.notes, *(_IN_VALIDATION + note for note in other.notes)),
     )
+
+
+def _spec(source: Source, options: Mapping[str, Any]) -> CohortSpec:
+    """Of two files, only one need be a workbook."""
+    spec = CohortSpec.of(options)
+    if is_workbook(source) or "validation" not in options:
+        return spec
+    return replace(spec, file=replace(spec.file, sheet=None))
 
 
 def _with_saved_model(

@@ -26,7 +26,7 @@ from riskwise.models.learners import (
 )
 from riskwise.models.prediction import as_model
 from riskwise.options.model import MethodOptions
-from riskwise.options.values import flag, listed
+from riskwise.specs import flag, listed
 
 OLD, RECALIBRATED, NEW = "old", "recalibrated", "new"
 _NOT_FOR_THE_FITS = ("horizon", "censoring", "seed", "resamples", "count", "at_risk", "matched_set")

@@ -6,21 +6,22 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from riskwise.analyses.judging import View, main_view
-from riskwise.analyses.person_rows import read_people
 from riskwise.analyses.request import Request
 from riskwise.analyses.result import Result
 from riskwise.analyses.risk_columns import count_models, read_predictors
 from riskwise.errors import DataError
 from riskwise.inputs import limits
+from riskwise.inputs.cohort import CohortSpec
+from riskwise.inputs.people import read_people
 from riskwise.measures.enrichment import Trial, findings
 from riskwise.measures.judges import settle
 from riskwise.measures.study import KAPLAN_MEIER
 from riskwise.options.enrich import EnrichOptions
-from riskwise.options.values import Source, flag, listed, probability
 from riskwise.reports import enrichment
 from riskwise.reports.document import Document
 from riskwise.reports.numbers import level
 from riskwise.rows import Row
+from riskwise.specs import Source, flag, listed, probability
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -39,7 +40,7 @@ class Enrichment(Result):
 def run(data: Source, options: EnrichOptions) -> Enrichment:
     trial, request = _trial(options), Request.of(options, count_models(options))
     predictors = read_predictors(data, options, request.horizons)
-    cohort = read_people(data, options, (*predictors.columns, *request.columns))
+    cohort = read_people(data, CohortSpec.of(options), (*predictors.columns, *request.columns))
     sample = predictors.sample(cohort)
     rows: list[Row] = []
     notes = [*cohort.notes, *predictors.notes(cohort)]

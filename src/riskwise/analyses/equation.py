@@ -25,10 +25,10 @@ from riskwise.inputs.published.equation import (
 from riskwise.models.kinds.equation import EquationModel
 from riskwise.models.predictor import Predictor
 from riskwise.models.scope import Scope
-from riskwise.options.values import flag, listed, positive, probability
 from riskwise.reports import equation as report
 from riskwise.reports.document import Document
 from riskwise.rows import Row
+from riskwise.specs import flag, listed, positive, probability
 
 _OF_SURVIVAL = ("horizon", "baseline_survival", "baseline_se", "mean_predictor", "time_unit")
 

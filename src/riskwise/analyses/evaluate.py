@@ -7,22 +7,23 @@ from typing import Any
 import polars as pl
 
 from riskwise.analyses.judging import Evidence, Sample, assess, taken_as_given
-from riskwise.analyses.person_rows import read_people
 from riskwise.analyses.request import AT_THRESHOLDS, Request
 from riskwise.analyses.result import Result
 from riskwise.analyses.risk_columns import count_models, read_predictors
 from riskwise.inputs.characteristics import of_predictors
+from riskwise.inputs.cohort import CohortSpec
 from riskwise.inputs.imputations import read_imputations
 from riskwise.inputs.limits import FEWEST_PEOPLE
+from riskwise.inputs.people import read_people
 from riskwise.measures.claims import Claim, claims_of
 from riskwise.measures.imputed import Imputed
 from riskwise.measures.study import Study
 from riskwise.models.base import Model
 from riskwise.options.judging import EvaluateOptions
-from riskwise.options.values import Source
 from riskwise.reports import summary, verdict
 from riskwise.reports.document import Document, Paragraph
 from riskwise.reports.measure_tables import as_printed
+from riskwise.specs import Source
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -68,9 +69,10 @@ def run(data: Source, options: EvaluateOptions) -> Evaluation:
     request = Request.of(options, count_models(options))
     predictors = read_predictors(data, options, request.horizons)
     columns = (*predictors.columns, *request.columns)
-    read = partial(read_people, options=options, columns=columns)
+    spec = CohortSpec.of(options)
+    read = partial(read_people, spec=spec, columns=columns)
     imputed = "imputation" in options
-    cohorts = read_imputations(data, options, columns, read) if imputed else [read(data)]
+    cohorts = read_imputations(data, spec, columns, read) if imputed else [read(data)]
     cohort, samples = cohorts[0], [predictors.sample(cohort) for cohort in cohorts]
     evidence = _pooled(samples) if imputed else taken_as_given(samples[0])
     study, notes = assess(samples[0], evidence, request)

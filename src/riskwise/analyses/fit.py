@@ -18,11 +18,11 @@ from riskwise.models.file import save
 from riskwise.models.fitting import as_fitted, fit_model, specify
 from riskwise.models.risks import Risks
 from riskwise.options.model import FitOptions
-from riskwise.options.values import Source
 from riskwise.reports import fit as report
 from riskwise.reports.document import Document
 from riskwise.reports.manuscript import development
 from riskwise.rows import Row
+from riskwise.specs import Source
 
 _LARGEST_LOG = 300  # a ratio per unit beyond exp of this says only that the unit is unsuitable
 

@@ -8,7 +8,7 @@ import numpy as np
 from riskwise.errors import DataError, naming
 from riskwise.inference.intervals import Scale
 from riskwise.inference.links import LinkName
-from riskwise.inputs.cohort import Cohort
+from riskwise.inputs.cohort import Cohort, CohortSpec
 from riskwise.inputs.formulas.encoding import learn_encoding
 from riskwise.inputs.formulas.formula import Factor, Formula
 from riskwise.inputs.imputations import read_imputations
@@ -21,10 +21,10 @@ from riskwise.models.fitting import as_fitted, fit_model
 from riskwise.models.kinds import kind_of
 from riskwise.models.kinds.imputed import ImputedModel
 from riskwise.models.scope import Scope
-from riskwise.options.values import Source
 from riskwise.outcomes.events import CAUSE
 from riskwise.progress import tracked
 from riskwise.rows import KEYS
+from riskwise.specs import Source
 from riskwise.words import some
 
 
@@ -33,7 +33,9 @@ def fit_imputations(data: Source, spec: Spec) -> tuple[Cohort, Fit]:
     if "genotype" in spec.kind.needs | spec.kind.supports:
         raise DataError(f"--model {kind_of(spec.kind)} does not take --imputation.")
     columns = spec.columns_read
-    cohorts = read_imputations(data, spec.options, columns, lambda part: spec.kind.read(part, spec))
+    cohorts = read_imputations(
+        data, CohortSpec.of(spec.options), columns, lambda part: spec.kind.read(part, spec)
+    )
     spec = replace(
         spec,
         formula=_with_common_knots(spec.formula, cohorts),

@@ -22,13 +22,13 @@ from riskwise.measures.findings import Panel
 from riskwise.measures.judges import Answer, GivenRisks, Judge
 from riskwise.measures.study import KAPLAN_MEIER, Study
 from riskwise.measures.subjects import finite_logit
-from riskwise.options.values import listed
 from riskwise.outcomes.censoring import dependence_p
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.outcome import Censored, KnownCensoring, Outcome, censored_by, outcome_at
 from riskwise.reports.numbers import p_is
 from riskwise.reports.omissions import across_groups_notes, omission_notes
 from riskwise.rows import Row
+from riskwise.specs import listed
 
 _CLEAR_DEPENDENCE = 0.01  # the p-value below which censoring, or gaps, are taken to go with risk
 _NEGLIGIBLE = 0.01  # a relative change in the overall risk

@@ -15,16 +15,17 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inputs.formats.writing import write_table
 from riskwise.inputs.formulas.encoding import levels_in
+from riskwise.inputs.specs import FileSpec
 from riskwise.inputs.table import Table, read_table
 from riskwise.models.base import Model
 from riskwise.models.prediction import as_model, naming_unit, predict_risks
 from riskwise.models.risks import Risks
 from riskwise.options.model import PredictOptions
-from riskwise.options.values import Source
 from riskwise.reports import predict as report
 from riskwise.reports.document import Document
 from riskwise.reports.plots.models import Curve
 from riskwise.rows import FIELDS, Row
+from riskwise.specs import Source
 
 _FIGURES = {"estimate": "", "se": "_se", "lower": "_lower", "upper": "_upper"}  # and their suffixes
 _HELD_BESIDE_A_FILE = 1_000_000  # predictions; beyond this, memory stays bounded
@@ -110,12 +111,12 @@ def run(source: Any, data: Source, options: PredictOptions) -> Prediction:
     work = _Work(model, options, horizons_of(options))
     also = [str(value) for key, value in options.items() if key in ("age", "until", "id")]
     keep_all = "output" in options
-    tables = model.read_people(data, also, options, keep_all=keep_all)
+    tables = model.read_people(data, also, FileSpec.of(options), keep_all=keep_all)
     if "id" in options:  # a person's rows may lie anywhere
         columns, named = [*model.columns, *also], [options["id"]]
         levels = levels_in(model.encodings)
         whole = read_table(
-            data, columns, options, keep_all=keep_all, identifiers=named, levels=levels
+            data, columns, FileSpec.of(options), keep_all=keep_all, identifiers=named, levels=levels
         )
         tables = iter([whole])
 

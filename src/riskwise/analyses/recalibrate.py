@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 
 from riskwise.analyses.judging import Sample, main_view
-from riskwise.analyses.person_rows import read_people
 from riskwise.analyses.request import Request
 from riskwise.analyses.result import ModelResult
 from riskwise.analyses.saved_model import SavedModel, check_clock
@@ -17,7 +16,8 @@ from riskwise.inference.arrays import Floats
 from riskwise.inference.intervals import REAL
 from riskwise.inference.links import LinkName
 from riskwise.inference.newton import NoMaximum
-from riskwise.inputs.cohort import Cohort
+from riskwise.inputs.cohort import Cohort, CohortSpec
+from riskwise.inputs.people import read_people
 from riskwise.measures.assessment import Assessment
 from riskwise.measures.findings import Panel
 from riskwise.measures.judges import GivenRisks
@@ -31,13 +31,13 @@ from riskwise.models.prediction import as_model, predict_risks
 from riskwise.models.risks import Risks
 from riskwise.models.scope import Scope
 from riskwise.options.updating import RecalibrateOptions
-from riskwise.options.values import Source
 from riskwise.outcomes.outcome import Outcome
 from riskwise.reports import recalibration as report
 from riskwise.reports.document import Document
 from riskwise.reports.omissions import omission_notes
 from riskwise.reports.recalibration import AFTER, BEFORE
 from riskwise.rows import Row
+from riskwise.specs import Source
 
 _PLAN = Plan(
     only=frozenset(("n", "observed_risk", "bin_mean_risk", "bin_observed_risk", *report.MEASURES))
@@ -67,7 +67,7 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
         raise DataError(original.no_risks)
     check_clock(options, [original])
     saved = SavedModel.of(original, data, options)
-    cohort = read_people(data, options, (*saved.columns, *request.columns))
+    cohort = read_people(data, CohortSpec.of(options), (*saved.columns, *request.columns))
     link, slope = link_of(original), "slope" in options
     updates, parts, rows = [], [], list[Row]()
     for horizon in request.horizons:

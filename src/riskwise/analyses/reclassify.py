@@ -8,19 +8,20 @@ import numpy as np
 
 from riskwise.analyses.evaluate import Evaluation
 from riskwise.analyses.judging import Sample, assess, taken_as_given
-from riskwise.analyses.person_rows import read_people
 from riskwise.analyses.request import Request
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Ints
 from riskwise.inputs.categories import alphabetical
+from riskwise.inputs.cohort import CohortSpec
 from riskwise.inputs.column import folded
+from riskwise.inputs.people import read_people
 from riskwise.inputs.table import Table
 from riskwise.measures import reclassification
 from riskwise.measures.catalogue import MEASURES
 from riskwise.measures.plan import Plan
 from riskwise.options.judging import ReclassifyOptions
-from riskwise.options.values import Source, listed
 from riskwise.provenance import spelt
+from riskwise.specs import Source, listed
 
 _OF_ANY_SCORE = {
     *("n", "observed_risk", "auc", "harrell_c", "uno_c", "reclassified"),
@@ -40,7 +41,7 @@ def run(data: Source, options: ReclassifyOptions) -> Reclassification:
     # Checked as if a threshold were given, because each cut between categories serves as one.
     request = Request.of({"threshold": 0.5, **options}, models=2)
     columns = options["old"], options["new"]
-    cohort = read_people(data, options, (*columns, *request.columns))
+    cohort = read_people(data, CohortSpec.of(options), (*columns, *request.columns))
     categories, codes = _categories(cohort.table, columns, options)
     plan = _plan(request.plan, len(categories), "threshold" in options)
 

@@ -12,11 +12,12 @@ from riskwise.analyses.result import ModelResult, Result
 from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import Floats, quantiles
 from riskwise.inference.intervals import REAL
-from riskwise.inputs.cohort import read_cohort, read_columns
+from riskwise.inputs.cohort import CohortSpec, read_cohort, read_columns
 from riskwise.inputs.dates import holds_dates
 from riskwise.inputs.formulas.encoding import Encoding
 from riskwise.inputs.published.coefficients import labelled, read_coefficients
 from riskwise.inputs.published.rates import read_rates
+from riskwise.inputs.specs import OutcomeSpec
 from riskwise.measures import population
 from riskwise.models.base import Model
 from riskwise.models.kinds import kind_of
@@ -30,11 +31,11 @@ from riskwise.models.population.relative_risks import RelativeRisks, from_fit, f
 from riskwise.models.prediction import as_model, span_after
 from riskwise.models.risks import Span
 from riskwise.models.scope import Scope
-from riskwise.options.values import flag, listed, positive, probability
 from riskwise.outcomes.events import CAUSE
 from riskwise.reports import registry as report
 from riskwise.reports.document import Document
 from riskwise.rows import Row
+from riskwise.specs import flag, listed, positive, probability
 
 _BASELINES = ("attributable_risk", "reference", "case_control", "cases")
 _SAMPLES = _BASELINES[1:]
@@ -191,9 +192,7 @@ def _distribution(
 def _validation(model: RegistryModel, options: Mapping[str, Any]) -> tuple[list[Row], list[str]]:
     """Expected cases are the hazard summed over each person's time at risk, so that censoring and
     death need no model. Groups are set at entry, so that they cannot depend on the outcome."""
-    outcome: Any = {
-        k: options[k] for k in ("entry", "time", "event", "cause", "censored") if k in options
-    }
+    outcome = CohortSpec(outcome=OutcomeSpec.of(options))
     table = read_columns(options["validation"], outcome, model.columns)
     for name in (options["entry"], options["time"]):
         if holds_dates(table, name):

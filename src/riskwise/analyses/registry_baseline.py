@@ -11,16 +11,16 @@ from riskwise.inference.arrays import Floats, Ints, quadratic
 from riskwise.inference.conditional import fit_conditional
 from riskwise.inference.intervals import Z
 from riskwise.inference.logistic import expit, fit_logistic
-from riskwise.inputs.cohort import Cohort, read_cohort, read_columns
+from riskwise.inputs.cohort import Cohort, CohortSpec, read_cohort
 from riskwise.inputs.follow_up import ages_in_years
 from riskwise.inputs.published.rates import Bands, read_attributable_risks
-from riskwise.inputs.table import Table
+from riskwise.inputs.table import Table, read_table
 from riskwise.models.population import baseline as baselines
 from riskwise.models.population.baseline import Baseline, midpoints
 from riskwise.models.population.relative_risks import RelativeRisks
-from riskwise.options.values import listed
 from riskwise.outcomes.events import CAUSE
 from riskwise.rows import Row
+from riskwise.specs import listed
 
 _FEWEST_CASES = 10  # in an age group
 
@@ -185,11 +185,14 @@ def _attributable_rows(
 def _read_sample(source: str, options: Mapping[str, Any], columns: tuple[str, ...]) -> Cohort:
     sampling: Any = {k: options[k] for k in ("weight", "count", "matched_set") if k in options}
     if source == "case_control":
-        return read_cohort(options[source], sampling | {"event": options["case"]}, columns)
+        return read_cohort(
+            options[source], CohortSpec.of(sampling | {"event": options["case"]}), columns
+        )
     # Marked as all alike, these rows get a cohort's checks of gaps and weights.
-    table = read_columns(options[source], sampling, columns)
+    spec = CohortSpec.of(sampling | {"event": "(in the sample)"})
+    table = read_table(options[source], (*spec.sampling.columns, *columns))
     marked = table.with_numbers("(in the sample)", np.ones(len(table)))
-    return read_cohort(marked, sampling | {"event": "(in the sample)"}, columns)
+    return read_cohort(marked, spec, columns)
 
 
 def _notes(name: str, sample: Cohort) -> tuple[str, ...]:

@@ -15,7 +15,7 @@ from riskwise.measures.plan import Plan
 from riskwise.measures.questions import NAMES
 from riskwise.measures.study import Setting
 from riskwise.measures.subgroups import FEWEST_CENTRES
-from riskwise.options.values import flag, listed, positive, probability
+from riskwise.specs import flag, listed, positive, probability
 
 AT_THRESHOLDS = {
     *(name for name, entry in MEASURES.items() if entry.topic == "decisions"),

@@ -13,11 +13,11 @@ import polars as pl
 
 from riskwise.errors import DataError
 from riskwise.inputs.formats.opened import LikeInput
-from riskwise.options.values import FilePath
 from riskwise.provenance import Call
 from riskwise.reports.document import Document, Figure, figures_of, walk
 from riskwise.reports.formats import terminal
 from riskwise.rows import Row
+from riskwise.specs import FilePath
 
 if TYPE_CHECKING:
     import matplotlib.figure

@@ -16,7 +16,7 @@ from riskwise.inputs.cohort import Cohort
 from riskwise.measures.questions import TREAT_ALL
 from riskwise.models.base import Model
 from riskwise.models.prediction import as_model
-from riskwise.options.values import Source, listed
+from riskwise.specs import Source, listed
 
 _NAMED = re.compile(r"([^=]*[^=<>!])=(.+)", re.DOTALL)  # so that `risk>=5` is a column
 

@@ -10,11 +10,11 @@ from riskwise.errors import DataError
 from riskwise.measures import samplesize as sizes
 from riskwise.measures.samplesize import Population
 from riskwise.options.samplesize import DevelopmentOptions, SampleSizeOptions, ValidationOptions
-from riskwise.options.values import flag, listed, positive, probability
 from riskwise.reports import samplesize as report
 from riskwise.reports.document import Document, Paragraph, Section
 from riskwise.reports.numbers import level, percent
 from riskwise.rows import Row
+from riskwise.specs import flag, listed, positive, probability
 
 _OPTIONS = {"develop": DevelopmentOptions, "validate": ValidationOptions}
 

@@ -14,8 +14,10 @@ import numpy as np
 
 from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats
-from riskwise.inputs.cohort import Cohort, read_cohort
+from riskwise.inputs.cohort import Cohort, CohortSpec, read_cohort
 from riskwise.inputs.imputations import read_imputations
+from riskwise.inputs.sampling.base import Sampling
+from riskwise.inputs.specs import FileSpec
 from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.development import digest_for
@@ -31,13 +33,12 @@ from riskwise.models.reach import into_follow_up, refuse_far_outside
 from riskwise.models.risks import Span
 from riskwise.models.scope import Digest
 from riskwise.options.model import TimeUnit
-from riskwise.options.values import Source
 from riskwise.outcomes.events import Events
 from riskwise.outcomes.outcome import outcome_at
+from riskwise.specs import Source
 
 _NEARLY_ALL = 0.95
 _OTHER_SCALE = 3  # one cohort's follow-up is so many times as long as the other's
-_SAMPLING = ("weight", "strata", "cluster", "subcohort", "cohort_size", "prevalence")
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -63,8 +64,8 @@ class SavedModel:
             clock=options.get("clock"),
             entry_column=options.get("entry"),
             matched="matched_set" in options,
-            pedigrees=read_pedigrees_for(model, data, options),
-            reread=None if is_stream else partial(_read_as_fitted, data, options),
+            pedigrees=read_pedigrees_for(model, data, FileSpec.of(options)),
+            reread=None if is_stream else partial(_read_as_fitted, data, CohortSpec.of(options)),
         )
 
     @property
@@ -248,8 +249,9 @@ def _times_apart(ratio: float) -> float:
     return max(ratio, 1 / ratio)
 
 
-def _read_as_fitted(data: Source, options: Mapping[str, Any], digest: Digest) -> Cohort:
-    plain: Any = {key: value for key, value in options.items() if key not in _SAMPLING}
+def _read_as_fitted(data: Source, spec: CohortSpec, digest: Digest) -> Cohort:
+    if spec.sampling.correction != "matching":
+        spec = replace(spec, sampling=Sampling(count=spec.sampling.count, id=spec.sampling.id))
     columns = (*digest.columns, *digest.complete_in)
-    read = partial(read_cohort, options=plain, columns=columns)
-    return read_imputations(data, plain, columns, read)[0] if "imputation" in plain else read(data)
+    read = partial(read_cohort, spec=spec, columns=columns)
+    return read_imputations(data, spec, columns, read)[0] if spec.imputation else read(data)

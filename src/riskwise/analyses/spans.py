@@ -11,8 +11,8 @@ from riskwise.models.base import Model
 from riskwise.models.prediction import predict_risks, span_after
 from riskwise.models.risks import Span
 from riskwise.options.model import PredictOptions, TimeUnit
-from riskwise.options.values import listed, positive
 from riskwise.reports.plots.models import Curve
+from riskwise.specs import listed, positive
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,8 @@ from typing import Any, ParamSpec, TypeVar
 
 from riskwise.errors import DataError
 from riskwise.files import check_output
-from riskwise.options.values import flag, listed
 from riskwise.provenance import WRITTEN, Call, file_in, spelt, stamp
+from riskwise.specs import flag, listed
 
 P = ParamSpec("P")
 R = TypeVar("R")

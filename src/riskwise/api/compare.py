@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 from riskwise.api.command import command
 from riskwise.options.compare import CompareOptions
 from riskwise.options.enrich import EnrichOptions
-from riskwise.options.values import Source
+from riskwise.specs import Source
 
 if TYPE_CHECKING:
     from riskwise.analyses.compare import Comparison

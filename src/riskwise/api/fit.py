@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Unpack
 
 from riskwise.api.command import command
 from riskwise.options.model import FitOptions
-from riskwise.options.values import FilePath, Source
+from riskwise.specs import FilePath, Source
 
 if TYPE_CHECKING:
     from riskwise.analyses.fit import Fitted

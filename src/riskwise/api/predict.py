@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Unpack
 
 from riskwise.api.command import command
 from riskwise.options.model import PredictOptions
-from riskwise.options.values import Source
+from riskwise.specs import Source
 
 if TYPE_CHECKING:
     from riskwise.analyses.predict import Prediction

@@ -16,6 +16,9 @@ class Design:
     weight: Floats  # people in the population that each row stands for
     count: Floats | None = None  # people in the sample that each row stands for; None for one each
     weighted: bool = False  # the weights undo sampling, so model-based variances do not hold
+    retrospective: bool = (
+        False  # they undo only sampling on a binary outcome, which keeps its odds ratios
+    )
     person: Ints | None = None  # whose row each is, where a person may have several
 
     @cached_property
@@ -34,6 +37,11 @@ class Design:
     def is_simple(self) -> bool:
         """Whether this is a plain sample of independent people, each with weight 1."""
         return type(self) is Design and bool((self.weight == self.sampled).all())
+
+    @property
+    def has_likelihood(self) -> bool:
+        """Whether likelihood theory holds, so that model-based variances and tests do."""
+        return self.retrospective or not self.weighted
 
     @property
     def units(self) -> Ints:
@@ -98,6 +106,7 @@ class Design:
             weight=self.weight[rows],
             count=count,
             weighted=self.weighted,
+            retrospective=self.retrospective,
             person=None if self.person is None else self.person[rows],
             whole=self,
             rows=rows,

@@ -1,36 +1,47 @@
 """A table with its outcome and the way it was sampled."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, Self
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.design import Design
-from riskwise.inference.two_phase import CaseCohort
 from riskwise.inputs.flow import Flow
 from riskwise.inputs.follow_up import check_intervals, read_follow_up
 from riskwise.inputs.limits import FEWEST_PEOPLE
-from riskwise.inputs.matched import MatchedSets, read_matched, sets_with_a_case
-from riskwise.inputs.sampling import check_flags, read_count, read_design, read_weight
+from riskwise.inputs.sampling.base import Sampling
+from riskwise.inputs.sampling.matched import Matched, MatchedSets
+from riskwise.inputs.specs import PLAIN_FILE, FileSpec, OutcomeSpec
 from riskwise.inputs.status import read_status
-from riskwise.inputs.table import Table, read_table
-from riskwise.options.cohort import CohortOptions
-from riskwise.options.values import Source
+from riskwise.inputs.table import Levels, Table, read_table
 from riskwise.outcomes.events import CAUSE, Events
+from riskwise.specs import Source, Spec
 
-_IDENTIFIERS = ("id", "strata", "cluster", "matched_set")
-_PERSONAL = ("entry", "own_time", "own_event")
-_MEASURED = ("event", "time", *_PERSONAL, "count", "weight", "subcohort", "at_risk")
 _IMPUTATION = (".imp", "_mi_m", "_Imputation_", "Imputation_")  # from mice, Stata, SAS and SPSS
+
+
+@dataclass(frozen=True, kw_only=True)
+class CohortSpec(Spec):
+    """All that is needed to read a cohort, but for its predictors."""
+
+    outcome: OutcomeSpec
+    sampling: Sampling = field(default_factory=Sampling)
+    file: FileSpec = PLAIN_FILE
+    imputation: str | None = None  # the column that numbers stacked imputations
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return (*self.outcome.columns, *self.sampling.columns)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Cohort:
     """The rows that are complete in every column in use."""
 
+    spec: CohortSpec
     table: Table
     events: Events
     design: Design
@@ -55,53 +66,58 @@ class Cohort:
         return replace(self, design=replace(self.design, weight=weight))
 
 
-def read_cohort(source: Source, options: CohortOptions, columns: Iterable[str]) -> Cohort:
+def read_cohort(
+    source: Source, spec: CohortSpec, columns: Iterable[str], levels: Levels | None = None
+) -> Cohort:
     """Read the outcome, the design and `columns`. A row with a gap in any is left out."""
-    measured, identifiers = (*_named(options, _MEASURED), *columns), _named(options, _IDENTIFIERS)
-    read = read_columns(source, options, measured)
+    sampling, measured = spec.sampling, (*spec.columns, *columns)
+    read = read_columns(source, spec, measured, levels=levels)
     _refuse_stacked(read)
-    events = everyone = _read_events(read, options)
-    kept, flow = _leave_out(read, options, events, dict.fromkeys((*measured, *identifiers)))
-    table, status = read, events.status
+    events = everyone = _read_events(read, spec)
+    kept, flow = _leave_out(
+        read, sampling, events, dict.fromkeys((*measured, *sampling.identifiers))
+    )
+    table = read
     if not kept.all():
         rows = np.flatnonzero(kept)
         table, events = read.take(rows), _without_absent_causes(events.take(rows))
-
-    person = table.groups(options["id"]) if "id" in options else None
-    matched = None
-    if "matched_set" in options:
-        of_the_set = _named(options, ("event", "time", "at_risk"))
-        personal = tuple(name for name in measured if name not in of_the_set)
-        matched = read_matched(table, options, events, personal)
-    elif person is not None:
-        check_intervals(table, options["id"], person, events)
-    design = read_design(read, options, status, kept)
-    notes = (*read.notes, *flow.notes, *_notes(read, table, options, events, design))
+    person, matched = table.groups(sampling.id) if sampling.id else None, None
+    if isinstance(sampling, Matched):
+        matched = sampling.sets(table, spec.outcome, events, measured)
+    elif sampling.id and person is not None:
+        check_intervals(table, sampling.id, person, events)
+    design = sampling.design(read, everyone.status, kept)
+    notes = _notes(read, table, spec.outcome.event, events, design)
     return Cohort(
+        spec=spec,
         table=table,
         events=events,
         design=design,
         flow=flow,
-        notes=notes,
+        notes=(*read.notes, *flow.notes, *notes, *sampling.notes(design)),
         person=person,
         matched=matched,
-        incomplete=None if kept.all() else _incomplete(read, options, everyone, kept),
+        incomplete=None if kept.all() else _incomplete(read, sampling, everyone, kept),
     )
 
 
 def read_columns(
-    source: Source, options: CohortOptions, columns: Iterable[str], if_present: Iterable[str] = ()
+    source: Source,
+    spec: CohortSpec,
+    columns: Iterable[str],
+    if_present: Iterable[str] = (),
+    levels: Levels | None = None,
 ) -> Table:
     """Every row of `columns`, and of those that hold the outcome and the design."""
-    check_flags(options)
-    measured = dict.fromkeys((*_named(options, _MEASURED), *columns))
-    identifiers = [name for name in _named(options, _IDENTIFIERS) if name not in measured]
+    measured = dict.fromkeys((*spec.columns, *columns))
+    identifiers = [name for name in spec.sampling.identifiers if name not in measured]
     return read_table(
         source,
         (*measured, *identifiers),
-        options,
+        spec.file,
         identifiers=identifiers,
         if_present=(*_IMPUTATION, *if_present),
+        levels=levels,
     )
 
 
@@ -116,26 +132,23 @@ def _refuse_stacked(table: Table) -> None:
             )
 
 
-def _named(options: Mapping[str, Any], keys: Iterable[str]) -> tuple[str, ...]:
-    """The columns that these flags name."""
-    return tuple(options[key] for key in keys if key in options)
-
-
-def _read_events(table: Table, options: CohortOptions) -> Events:
-    entry, time = read_follow_up(table, options)
-    competing = time is not None and "matched_set" not in options
-    # Beside --own-event, which --cause and --censored then describe, --event just marks the case.
-    coding: CohortOptions = {"event": options["event"]} if "own_event" in options else options
-    status, causes = read_status(table, options["event"], coding, competing=competing)
+def _read_events(table: Table, spec: CohortSpec) -> Events:
+    outcome, sampling = spec.outcome, spec.sampling
+    matched = isinstance(sampling, Matched)
+    entry, time = read_follow_up(table, outcome, sampling.id, dates=not matched)
+    if isinstance(sampling, Matched) and sampling.own_event:
+        outcome = OutcomeSpec(
+            event=outcome.event
+        )  # it only marks the case; the codes are the other's
+    status, causes = read_status(table, outcome, competing=time is not None and not matched)
     return Events(status=status, causes=causes, time=time, entry=entry)
 
 
 def _leave_out(
-    table: Table, options: CohortOptions, events: Events, names: Iterable[str]
+    table: Table, sampling: Sampling, events: Events, names: Iterable[str]
 ) -> tuple[Bools, Flow]:
     """Which rows are kept, and how many people each reason cost."""
-    count = read_count(table, options["count"]) if "count" in options else None
-    person = table.groups(options["id"]) if "id" in options else None
+    count, person = sampling.counts(table), table.groups(sampling.id) if sampling.id else None
     kept = np.ones(len(table), dtype=bool) if count is None else count != 0
 
     def people(kept: Bools) -> int:
@@ -146,45 +159,37 @@ def _leave_out(
             return np.unique(person[kept & (person >= 0)]).size + int((person[kept] < 0).sum())
         return int(np.count_nonzero(kept))
 
-    def reasons() -> Iterator[tuple[str, Bools]]:
-        for name in names:
-            yield f"a gap in {name!r}", table.gaps(name)
-        if "weight" in options:
-            yield "a weight of 0", read_weight(table, options["weight"]) == 0
-        if events.entry is not None:
-            yield "no time between entry and exit", events.entry == events.time
-        if "matched_set" in options:
-            yield (
-                "no case left in their set",
-                ~sets_with_a_case(table, options, events.status, kept),
-            )
+    counted, flow = kept.copy(), Flow(people(kept), noun=sampling.noun)
 
-    counted, is_person = kept.copy(), "cluster" not in options or person is not None
-    flow = Flow(people(kept), noun="people" if is_person else "records")
-    for reason, bad in reasons():
-        if bad.any():
-            kept &= ~bad
-            newly = flow.analysed - people(kept)
-            every = flow.read - people(counted & ~bad) if reason.startswith("a gap") else newly
-            flow = flow.without(reason, max(every, newly), already=max(every - newly, 0))
+    def leave_out(reason: str, bad: Bools, among: Bools) -> Flow:
+        every = people(among) - people(among & ~bad)
+        kept[bad] = False
+        newly = flow.analysed - people(kept)
+        return flow.without(reason, max(every, newly), already=max(every - newly, 0))
+
+    for name in names:
+        if (gaps := table.gaps(name)).any():
+            flow = leave_out(f"a gap in {name!r}", gaps, counted)
+    if events.entry is not None:
+        flow = leave_out("no time between entry and exit", events.entry == events.time, kept)
+    for reason, bad in sampling.unusable(table, events.status, kept):
+        flow = leave_out(reason, bad, kept)
     if not kept.any():
         raise DataError(" ".join(("Nobody is left to analyse.", *flow.notes)))
     return kept, flow
 
 
 def _incomplete(
-    table: Table, options: CohortOptions, events: Events, kept: Bools
+    table: Table, sampling: Sampling, events: Events, kept: Bools
 ) -> tuple[Events, Design] | None:
-    if options.keys() & {"prevalence", "subcohort", "matched_set"}:
-        return None
-    count = table.numbers(options["count"]) if "count" in options else np.ones(len(table))
-    weight = table.numbers(options["weight"]) if "weight" in options else 1.0
-    known = ~kept & (events.status >= 0) & (count * weight > 0)
+    count, weight = sampling.counts(table), sampling.weights(table)
+    known = ~kept & (events.status >= 0) & (weight > 0)
     if events.time is not None:
         known &= events.time >= 0 if events.entry is None else events.time > events.entry
     rows = np.flatnonzero(known)
-    design = Design(weight=(count * weight)[rows], count=count[rows], weighted="weight" in options)
-    return (events.take(rows), design) if design.people >= FEWEST_PEOPLE else None
+    design = Design(weight=weight, count=count).take(rows)
+    comparable = design.people >= FEWEST_PEOPLE and not sampling.by_outcome
+    return (events.take(rows), design) if comparable else None
 
 
 def _without_absent_causes(events: Events) -> Events:
@@ -194,21 +199,15 @@ def _without_absent_causes(events: Events) -> Events:
     return replace(events, status=(np.cumsum(present) - 1)[events.status], causes=causes)
 
 
-def _notes(
-    read: Table, table: Table, options: CohortOptions, events: Events, design: Design
-) -> Iterator[str]:
+def _notes(read: Table, table: Table, event: str, events: Events, design: Design) -> Iterator[str]:
     if design.person is not None and len(table) < len(read):
         yield f"Left out {len(read) - len(table):,} of {len(read):,} rows."
     if len(events.causes) > 1:
-        labels = table.columns[options["event"]].labels
+        labels = table.columns[event].labels
         named = {f"{code:.15g}": f"{code:.15g} = {label}" for code, label in labels.items()}
         counts = np.bincount(events.status, design.count)[CAUSE + 1 :]
         listed = ", ".join(
             f"{named.get(code, code)} ({count:,.0f})"
             for code, count in zip(events.causes[1:], counts, strict=True)
         )
-        yield f"Codes in {options['event']!r} taken as competing events, with counts: {listed}."
-    if isinstance(design, CaseCohort):
-        complete, cases = design.sampled @ design.group, design.population[1]
-        if complete < cases:
-            yield f"The {complete:,.0f} complete cases are weighted to stand for all {cases:,.0f}."
+        yield f"Codes in {event!r} taken as competing events, with counts: {listed}."

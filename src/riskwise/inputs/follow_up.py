@@ -6,32 +6,36 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats, Ints
 from riskwise.inputs.dates import DAYS_IN, holds_dates, read_dates
 from riskwise.inputs.limits import OLDEST
+from riskwise.inputs.specs import OutcomeSpec
 from riskwise.inputs.table import Table
 from riskwise.inputs.ties import tied
-from riskwise.options.cohort import CohortOptions
 from riskwise.outcomes.events import CENSORED, Events
 
 # A typical entry beyond these is no age or calendar year, but the number of a spreadsheet's date.
 _LATEST_ENTRY = {"years": 2200, "months": 2200, "days": 33_000}
 
 
-def read_follow_up(table: Table, options: CohortOptions) -> tuple[Floats | None, Floats | None]:
+def read_follow_up(
+    table: Table, spec: OutcomeSpec, person: str | None = None, *, dates: bool = True
+) -> tuple[Floats | None, Floats | None]:
     """Each row's entry and end, with NaN at gaps. Dates count from each person's first one."""
-    names = [name for name in (options.get("entry"), options.get("time")) if name is not None]
+    names = [name for name in (spec.entry, spec.time) if name is not None]
     if any(holds_dates(table, name) for name in names):
-        return _from_dates(table, names, options)
-    if "date_order" in options:
+        if not dates:
+            raise DataError(
+                "With --matched-set, give --time as a number on the matching time scale."
+            )
+        return _from_dates(table, names, spec, person)
+    if spec.date_order:
         raise DataError(
             "--date-order is only for --entry and --time that hold dates. "
             "Numbers are taken as they are; in a spreadsheet, format dates as dates."
         )
     if not names:
-        if "time_unit" in options:
-            raise DataError("--time-unit is the unit of --time, so give that too.")
         return None, None
     *entry, time = tied(*(read_times(table, name) for name in names))
-    if "time_unit" in options:
-        _check_unit(names[0], entry[0] if entry else time, options["time_unit"], bool(entry))
+    if spec.time_unit:
+        _check_unit(names[0], entry[0] if entry else time, spec.time_unit, bool(entry))
     if entry:
         table.refuse(names[0], entry[0] > time, f"is after the end of follow-up in {names[1]!r}")
     return entry[0] if entry else None, time
@@ -62,26 +66,24 @@ def ages_in_years(table: Table, name: str, *, whole_years: bool) -> Floats:
 
 
 def _from_dates(
-    table: Table, names: list[str], options: CohortOptions
+    table: Table, names: list[str], spec: OutcomeSpec, identifier: str | None
 ) -> tuple[Floats | None, Floats]:
-    if "matched_set" in options:
-        raise DataError("With --matched-set, give --time as a number on the matching time scale.")
     if len(names) < 2 or not all(holds_dates(table, name) for name in names):
         dated = next(name for name in names if holds_dates(table, name))
         raise DataError(
             f"Column {dated!r} holds dates. Give the first date of follow-up as --entry and the "
             "last as --time, with --time-unit years, months or days."
         )
-    if options.get("time_unit") not in DAYS_IN:
+    if spec.time_unit is None:
         raise DataError(
             f"Columns {names[0]!r} and {names[1]!r} hold dates. Say what the horizon is counted "
             "in, with --time-unit years, months or days."
         )
-    start, end = read_dates(table, names, options.get("date_order"))
+    start, end = read_dates(table, names, spec.date_order)
     table.refuse(names[0], start > end, f"is after the end of follow-up in {names[1]!r}")
-    origin, unit = start, DAYS_IN[options["time_unit"]]
-    if "id" in options:
-        person = table.groups(options["id"])
+    origin, unit = start, DAYS_IN[spec.time_unit]
+    if identifier:
+        person = table.groups(identifier)
         first = np.full(person.max() + 2, np.nan)
         np.fmin.at(first, person, start)
         origin = first[person]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from riskwise.errors import DataError
-from riskwise.options.values import listed
+from riskwise.specs import listed
 
 # What software writes for a gap. NAT and Nat are words; only pandas' own NaT is not.
 GAP = r"^(?i:|na|nan|n/a|#n/a|<na>)$|^(NULL|NaT|\.[a-zA-Z_]?)$"

@@ -2,25 +2,25 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import Floats, Ints
-from riskwise.inputs.cohort import Cohort, read_columns
+from riskwise.inputs.cohort import Cohort, CohortSpec, read_columns
+from riskwise.inputs.sampling.base import Sampling
 from riskwise.inputs.table import Table
-from riskwise.options.values import Source
+from riskwise.specs import Source
 
 _ROW_NAMES = (".id", "_mi_id")  # which row of the original data each one is
 
 
 def read_imputations(
-    source: Source, options: Any, columns: Iterable[str], build: Callable[[Table], Cohort]
+    source: Source, spec: CohortSpec, columns: Iterable[str], build: Callable[[Table], Cohort]
 ) -> list[Cohort]:
     """Each imputation's cohort, made afresh by `build`. Number 0, the original data, is left."""
-    name = options["imputation"]
-    table = read_columns(source, options, (*columns, name), if_present=_ROW_NAMES)
+    name = str(spec.imputation)
+    table = read_columns(source, spec, (*columns, name), if_present=_ROW_NAMES)
     table.refuse(name, table.gaps(name), "is a gap, so the row belongs to no imputation")
     codes, labels = table.categories(name)
     parts = {label: np.flatnonzero(codes == code) for code, label in enumerate(labels)}
@@ -36,7 +36,7 @@ def read_imputations(
         )
     if original is not None and "_mi_id" in table:
         imputed = _completed(table.columns["_mi_id"].values, parts[original], imputed)
-    _refuse_unequal_sizes(table, parts | imputed, options)
+    _refuse_unequal_sizes(table, parts | imputed, spec)
 
     cohorts = {}  # in each the column is made constant, as mlong's rows have two numbers
     for label, rows in imputed.items():
@@ -59,13 +59,13 @@ def _completed(names: Floats, original: Ints, imputed: dict[str, Ints]) -> dict[
     return {label: np.concatenate([unchanged, rows]) for label, rows in imputed.items()}
 
 
-def _refuse_unequal_sizes(table: Table, parts: dict[str, Ints], options: Any) -> None:
-    people = table.numbers(options["count"]) if "count" in options else np.ones(len(table))
+def _refuse_unequal_sizes(table: Table, parts: dict[str, Ints], spec: CohortSpec) -> None:
+    people = Sampling(count=spec.sampling.count).weights(table)
     (first, size), *others = ((label, np.nansum(people[rows])) for label, rows in parts.items())
     for label, other in others:
         if other != size:
             raise DataError(
-                f"--imputation {options['imputation']!r}: number {first} is of size {size:,.0f}, "
+                f"--imputation {spec.imputation!r}: number {first} is of size {size:,.0f}, "
                 f"and number {label} of size {other:,.0f}. Each must hold everyone. From Stata, "
                 "keep the column _mi_id, or first run `mi convert flong`."
             )

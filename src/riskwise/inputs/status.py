@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from typing import Any, cast
 
 import numpy as np
 
@@ -11,9 +10,8 @@ from riskwise.inference.arrays import Ints
 from riskwise.inputs.categories import categorise, distinct
 from riskwise.inputs.column import folded
 from riskwise.inputs.gaps import advice, is_mark
+from riskwise.inputs.specs import OutcomeSpec
 from riskwise.inputs.table import Table
-from riskwise.options.cohort import OutcomeOptions
-from riskwise.options.values import listed
 from riskwise.outcomes.events import CAUSE, CENSORED
 from riskwise.words import some
 
@@ -35,14 +33,13 @@ _LABEL_OF_EVENT = re.compile(r"(yes|true|dead|death|died|deceased|event|case)$")
 
 
 def read_status(
-    table: Table, name: str, options: OutcomeOptions, *, competing: bool
+    table: Table, spec: OutcomeSpec, *, competing: bool
 ) -> tuple[Ints, tuple[str, ...]]:
     """Each row's status, and the user's code for status 1, 2, ... A gap has status -1."""
+    name, given_cause, given_censored = spec.event, spec.cause, spec.censored
     rows, codes, labels = _levels(table, name)
     shown = [c if c == label else f"{c} ({label})" for c, label in zip(codes, labels, strict=True)]
     seen = f"Column {name!r} holds {some(shown)}"
-    given_cause = options.get("cause")
-    given_censored = listed(cast(Any, options.get("censored")))
     cause = _find(1 if given_cause is None else given_cause, codes, labels)
     found = {code: _find(code, codes, labels) for code in given_censored or (0,)}
     censored = {level for level in found.values() if level is not None}

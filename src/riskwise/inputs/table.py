@@ -23,8 +23,8 @@ from riskwise.inputs.formats.header import Wanted
 from riskwise.inputs.formats.opened import LikeInput, Opened
 from riskwise.inputs.formats.sources import open_source
 from riskwise.inputs.gaps import DASH, SIGN, DeclaredGaps, advice, as_number, is_mark
-from riskwise.options.cohort import FileOptions
-from riskwise.options.values import Source
+from riskwise.inputs.specs import PLAIN_FILE, FileSpec
+from riskwise.specs import Source
 from riskwise.words import listing
 
 BATCH_ROWS = 250_000
@@ -46,7 +46,7 @@ class Table:
     @staticmethod
     def of(arrays: Mapping[str, Any]) -> "Table":
         """A table of data made in code."""
-        return read_table(arrays, list(arrays), {})
+        return read_table(arrays, list(arrays))
 
     def __len__(self) -> int:
         return self.row_numbers.size
@@ -177,7 +177,7 @@ class Table:
 def read_table(
     source: Source,
     columns: Iterable[str],
-    options: FileOptions,
+    spec: FileSpec = PLAIN_FILE,
     *,
     optional: Iterable[str] = (),
     keep_all: bool = False,
@@ -194,7 +194,7 @@ def read_table(
         Wanted(tuple(columns)).locate(list(source.columns))
         return source
     wanted = Wanted(tuple(columns), tuple(optional), keep_all, tuple(if_present))
-    reader = _Reader.of(source, wanted, options, identifiers, levels)
+    reader = _Reader.of(source, wanted, spec, identifiers, levels)
     opened = reader.opened
     marks = reader.decimal or opened.marks
     verbatim = {opened.names[name] for name in reader.identifiers}
@@ -228,7 +228,7 @@ def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
 def read_batches(
     source: Source,
     columns: Iterable[str],
-    options: FileOptions,
+    spec: FileSpec = PLAIN_FILE,
     *,
     optional: Iterable[str] = (),
     keep_all: bool = False,
@@ -237,10 +237,10 @@ def read_batches(
 ) -> Iterator[Table]:
     """`read_table` in pieces of about `rows` rows. Text and Parquet files are never held whole."""
     if isinstance(source, Table):
-        yield read_table(source, columns, options)
+        yield read_table(source, columns, spec)
         return
     wanted = Wanted(tuple(columns), tuple(optional), keep_all)
-    reader, first_row = _Reader.of(source, wanted, options, (), levels), 1
+    reader, first_row = _Reader.of(source, wanted, spec, (), levels), 1
     for frame in _rebatched(reader.opened.frames, rows):
         yield reader.table(frame, first_row)
         first_row += frame.height
@@ -275,13 +275,13 @@ class _Reader:
         cls,
         source: Source,
         wanted: Wanted,
-        options: FileOptions,
+        spec: FileSpec,
         identifiers: Iterable[str],
         levels: Levels | None,
     ) -> Self:
-        declared = DeclaredGaps.parse(options.get("na"))
+        declared = DeclaredGaps.parse(spec.na)
         looked_for = replace(wanted, optional=(*wanted.optional, *declared.by_column))
-        opened = open_source(source, looked_for, options)
+        opened = open_source(source, looked_for, spec)
         for name in declared.by_column.keys() - opened.names.keys():
             raise DataError(f"--na: there is no column {name!r}.")
         asked = {*wanted.required, *wanted.optional, *wanted.verbatim}
@@ -291,7 +291,7 @@ class _Reader:
             keep_all=wanted.keep_all,
             identifiers=frozenset(identifiers),
             levels=levels or {},
-            decimal=options.get("decimal"),
+            decimal=spec.decimal,
             declared=declared,
         )
 

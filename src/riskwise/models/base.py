@@ -15,17 +15,17 @@ import numpy as np
 
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats
-from riskwise.inputs.cohort import Cohort, read_cohort
+from riskwise.inputs.cohort import Cohort, CohortSpec, read_cohort
 from riskwise.inputs.dates import DAYS_IN
 from riskwise.inputs.formulas.encoding import Encoding, levels_in
 from riskwise.inputs.formulas.formula import Formula, parse_formula
+from riskwise.inputs.specs import FileSpec
 from riskwise.inputs.table import Table, read_batches
 from riskwise.models.risks import Risks, Span
 from riskwise.models.scope import Scope
-from riskwise.options.cohort import FileOptions
 from riskwise.options.model import TimeUnit
-from riskwise.options.values import FilePath, Source
 from riskwise.rows import Row
+from riskwise.specs import FilePath, Source
 
 # A binary outcome has no clock. "study" starts at 0 for most; on "age" each has their own start.
 Clock = Literal["none", "study", "age"]
@@ -101,11 +101,11 @@ class Model(ABC):
         return False
 
     def read_people(
-        self, source: Source, also: Iterable[str], options: FileOptions, *, keep_all: bool
+        self, source: Source, also: Iterable[str], file: FileSpec, *, keep_all: bool
     ) -> Iterator[Table]:
         """The table to predict for, with the columns `also`, in batches that stand alone."""
         columns, levels = [*self.columns, *also], levels_in(self.encodings)
-        return read_batches(source, columns, options, keep_all=keep_all, levels=levels)
+        return read_batches(source, columns, file, keep_all=keep_all, levels=levels)
 
     def gaps(self, table: Table) -> dict[str, Bools]:
         """By column, the rows that lack a value without which there is no risk."""
@@ -257,8 +257,7 @@ class Fittable(Model):
     @classmethod
     def read(cls, source: Source, spec: Spec) -> Cohort:
         """The data to fit. A kind with columns or a file format of its own overrides this."""
-        options: Any = spec.options
-        return read_cohort(source, options, spec.columns_read)
+        return read_cohort(source, CohortSpec.of(spec.options), spec.columns_read)
 
     @classmethod
     @abstractmethod

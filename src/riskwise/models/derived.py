@@ -11,11 +11,11 @@ from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.intervals import Z
 from riskwise.inference.links import LINKS, LinkName
 from riskwise.inputs.formulas.encoding import Encoding
+from riskwise.inputs.specs import FileSpec
 from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.risks import Risks, Span
-from riskwise.options.cohort import FileOptions
-from riskwise.options.values import Source
+from riskwise.specs import Source
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -47,9 +47,9 @@ class Derived(Model):
         return self.source.no_risks
 
     def read_people(
-        self, source: Source, also: Iterable[str], options: FileOptions, *, keep_all: bool
+        self, source: Source, also: Iterable[str], file: FileSpec, *, keep_all: bool
     ) -> Iterator[Table]:
-        return self.source.read_people(source, also, options, keep_all=keep_all)
+        return self.source.read_people(source, also, file, keep_all=keep_all)
 
     def gaps(self, table: Table) -> dict[str, Bools]:
         return self.source.gaps(table)

@@ -19,7 +19,7 @@ from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.base import Model
 from riskwise.models.kinds import KINDS, class_of, kind_of
 from riskwise.models.upgrades import UPGRADES
-from riskwise.options.values import FilePath
+from riskwise.specs import FilePath
 from riskwise.version import __version__
 
 FORMAT, VERSION = "riskwise model", max(UPGRADES) + 1

@@ -18,8 +18,8 @@ from riskwise.models.scope import Scope
 from riskwise.options.cohort import FileOptions, OutcomeOptions
 from riskwise.options.model import FitOptions
 from riskwise.options.output import OutputOptions
-from riskwise.options.values import flag, listed, positive
 from riskwise.outcomes.events import CAUSE, CENSORED
+from riskwise.specs import flag, listed, positive
 
 _FOR_EVERY_KIND = {
     *("model", "save", "imputation"),

@@ -11,14 +11,14 @@ import numpy as np
 from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats
 from riskwise.inputs.cohort import Cohort
+from riskwise.inputs.specs import FileSpec
 from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.file import load
 from riskwise.models.kinds import kind_of
 from riskwise.models.risks import Risks, Span
-from riskwise.options.cohort import FileOptions
 from riskwise.options.model import TimeUnit
-from riskwise.options.values import Source
+from riskwise.specs import Source
 
 
 def as_model(source: Any) -> Model:
@@ -63,11 +63,11 @@ def span_after(start: Floats | None, horizon: float, size: int, *, pure: bool = 
     return Span(start=start, end=end, pure=pure)
 
 
-def read_pedigrees_for(model: Model, data: Source, options: FileOptions) -> Table | None:
+def read_pedigrees_for(model: Model, data: Source, file: FileSpec) -> Table | None:
     """Everyone in `data`, if risks depend on relatives, whom a cohort might leave out for gaps."""
     if not model.needs_relatives:
         return None
-    return next(model.read_people(data, (), options, keep_all=False))
+    return next(model.read_people(data, (), file, keep_all=False))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from riskwise.options.cohort import CohortOptions
 from riskwise.options.judging import JudgingOptions
 from riskwise.options.model import MethodOptions
 from riskwise.options.output import OutputOptions
-from riskwise.options.values import FilePath, Source
+from riskwise.specs import FilePath, Source
 
 
 class _Models(TypedDict, total=False):

@@ -5,7 +5,7 @@ from typing import Annotated, Required
 from riskwise.options.cohort import CohortOptions
 from riskwise.options.judging import HorizonOptions, RiskOptions
 from riskwise.options.output import OutputOptions
-from riskwise.options.values import Many, Probability
+from riskwise.specs import Many, Probability
 
 
 class EnrichOptions(RiskOptions, CohortOptions, HorizonOptions, OutputOptions, total=False):

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, TypedDict
 
-from riskwise.options.values import Many, Probability
+from riskwise.specs import Many, Probability
 
 
 class FamilyOptions(TypedDict, total=False):

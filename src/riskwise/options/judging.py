@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Required, TypedDict
 
 from riskwise.options.cohort import CohortOptions, ImputationOptions
 from riskwise.options.output import OutputOptions
-from riskwise.options.values import Many, Probability
+from riskwise.specs import Many, Probability
 
 
 class HorizonOptions(TypedDict, total=False):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Required, TypedDict
 from riskwise.options.cohort import CohortOptions, FileOptions, ImputationOptions
 from riskwise.options.families import FamilyOptions
 from riskwise.options.output import OutputOptions
-from riskwise.options.values import FilePath, Many
+from riskwise.specs import FilePath, Many
 
 TimeUnit = Literal["years", "months", "days"]
 

@@ -2,7 +2,7 @@
 
 from typing import Annotated, TypedDict
 
-from riskwise.options.values import FilePath
+from riskwise.specs import FilePath
 
 
 class OutputOptions(TypedDict, total=False):

@@ -3,7 +3,7 @@
 from typing import Annotated, Required
 
 from riskwise.options.output import OutputOptions
-from riskwise.options.values import FilePath, Many, Probability, Source
+from riskwise.specs import FilePath, Many, Probability, Source
 
 
 class RegistryOptions(OutputOptions, total=False):

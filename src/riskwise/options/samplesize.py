@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from riskwise.options.output import OutputOptions
-from riskwise.options.values import Many, Probability
+from riskwise.specs import Many, Probability
 
 
 class PlanningOptions(OutputOptions, total=False):

@@ -6,7 +6,7 @@ from riskwise.options.cohort import CohortOptions
 from riskwise.options.judging import ClockOptions, HorizonOptions
 from riskwise.options.model import TimeUnit
 from riskwise.options.output import OutputOptions
-from riskwise.options.values import FilePath, Many, Probability, Source
+from riskwise.specs import FilePath, Many, Probability, Source
 
 
 class RecalibrateOptions(CohortOptions, HorizonOptions, ClockOptions, OutputOptions, total=False):

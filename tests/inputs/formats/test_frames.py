@@ -35,12 +35,12 @@ def test_every_type_gives_the_same_numbers(column):
 @pytest.mark.parametrize("kind", [pd.DataFrame, pa.table])
 def test_results_go_back_to_the_kind_that_came_in(kind):
     source = kind({"x": [1.0], "unused": [[1, 2]]})
-    assert type(read_table(source, ["x"], {}).like_input(pl.DataFrame({"a": [1]}))) is type(source)
+    assert type(read_table(source, ["x"]).like_input(pl.DataFrame({"a": [1]}))) is type(source)
 
 
 def test_a_result_can_take_the_index_of_its_rows():
     source = pd.DataFrame([[1, 0, 0]] * 3, index=["c", "a", "b"], columns=["x", "twice", "twice"])
-    like_input = read_table(source, ["x"], {}).like_input
+    like_input = read_table(source, ["x"]).like_input
     result = pl.DataFrame({"risk": [0.1, 0.2]})
     assert like_input(result, np.array([2, 0]))["risk"].to_dict() == {"b": 0.1, "c": 0.2}
     assert like_input(result).index.tolist() == [0, 1]
@@ -48,13 +48,13 @@ def test_a_result_can_take_the_index_of_its_rows():
 
 @pytest.mark.parametrize("kind", [pl.DataFrame, pl.LazyFrame, pa.record_batch])
 def test_other_kinds_of_table(kind):
-    assert read_table(kind({"x": [1.0, 2.0]}), ["x"], {}).numbers("x").tolist() == [1, 2]
+    assert read_table(kind({"x": [1.0, 2.0]}), ["x"]).numbers("x").tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("source", [[1, 2], np.ones((2, 2)), pd.Series([1]), None])
 def test_what_is_no_table_is_refused(source):
     with pytest.raises(DataError, match="must be a path"):
-        read_table(source, ["x"], {})
+        read_table(source, ["x"])
 
 
 def test_floats_are_not_copied():

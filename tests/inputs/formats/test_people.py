@@ -25,7 +25,7 @@ def read(request, tmp_path, monkeypatch):
                 for number, line in enumerate(lines):
                     cells = [int(cell) if cell.isdigit() else cell for cell in line.split(",")]
                     sheet.write_row(number + 1, 2, cells)
-        opened = sources.open_source(path, Wanted(columns), {})
+        opened = sources.open_source(path, Wanted(columns))
         return pl.concat(opened.frames).height, " ".join(opened.notes)
 
     return count_and_notes

@@ -17,7 +17,7 @@ FRAME = pl.DataFrame({"=name": TEXTS, "x": [-0.1, 1 / 3, None, 1.0, 2.0, 3.0]})
 def test_pieces_make_one_file(tmp_path, suffix):
     path = tmp_path / f"out.{suffix}"
     write_table(iter([FRAME[:2], FRAME[2:]]), path)
-    numbers = read_table(path, ["x"], {}).numbers("x")
+    numbers = read_table(path, ["x"]).numbers("x")
     assert numbers == pytest.approx(FRAME["x"].to_numpy(), nan_ok=True, rel=1e-15)
     assert list(tmp_path.iterdir()) == [path]
 
@@ -78,5 +78,5 @@ def test_columns_pass_through_predict_as_they_were(tmp_path, suffix):
     people = {"id": ["1.1", "1.10"], "card": ["1" * 18, "1" * 17 + "2"], "zip": ["007", "7"]}
     pl.DataFrame(people | {"x": [1, 2]}).write_csv(tmp_path / "in.csv")
     riskwise.predict(model, tmp_path / "in.csv", output=tmp_path / f"out.{suffix}")
-    kept = read_table(tmp_path / f"out.{suffix}", ["x"], {}, keep_all=True).frame
+    kept = read_table(tmp_path / f"out.{suffix}", ["x"], keep_all=True).frame
     assert kept.select(*people).to_dict(as_series=False) == people

@@ -127,9 +127,7 @@ def test_labelled_codes_are_categories_and_partly_labelled_ones_need_a_choice():
 
 def test_splines_match_hmisc():
     # Hmisc::rcspline.eval(x, nk = k, knots.only = TRUE)
-    gbsg = read_table(
-        Path(__file__).parents[2] / "reference/data/fit_gbsg.csv", ["age", "nodes"], {}
-    )
+    gbsg = read_table(Path(__file__).parents[2] / "reference/data/fit_gbsg.csv", ["age", "nodes"])
     assert encoded("rcs(age, 3) + rcs(nodes, 5)", gbsg).knots == {
         "rcs(age)": (40, 53, 65),
         "rcs(nodes)": (1, 2, 3, 6, 16),

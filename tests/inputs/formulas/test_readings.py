@@ -89,7 +89,7 @@ def test_strata_offsets_and_ranges_are_read_alike():
 @pytest.mark.parametrize("rows", [1, 2, 6])
 def test_batches_agree_on_what_is_a_gap(formula, fit, gaps, rows):
     new = {"x": ["1", "1", "Unknown", "Unknown", "?", "?"]}
-    batches = read_batches(new, ["x"], {}, rows=rows, levels=levels_in([learnt(formula, fit)]))
+    batches = read_batches(new, ["x"], rows=rows, levels=levels_in([learnt(formula, fit)]))
     assert np.concatenate([batch.gaps("x") for batch in batches]).tolist() == gaps
 
 

@@ -16,7 +16,7 @@ from riskwise.inputs.column import folded
 from riskwise.inputs.families.genotypes import Gene, is_typed
 from riskwise.inputs.follow_up import ages_in_years
 from riskwise.inputs.table import Table
-from riskwise.options.values import Source, listed
+from riskwise.specs import Source, listed
 
 # Each standard column's name, and its name in PLINK.
 STANDARD = {"family": "FID", "id": "IID", "father": "PAT", "mother": "MAT", "sex": "SEX"}

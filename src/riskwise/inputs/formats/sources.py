@@ -18,15 +18,19 @@ from riskwise.inputs.formats.header import Wanted
 from riskwise.inputs.formats.opened import Opened
 from riskwise.inputs.formats.statistical import READERS, open_statistical
 from riskwise.inputs.formats.workbook import open_workbook
-from riskwise.options.cohort import FileOptions
-from riskwise.options.values import Source
+from riskwise.inputs.specs import PLAIN_FILE, FileSpec
+from riskwise.specs import Source
 
 BLOCK_BYTES = 8 * 2**20
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _PARQUET_ROWS = 500_000
 
 
-def open_source(source: Source, wanted: Wanted, options: FileOptions) -> Opened:
+def is_workbook(source: Source) -> bool:
+    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in _WORKBOOKS
+
+
+def open_source(source: Source, wanted: Wanted, spec: FileSpec = PLAIN_FILE) -> Opened:
     """A file's format goes by its extension. Any that is not known is delimited text."""
     if not isinstance(source, str | os.PathLike):
         from riskwise.inputs.formats.frames import open_frame  # a file need not wait for Narwhals
@@ -38,12 +42,11 @@ def open_source(source: Source, wanted: Wanted, options: FileOptions) -> Opened:
         raise DataError(f"There is no file {str(path)!r}.")
     if suffix in (".rds", ".rdata", ".rda"):
         raise DataError(f"Cannot read R's own format, {str(path)!r}. Save it as CSV or Parquet.")
-    # With --validation there are two files, of which only one need be a workbook.
-    if "sheet" in options and suffix not in _WORKBOOKS and "validation" not in options:
+    if spec.sheet and not is_workbook(path):
         raise DataError(f"--sheet is for a workbook, and {str(path)!r} is not one.")
     with _reading(path):
         if suffix in _WORKBOOKS:
-            return open_workbook(path, wanted, options.get("sheet"))
+            return open_workbook(path, wanted, spec.sheet)
         if suffix in READERS:
             return open_statistical(path, wanted)
         if suffix in (".parquet", ".pq"):

@@ -10,7 +10,7 @@ import polars as pl
 
 from riskwise.errors import DataError
 from riskwise.files import replacing
-from riskwise.options.values import FilePath
+from riskwise.specs import FilePath
 
 _FORMULA = r"^\s*[=+\-@]|^[\t\r]"
 _SIGNED_NUMBER = r"^\s*[+-]([0-9.,]*([eE][+-]?[0-9]+)?\s?%?)\s*$"

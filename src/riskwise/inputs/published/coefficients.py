@@ -9,7 +9,7 @@ from riskwise.inference.arrays import Floats
 from riskwise.inputs.limits import OLDEST
 from riskwise.inputs.published.rates import band_edges
 from riskwise.inputs.table import read_table
-from riskwise.options.values import Source
+from riskwise.specs import Source
 
 
 class Coefficients(NamedTuple):
@@ -24,9 +24,7 @@ def read_coefficients(source: Source, covariance: Source | None) -> tuple[Coeffi
     """The table, and notes on how it was read."""
     with naming("--coefficients"):
         optional = ("se", "from_age", "to_age")
-        table = read_table(
-            source, ("term", "estimate"), {}, optional=optional, identifiers=["term"]
-        )
+        table = read_table(source, ("term", "estimate"), optional=optional, identifiers=["term"])
         table.refuse("term", table.gaps("term"), "is a gap, where a column's name is needed")
         terms = tuple(table.spelt("term", row) for row in range(len(table)))
         intercept = np.array([term.strip("()").lower() == "intercept" for term in terms])
@@ -71,7 +69,7 @@ def labelled(terms: tuple[str, ...], from_age: Floats) -> list[str]:
 
 def read_covariance(source: Source, names: list[str]) -> Floats:
     """From a table with a row and a column for each name, in any order."""
-    table = read_table(source, ("term", *names), {}, identifiers=["term"])
+    table = read_table(source, ("term", *names), identifiers=["term"])
     rows = [table.spelt("term", row) for row in range(len(table))]
     for name in names:
         if rows.count(name) != 1:

@@ -12,7 +12,7 @@ from riskwise.inputs.formulas.formula import Factor, Formula
 from riskwise.inputs.formulas.names import key_of, parts_of
 from riskwise.inputs.formulas.readings import Reading
 from riskwise.inputs.table import read_table
-from riskwise.options.values import flag, listed
+from riskwise.specs import flag, listed
 from riskwise.words import some
 
 Terms = dict[str, float]
@@ -28,7 +28,7 @@ def read_terms(options: Mapping[str, Any]) -> tuple[Terms, Terms]:
         return {term: number("coefficient", value) for term, value in given.items()}, means
     with naming("--coefficients"):
         source, columns = options["coefficients"], ("term", "estimate")
-        table = read_table(source, columns, {}, optional=["mean"], identifiers=["term"])
+        table = read_table(source, columns, optional=["mean"], identifiers=["term"])
         table.refuse("term", table.gaps("term"), "is a gap, where a term's name is needed")
         terms = [table.spelt("term", row) for row in range(len(table))]
         _refuse_repeats(terms)

@@ -8,7 +8,7 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
 from riskwise.inputs.limits import OLDEST
 from riskwise.inputs.table import Table, read_table
-from riskwise.options.values import Source
+from riskwise.specs import Source
 
 _AGES = ("from_age", "to_age")
 
@@ -24,7 +24,7 @@ class Bands:
 
 def read_rates(source: Source) -> Bands:
     """Events per person-year."""
-    table = read_table(source, (*_AGES, "rate"), {})
+    table = read_table(source, (*_AGES, "rate"))
     rate = table.filled("rate")
     table.refuse("rate", rate < 0, "is negative")
     # Only mortality in extreme old age comes near one event a year.
@@ -38,7 +38,7 @@ def read_rates(source: Source) -> Bands:
 
 
 def read_attributable_risks(source: Source) -> Bands:
-    table = read_table(source, (*_AGES, "attributable_risk"), {})
+    table = read_table(source, (*_AGES, "attributable_risk"))
     share = table.filled("attributable_risk")
     table.refuse("attributable_risk", share >= 1, "is not below 1. Give a fraction, as 0.42")
     return _bands(table, share)

@@ -34,10 +34,10 @@ from riskwise.models.base import (
 from riskwise.models.censoring_terms import TESTED, declared_covariates, detected
 from riskwise.models.predictor import Predictor, Regressors, naming_columns, regressors
 from riskwise.models.risks import Risks, Span
-from riskwise.options.values import listed
 from riskwise.outcomes.censoring import GroupedCensoring
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.outcome import Censored, censored_by, outcome_at
+from riskwise.specs import listed
 
 Link = Literal["logit", "cloglog"]
 

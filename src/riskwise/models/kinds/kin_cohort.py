@@ -10,10 +10,11 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints, quadratic, sum_by
 from riskwise.inference.intervals import REAL, Z
 from riskwise.inference.mendel import relative_genotypes
-from riskwise.inputs.cohort import Cohort, read_cohort
+from riskwise.inputs.cohort import Cohort, CohortSpec, read_cohort
 from riskwise.inputs.families.genotypes import Gene, is_typed, learn_gene
 from riskwise.inputs.families.relatives import read_relations
 from riskwise.inputs.follow_up import ages_in_years
+from riskwise.inputs.specs import FileSpec
 from riskwise.inputs.table import Table, read_batches
 from riskwise.models.base import Fit, Fittable, Spec
 from riskwise.models.families import kin_estimators as estimators
@@ -21,10 +22,9 @@ from riskwise.models.families.kin_estimators import Relatives
 from riskwise.models.families.penetrance import GROUPS, penetrance_rows
 from riskwise.models.hazards.piecewise import ages_within, overlaps
 from riskwise.models.risks import Risks, Span
-from riskwise.options.cohort import FileOptions
-from riskwise.options.values import Source, listed, probability
 from riskwise.outcomes.events import CAUSE
 from riskwise.rows import Row
+from riskwise.specs import Source, listed, probability
 
 _FEWEST_FAMILIES = 10  # of each group: with fewer, resampling them says little
 
@@ -51,10 +51,10 @@ class KinCohortModel(Fittable):
         return (*self.gene.columns, self.relation)
 
     def read_people(
-        self, source: Source, also: Iterable[str], options: FileOptions, *, keep_all: bool
+        self, source: Source, also: Iterable[str], file: FileSpec, *, keep_all: bool
     ) -> Iterator[Table]:
         columns = [*self.gene.columns, *also]
-        return read_batches(source, columns, options, optional=[self.relation], keep_all=keep_all)
+        return read_batches(source, columns, file, optional=[self.relation], keep_all=keep_all)
 
     def gaps(self, table: Table) -> dict[str, Bools]:
         return {name: table.gaps(name) for name in self.columns if name in table}
@@ -95,7 +95,9 @@ class KinCohortModel(Fittable):
     def read(cls, source: Source, spec: Spec) -> Cohort:
         options: Any = spec.options
         columns = [*listed(options["genotype"]), options["relation"]]
-        cohort = read_cohort(source, options | {"cluster": options["family"]}, columns)
+        cohort = read_cohort(
+            source, CohortSpec.of(options | {"cluster": options["family"]}), columns
+        )
         typed = is_typed(_gene(cohort.table, options).possible(cohort.table))
         if typed.all():
             return cohort

@@ -13,7 +13,7 @@ from riskwise.inference.arrays import Bools, Floats, Ints, standard_errors
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import POSITIVE
 from riskwise.inference.logistic import expit
-from riskwise.inputs.cohort import Cohort
+from riskwise.inputs.cohort import Cohort, CohortSpec
 from riskwise.inputs.families.genotypes import is_typed, learn_gene
 from riskwise.inputs.families.pedigree import (
     STANDARD,
@@ -26,6 +26,7 @@ from riskwise.inputs.families.pedigree import (
     with_header,
 )
 from riskwise.inputs.flow import Flow
+from riskwise.inputs.specs import FileSpec
 from riskwise.inputs.status import read_marks
 from riskwise.inputs.table import Table, read_table
 from riskwise.models.base import Fit, Fittable, Spec
@@ -33,10 +34,9 @@ from riskwise.models.families.pedigree_fit import estimate
 from riskwise.models.families.pedigree_likelihood import Likelihood, cumulative_hazards
 from riskwise.models.families.penetrance import GROUPS, penetrance_rows
 from riskwise.models.risks import Risks, Span
-from riskwise.options.cohort import FileOptions
-from riskwise.options.values import Source, listed, probability
 from riskwise.outcomes.events import Events
 from riskwise.rows import Row
+from riskwise.specs import Source, listed, probability
 
 _NUDGE = 1e-6
 _CERTAIN = 700.0  # log odds
@@ -78,14 +78,12 @@ class SegregationModel(Fittable):
         return True
 
     def read_people(
-        self, source: Source, also: Iterable[str], options: FileOptions, *, keep_all: bool
+        self, source: Source, also: Iterable[str], file: FileSpec, *, keep_all: bool
     ) -> Iterator[Table]:
         """One batch, as a person's relatives may lie anywhere."""
         columns, named = [*self.columns, *also], self.layout.identifiers
         source = with_header(source)
-        yield self._peeled(
-            read_table(source, columns, options, keep_all=keep_all, identifiers=named)
-        )
+        yield self._peeled(read_table(source, columns, file, keep_all=keep_all, identifiers=named))
 
     def gaps(self, table: Table) -> dict[str, Bools]:
         return {}
@@ -143,17 +141,19 @@ class SegregationModel(Fittable):
         genotype = listed(options.get("genotype"))
         named = [options[k] for k in (*STANDARD, "event", "time", "proband") if k in options]
         usual = [name for pair in STANDARD.items() if pair[0] not in options for name in pair]
+        read = CohortSpec.of(options)
         source, columns = with_header(source), [*named, *genotype]
         # The first reading finds the columns, so that the second can take ids letter for letter.
-        names = standard_names(read_table(source, columns, options, optional=usual), options)
+        names = standard_names(read_table(source, columns, read.file, optional=usual), options)
         identifiers = [name for role, name in names.items() if role != "sex"]
-        table = read_table(source, [*names.values(), *columns], options, identifiers=identifiers)
+        table = read_table(source, [*names.values(), *columns], read.file, identifiers=identifiers)
         dominant = options.get("inheritance") != "recessive"
         gene = learn_gene(table, genotype, options.get("variant"), dominant=dominant)
         layout = learn_layout(table, options, gene)
         people = read_pedigrees(table, layout)
         status = people.affected.astype(np.intp)
         return PedigreeCohort(
+            spec=read,
             table=table,
             events=Events(status=status, causes=(layout.affected,), time=people.age),
             design=Design(weight=np.ones(len(table))),

@@ -9,11 +9,11 @@ import polars as pl
 
 from riskwise.errors import DataError
 from riskwise.files import check_output, replacing
-from riskwise.options.values import FilePath
 from riskwise.provenance import Call
 from riskwise.reports.document import Document, figures_of
 from riskwise.reports.manuscript.colophon import colophon
 from riskwise.reports.plots.canvas import rendered
+from riskwise.specs import FilePath
 
 
 def write_report(

@@ -6,9 +6,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from riskwise.options.values import listed
 from riskwise.provenance import WRITTEN, Call, Stamp, file_in, stamp
 from riskwise.reports.document import Block, Paragraph, Section
+from riskwise.specs import listed
 from riskwise.version import __version__
 
 TITLE = "How to repeat this"

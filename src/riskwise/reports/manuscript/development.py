@@ -8,13 +8,13 @@ from riskwise.inputs.characteristics import Characteristics
 from riskwise.inputs.flow import Flow
 from riskwise.models.base import Model, Spec
 from riskwise.models.kinds.imputed import ImputedModel
-from riskwise.options.values import flag
 from riskwise.reports.document import Document, Section
 from riskwise.reports.manuscript import participants, tripod
 from riskwise.reports.manuscript.methods import POOLED_BY_RUBIN, left_out
 from riskwise.reports.manuscript.references import methods_section
 from riskwise.reports.numbers import people, significant
 from riskwise.rows import Row, select
+from riskwise.specs import flag
 from riskwise.version import __version__
 from riskwise.words import listing
 

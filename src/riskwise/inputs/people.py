@@ -1,5 +1,6 @@
-"""A nested case-control sample as a weighted sample of its cohort."""
+"""A cohort with one row for each person, as judging risks needs."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -7,9 +8,43 @@ import numpy as np
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats, Ints, sum_by
 from riskwise.inference.two_phase import risk_set_sample
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.matched import varies
+from riskwise.inputs import limits
+from riskwise.inputs.cohort import Cohort, CohortSpec, read_cohort
+from riskwise.inputs.sampling.base import varies
+from riskwise.inputs.sampling.matched import Matched
+from riskwise.inputs.table import Levels
 from riskwise.outcomes.events import CAUSE
+from riskwise.specs import Source
+
+_MOST_WRITTEN_OUT = 10_000_000
+
+
+def read_people(
+    source: Source, spec: CohortSpec, columns: Iterable[str], levels: Levels | None = None
+) -> Cohort:
+    cohort = read_cohort(source, spec, columns, levels)
+    if isinstance(spec.sampling, Matched):
+        people = as_weighted_sample(cohort)
+        return replace(people, spec=replace(spec, outcome=spec.sampling.own_outcome(spec.outcome)))
+    if cohort.person is not None and cohort.person.max() + 1 < cohort.person.size:
+        raise DataError(
+            f"--id {spec.sampling.id!r} repeats, and a risk is judged on one row for each person. "
+            "Keep each person's row at the time of prediction, with their whole follow-up."
+        )
+    return cohort
+
+
+def one_row_each(cohort: Cohort) -> Cohort:
+    """A cohort with its counts written out, so that a row's people can go to different folds."""
+    count, spec = cohort.design.count, cohort.spec
+    if count is None:
+        return cohort
+    limits.check_limit("People to cross-validate", int(count.sum()), _MOST_WRITTEN_OUT)
+    table = cohort.table.take(np.repeat(np.arange(count.size), count.astype(np.intp)))
+    uncounted = replace(spec, sampling=replace(spec.sampling, count=None))
+    return replace(
+        read_cohort(table, uncounted, table.columns), flow=cohort.flow, notes=cohort.notes
+    )
 
 
 def as_weighted_sample(cohort: Cohort) -> Cohort:
