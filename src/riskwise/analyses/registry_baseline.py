@@ -11,7 +11,7 @@ from riskwise.inference.arrays import Floats, Ints, quadratic
 from riskwise.inference.conditional import fit_conditional
 from riskwise.inference.intervals import Z
 from riskwise.inference.logistic import expit, fit_logistic
-from riskwise.inputs.cohort import Cohort, CohortSpec, read_cohort
+from riskwise.inputs.cohort import STACKED, Cohort, CohortSpec, read_cohort
 from riskwise.inputs.follow_up import ages_in_years
 from riskwise.inputs.published.rates import Bands, read_attributable_risks
 from riskwise.inputs.table import Table, read_table
@@ -190,7 +190,7 @@ def _read_sample(source: str, options: Mapping[str, Any], columns: tuple[str, ..
         )
     # Marked as all alike, these rows get a cohort's checks of gaps and weights.
     spec = CohortSpec.of(sampling | {"event": "(in the sample)"})
-    table = read_table(options[source], (*spec.sampling.columns, *columns))
+    table = read_table(options[source], (*spec.sampling.columns, *columns), if_present=STACKED)
     marked = table.with_numbers("(in the sample)", np.ones(len(table)))
     return read_cohort(marked, spec, columns)
 

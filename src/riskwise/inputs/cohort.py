@@ -20,7 +20,7 @@ from riskwise.inputs.table import Levels, Table, read_table
 from riskwise.outcomes.events import CAUSE, Events
 from riskwise.specs import Source, Spec
 
-_IMPUTATION = (".imp", "_mi_m", "_Imputation_", "Imputation_")  # from mice, Stata, SAS and SPSS
+STACKED = (".imp", "_mi_m", "_Imputation_", "Imputation_")  # from mice, Stata, SAS and SPSS
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,13 +116,13 @@ def read_columns(
         (*measured, *identifiers),
         spec.file,
         identifiers=identifiers,
-        if_present=(*_IMPUTATION, *if_present),
+        if_present=(*STACKED, *if_present),
         levels=levels,
     )
 
 
 def _refuse_stacked(table: Table) -> None:
-    for name in _IMPUTATION:
+    for name in STACKED:
         if name in table and table.groups(name).max() > 0:
             raise DataError(
                 f"Column {name!r} has several values, so these are stacked imputations. Read as "

@@ -75,6 +75,12 @@ def against_best_policy(pair: tuple[Check, Check]) -> tuple[Check, ...]:
     return (pair[z > 0],)
 
 
+def nearest_policy(part: Assessment, model: str, threshold: float) -> str:
+    """Whom the simple policy treats against which the model stands least surely."""
+    pairs = (p for p in against_policies(part, [model]) if p[0].row.threshold == threshold)
+    return next(("no one" if none.z <= every.z else "everyone" for none, every in pairs), "")
+
+
 def leads(part: Assessment, model: str, at: Row) -> bool:
     """Whether the model's estimated net benefit is above both simple policies' at a threshold."""
     own = (r for r in _decisions(part) if (r.model, r.versus) == (model, None))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from riskwise.measures.assessment import Assessment
+from riskwise.measures.checks import nearest_policy
 from riskwise.measures.claims import COMPLETE, OWN_DATA, THIN_FOLLOW_UP, Claim, claims_of
 from riskwise.measures.study import Study
 from riskwise.reports.document import Paragraph
@@ -159,10 +160,10 @@ def _against_simple_policies(
     part: Assessment, models: Sequence[str], threshold: float, claims: list[Claim]
 ) -> Iterator[Paragraph]:
     useful = "better than treating everyone or no one"
-    policy = "everyone" if part.judge.panel.outcome.risk.value > threshold else "no one"
     by_standing: dict[str, list[str]] = {}
     for model in models:
         own = {c.claim: c for c in claims if (c.model, c.threshold) == (model, threshold)}
+        policy = nearest_policy(part, model, threshold)
         standing = useful if "useful" in own else f"not clearly better than treating {policy}"
         standing = f"worse than {_policy(own['harmful'])}" if "harmful" in own else standing
         if "withheld" not in own:
