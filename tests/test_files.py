@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from riskwise import DataError
-from riskwise.files import replacing
+from riskwise.runtime.files import replacing
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX permissions")
 

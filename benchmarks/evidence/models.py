@@ -12,7 +12,7 @@ import numpy as np
 
 import riskwise
 from riskwise.inference.arrays import Floats
-from riskwise.inference.logistic import expit, logit
+from riskwise.inference.links import expit, logit
 from riskwise.rows import select
 
 Check = tuple[str, float, float, float, float]

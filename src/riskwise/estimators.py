@@ -10,9 +10,9 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_data
 
 import riskwise
+from riskwise.data.table import read_table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.inputs.table import read_table
 from riskwise.models.kinds import class_of
 from riskwise.models.prediction import predict_risks, span_after
 from riskwise.models.risks import Span

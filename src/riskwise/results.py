@@ -5,20 +5,20 @@ Every `Result` has `.rows`, `.notes`, `.table()`, `.plot()`, `.report(path)`,
 `Comparison` `.people()`, and a `ModelResult` `.model` and `.save(path)`. The rest is internal.
 """
 
-from riskwise.analyses.compare import Comparison
-from riskwise.analyses.enrich import Enrichment
-from riskwise.analyses.equation import Equation
-from riskwise.analyses.evaluate import Evaluation
-from riskwise.analyses.fit import Fitted
-from riskwise.analyses.predict import Prediction
-from riskwise.analyses.recalibrate import Recalibration
-from riskwise.analyses.reclassify import Reclassification
-from riskwise.analyses.registry import Registry
-from riskwise.analyses.result import ModelResult, Result
-from riskwise.analyses.samplesize import SampleSize
-from riskwise.measures.claims import Claim
+from riskwise.commands.compare import Comparison
+from riskwise.commands.enrich import Enrichment
+from riskwise.commands.equation import Equation
+from riskwise.commands.evaluate import Evaluation
+from riskwise.commands.fit import Fitted
+from riskwise.commands.predict import Prediction
+from riskwise.commands.recalibrate import Recalibration
+from riskwise.commands.reclassify import Reclassification
+from riskwise.commands.registry import Registry
+from riskwise.commands.result import ModelResult, Result
+from riskwise.commands.samplesize import SampleSize
 from riskwise.models.base import Model
 from riskwise.rows import Row
+from riskwise.validation.claims import Claim
 
 __all__ = [
     "Claim",

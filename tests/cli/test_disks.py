@@ -18,7 +18,7 @@ FIT = ["fit", MGUS, "--model", "logistic", "--formula", "age", "--event", "death
 MAIN = "from riskwise.cli.main import main; raise SystemExit(main())"
 LOOP = """
 import numpy as np
-from riskwise.inference.compiled import compiled
+from riskwise.runtime.compiled import compiled
 
 @compiled
 def total(values):

@@ -91,7 +91,7 @@ def test_ctrl_c_ends_quietly(monkeypatch, capsys):
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("riskwise.analyses.evaluate.run", interrupt)
+    monkeypatch.setattr("riskwise.commands.evaluate.run", interrupt)
 
     assert main(PIMA) == 130
     assert "Traceback" not in capsys.readouterr().err

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from riskwise.data.cohort import CohortSpec, read_cohort
 from riskwise.inference.estimate import mean
 from riskwise.inference.two_phase import risk_set_sample
-from riskwise.inputs.cohort import CohortSpec, read_cohort
 
 ROW = np.arange(1, 25)
 DATA = {

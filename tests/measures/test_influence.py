@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from riskwise.measures import enrichment
 from riskwise.measures.catalogue import MEASURES
-from riskwise.measures.findings import Finding, Panel
-from riskwise.measures.plan import Plan
-from riskwise.measures.questions import everything
+from riskwise.planning import enrichment
+from riskwise.validation.findings import Finding, Panel
+from riskwise.validation.plan import Plan
+from riskwise.validation.questions import everything
 from tests.cohorts import KINDS, cohort, outcome_of
 
 # These hang on a quantile or an estimated cut, which moves in jumps.

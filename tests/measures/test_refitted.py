@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from riskwise.inference.design import Design
-from riskwise.measures.findings import Finding, Known, Panel
-from riskwise.measures.refitted import Resampled
 from riskwise.outcomes.outcome import Outcome
+from riskwise.validation.findings import Finding, Known, Panel
+from riskwise.validation.refitted import Resampled
 
 Z, T_4 = 1.959964, 2.776445  # the normal quantile, and Student's on 4 degrees of freedom
 RERUNS = (1, 2, 3, 4, 5)  # whose standard deviation is √2.5

@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 import riskwise
-from riskwise.analyses.risk_columns import read_predictors
-from riskwise.inputs.cohort import CohortSpec
-from riskwise.inputs.people import read_people
-from tests.analyses.test_saved_model import OUTCOME, by_age, people
+from riskwise.commands.risk_columns import read_predictors
+from riskwise.data.cohort import CohortSpec
+from riskwise.data.people import read_people
+from tests.commands.test_saved_model import OUTCOME, by_age, people
 from tests.fitting import DATA
 from tests.models.test_file import SAVED_2
 from tests.test_combinations import population, sampled

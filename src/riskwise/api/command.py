@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any, ParamSpec, TypeVar
 
 from riskwise.errors import DataError
-from riskwise.files import check_output
-from riskwise.provenance import WRITTEN, Call, file_in, spelt, stamp
+from riskwise.runtime.files import check_output
+from riskwise.runtime.provenance import WRITTEN, Call, file_in, spelt, stamp
 from riskwise.specs import flag, listed
 
 P = ParamSpec("P")
@@ -43,7 +43,7 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
         inputs = {path: stamp(path) for path in _files_read(given)}
         _check_outputs(options, inputs)
 
-        from riskwise.inference.threads import serial_algebra
+        from riskwise.runtime.threads import serial_algebra
 
         with serial_algebra():
             result: Any = function(*positional, **options)

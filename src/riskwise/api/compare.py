@@ -8,8 +8,8 @@ from riskwise.options.enrich import EnrichOptions
 from riskwise.specs import Source
 
 if TYPE_CHECKING:
-    from riskwise.analyses.compare import Comparison
-    from riskwise.analyses.enrich import Enrichment
+    from riskwise.commands.compare import Comparison
+    from riskwise.commands.enrich import Enrichment
 
 
 @command
@@ -21,7 +21,7 @@ def compare(
 
     From Python, `old` or `new` may be a pair of a scikit-learn-style classifier and its inputs.
     """
-    from riskwise.analyses.compare import run
+    from riskwise.commands.compare import run
 
     return run(data, options)
 
@@ -32,6 +32,6 @@ def enrich(
     **options: Unpack[EnrichOptions],
 ) -> "Enrichment":
     """What enrolling only those at high risk does for a trial's size, screening and cost."""
-    from riskwise.analyses.enrich import run
+    from riskwise.commands.enrich import run
 
     return run(data, options)

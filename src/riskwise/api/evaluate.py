@@ -8,8 +8,8 @@ from riskwise.options.output import OutputOptions
 from riskwise.specs import Source
 
 if TYPE_CHECKING:
-    from riskwise.analyses.evaluate import Evaluation
-    from riskwise.analyses.reclassify import Reclassification
+    from riskwise.commands.evaluate import Evaluation
+    from riskwise.commands.reclassify import Reclassification
 
 
 @command
@@ -18,7 +18,7 @@ def evaluate(
     **options: Unpack[EvaluateOptions],
 ) -> "Evaluation":
     """Judge predicted risks: is each model valid, and which should be used?"""
-    from riskwise.analyses.evaluate import run
+    from riskwise.commands.evaluate import run
 
     return run(data, options)
 
@@ -29,7 +29,7 @@ def reclassify(
     **options: Unpack[ReclassifyOptions],
 ) -> "Reclassification":
     """Compare two ordered scores, such as BI-RADS or a published table's categories."""
-    from riskwise.analyses.reclassify import run
+    from riskwise.commands.reclassify import run
 
     return run(data, options)
 
@@ -37,6 +37,6 @@ def reclassify(
 @command
 def demo(**options: Unpack[OutputOptions]) -> "Evaluation":
     """Judge two breast cancer models on a real cohort, and write riskwise-demo.html."""
-    from riskwise.analyses.demo import run
+    from riskwise.commands.demo import run
 
     return run(options)

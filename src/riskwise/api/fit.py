@@ -7,7 +7,7 @@ from riskwise.options.model import FitOptions
 from riskwise.specs import FilePath, Source
 
 if TYPE_CHECKING:
-    from riskwise.analyses.fit import Fitted
+    from riskwise.commands.fit import Fitted
     from riskwise.models.base import Model
 
 
@@ -17,7 +17,7 @@ def fit(
     **options: Unpack[FitOptions],
 ) -> "Fitted":
     """Fit a model of absolute risk to a cohort, or to a sample of one."""
-    from riskwise.analyses.fit import run
+    from riskwise.commands.fit import run
 
     return run(data, options)
 

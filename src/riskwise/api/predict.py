@@ -7,7 +7,7 @@ from riskwise.options.model import PredictOptions
 from riskwise.specs import Source
 
 if TYPE_CHECKING:
-    from riskwise.analyses.predict import Prediction
+    from riskwise.commands.predict import Prediction
 
 
 @command
@@ -17,6 +17,6 @@ def predict(
     **options: Unpack[PredictOptions],
 ) -> "Prediction":
     """Give each person's risk, with an interval."""
-    from riskwise.analyses.predict import run
+    from riskwise.commands.predict import run
 
     return run(model, data, options)

@@ -6,12 +6,12 @@ from riskwise.api.command import command
 from riskwise.options.registry import RegistryOptions
 
 if TYPE_CHECKING:
-    from riskwise.analyses.registry import Registry
+    from riskwise.commands.registry import Registry
 
 
 @command
 def registry(**options: Unpack[RegistryOptions]) -> "Registry":
     """Build an absolute-risk model from relative risks and a population's rates."""
-    from riskwise.analyses.registry import run
+    from riskwise.commands.registry import run
 
     return run(options)

@@ -6,7 +6,7 @@ from riskwise.api.command import command
 from riskwise.options.samplesize import SampleSizeOptions
 
 if TYPE_CHECKING:
-    from riskwise.analyses.samplesize import SampleSize
+    from riskwise.commands.samplesize import SampleSize
 
 
 @command
@@ -15,6 +15,6 @@ def samplesize(
     **options: Unpack[SampleSizeOptions],
 ) -> "SampleSize":
     """How many people a study needs, to develop a risk model or to validate one."""
-    from riskwise.analyses.samplesize import run
+    from riskwise.commands.samplesize import run
 
     return run(study, options)

@@ -7,8 +7,8 @@ from riskwise.options.updating import EquationOptions, RecalibrateOptions
 from riskwise.specs import Source
 
 if TYPE_CHECKING:
-    from riskwise.analyses.equation import Equation
-    from riskwise.analyses.recalibrate import Recalibration
+    from riskwise.commands.equation import Equation
+    from riskwise.commands.recalibrate import Recalibration
 
 
 @command
@@ -18,7 +18,7 @@ def recalibrate(
     **options: Unpack[RecalibrateOptions],
 ) -> "Recalibration":
     """Update a model's intercept or baseline, and perhaps its slope, for a new population."""
-    from riskwise.analyses.recalibrate import run
+    from riskwise.commands.recalibrate import run
 
     return run(model, data, options)
 
@@ -29,6 +29,6 @@ def equation(**options: Unpack[EquationOptions]) -> "Equation":
 
     From Python, `coefficient`, `reference_level`, `mean` and `range` may be dicts.
     """
-    from riskwise.analyses.equation import run
+    from riskwise.commands.equation import run
 
     return run(options)

@@ -1,1 +1,1 @@
-"""Estimates, sampling designs, intervals and solvers, on plain arrays."""
+"""Estimates, sampling designs, intervals and pooling, on plain arrays."""

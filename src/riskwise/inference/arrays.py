@@ -6,7 +6,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from riskwise.inference.threads import LARGE, threaded
+from riskwise.runtime.threads import LARGE, threaded
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]

@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from riskwise.inference.arrays import Floats
-from riskwise.inference.logistic import expit, logit
 
 LinkName = Literal["logit", "cloglog", "hazard"]
 
@@ -15,6 +14,14 @@ class Link(NamedTuple):
     of: Callable[[Floats], Floats]  # from a risk to η
     risk: Callable[[Floats], Floats]  # and back
     slope: Callable[[Floats], Floats]  # d risk / dη, as a function of the risk
+
+
+def expit(x: Floats) -> Floats:
+    return 1 / (1 + np.exp(-np.maximum(x, -700)))
+
+
+def logit(p: Floats) -> Floats:
+    return np.log(p / (1 - p))
 
 
 def _hazard(risk: Floats) -> Floats:

@@ -9,7 +9,7 @@ import numpy as np
 
 from riskwise.inference.arrays import Floats
 from riskwise.inference.intervals import Scale, chi_square_p
-from riskwise.inference.logistic import expit, logit
+from riskwise.inference.links import expit, logit
 
 _WIDEST = 25.0  # τ² of a log or log odds, which has no finite estimate if centres are all or none
 

@@ -8,9 +8,10 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import POSITIVE, PROPORTION, REAL
-from riskwise.inference.logistic import expit, fit_logistic, logit
+from riskwise.inference.links import expit, logit
 from riskwise.measures.catalogue import Step, measure, per_person
 from riskwise.measures.subjects import Scored, finite_logit
+from riskwise.solvers.logistic import fit_logistic
 
 
 @measure(

@@ -9,13 +9,13 @@ import numpy as np
 
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints
-from riskwise.inference.compiled import compiled
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION
 from riskwise.measures.catalogue import measure, per_pair
 from riskwise.measures.subjects import Scored, ranks
 from riskwise.outcomes.events import CAUSE, CENSORED
 from riskwise.outcomes.outcome import Censored, CensoredAtRandom
+from riskwise.runtime.compiled import compiled
 
 
 @compiled

@@ -7,11 +7,11 @@ import numpy as np
 from riskwise.inference.arrays import Floats, sum_by
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION, SIGNED_PROPORTION, Scale, score
-from riskwise.inference.lazy import lazy
 from riskwise.measures.calibration import require_cases_and_noncases
 from riskwise.measures.catalogue import measure, per_pair
 from riskwise.measures.subjects import Scored, ranks
 from riskwise.outcomes.outcome import Censored
+from riskwise.runtime.lazy import lazy
 
 NONCASE, CASE = 0, 1
 

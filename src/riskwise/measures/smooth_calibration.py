@@ -14,11 +14,12 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, blocks, quantiles
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import Scale
-from riskwise.inference.logistic import LogisticFit, expit, fit_logistic
+from riskwise.inference.links import expit
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.measures.calibration import require_cases_and_noncases
 from riskwise.measures.catalogue import measure
 from riskwise.measures.subjects import Scored, finite_logit
+from riskwise.solvers.logistic import LogisticFit, fit_logistic
 
 _DISTANCE = Scale(0, 1)
 _EVEN = (np.arange(50) + 0.5) / 50

@@ -7,9 +7,9 @@ import numpy as np
 
 from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks
 from riskwise.inference.estimate import Estimate
-from riskwise.inference.lazy import lazy
-from riskwise.inference.logistic import logit
+from riskwise.inference.links import logit
 from riskwise.outcomes.outcome import Outcome
+from riskwise.runtime.lazy import lazy
 
 T = TypeVar("T")
 

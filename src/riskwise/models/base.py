@@ -13,14 +13,14 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort, CohortSpec, read_cohort
+from riskwise.data.dates import DAYS_IN
+from riskwise.data.formulas.encoding import Encoding, levels_in
+from riskwise.data.formulas.formula import Formula, parse_formula
+from riskwise.data.specs import FileSpec
+from riskwise.data.table import Table, read_batches
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats
-from riskwise.inputs.cohort import Cohort, CohortSpec, read_cohort
-from riskwise.inputs.dates import DAYS_IN
-from riskwise.inputs.formulas.encoding import Encoding, levels_in
-from riskwise.inputs.formulas.formula import Formula, parse_formula
-from riskwise.inputs.specs import FileSpec
-from riskwise.inputs.table import Table, read_batches
 from riskwise.models.risks import Risks, Span
 from riskwise.models.scope import Scope
 from riskwise.options.model import TimeUnit

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.formulas.encoding import learn_encoding
 from riskwise.models.base import Spec
 from riskwise.models.predictor import Regressors
 from riskwise.outcomes.dropout import LEVEL, Dropout, detect_dropout

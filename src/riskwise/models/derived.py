@@ -6,13 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.specs import FileSpec
+from riskwise.data.table import Table
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.intervals import Z
 from riskwise.inference.links import LINKS, LinkName
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.specs import FileSpec
-from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.risks import Risks, Span
 from riskwise.specs import Source

@@ -5,10 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from riskwise.data.categories import Categories
+from riskwise.data.cohort import Cohort
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.arrays import Floats
-from riskwise.inputs.categories import Categories
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.models.base import Model
 from riskwise.models.digest import digest_of, one_row_a_person
 from riskwise.models.scope import Digest, Summary

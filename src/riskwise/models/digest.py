@@ -11,10 +11,10 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.column import folded
+from riskwise.data.table import Table
 from riskwise.inference.arrays import Floats, blocks
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.column import folded
-from riskwise.inputs.table import Table
 from riskwise.outcomes.events import CAUSE
 
 # Saved models hold digests, so none of these may change.

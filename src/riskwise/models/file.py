@@ -14,11 +14,11 @@ from typing import Any
 import numpy as np
 
 from riskwise.errors import DataError
-from riskwise.files import replacing
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.base import Model
 from riskwise.models.kinds import KINDS, class_of, kind_of
 from riskwise.models.upgrades import UPGRADES
+from riskwise.runtime.files import replacing
 from riskwise.specs import FilePath
 from riskwise.version import __version__
 

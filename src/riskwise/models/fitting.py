@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.dates import holds_dates
+from riskwise.data.formulas.formula import Formula, parse_formula
 from riskwise.errors import DataError
 from riskwise.inference.intervals import few_or_infinite
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.dates import holds_dates
-from riskwise.inputs.formulas.formula import Formula, parse_formula
 from riskwise.models.base import Fit, Fittable, Model, Spec, first_entry
 from riskwise.models.development import digest_for, latest_exit, summary_for
 from riskwise.models.kinds import class_of, fittable, kind_of

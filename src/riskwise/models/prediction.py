@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.specs import FileSpec
+from riskwise.data.table import Table
 from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.specs import FileSpec
-from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.file import load
 from riskwise.models.kinds import kind_of

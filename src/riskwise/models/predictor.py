@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import Encoding, learn_encoding
+from riskwise.data.formulas.formula import Formula
+from riskwise.data.formulas.standardise import Standardised, standardise
+from riskwise.data.limits import FEWEST_PEOPLE
+from riskwise.data.table import Table
 from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Bools, Floats
-from riskwise.inference.newton import NoMaximum
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.formulas.encoding import Encoding, learn_encoding
-from riskwise.inputs.formulas.formula import Formula
-from riskwise.inputs.formulas.standardise import Standardised, standardise
-from riskwise.inputs.limits import FEWEST_PEOPLE
-from riskwise.inputs.table import Table
 from riskwise.models.base import Spec
 from riskwise.outcomes.events import CAUSE
+from riskwise.solvers.newton import NoMaximum
 
 SHAPE = "the shape"  # of a parametric hazard, among the names of its parameters
 _WIDEST = 100.0  # a log hazard ratio beyond which any risk is 0 or 1, and squares still fit a float

@@ -5,10 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats, Ints, rows_by_group
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.derived import Derived
 from riskwise.models.hazards.linear import LinearHazardsModel

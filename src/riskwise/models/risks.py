@@ -7,8 +7,7 @@ import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.intervals import Z, student_factor
-from riskwise.inference.links import LINKS
-from riskwise.inference.logistic import expit
+from riskwise.inference.links import LINKS, expit
 from riskwise.rows import Row
 
 

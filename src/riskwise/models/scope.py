@@ -3,8 +3,8 @@
 from dataclasses import dataclass, replace
 from typing import Self
 
-from riskwise.inputs.dates import DAYS_IN
-from riskwise.inputs.limits import FEWEST_PEOPLE
+from riskwise.data.dates import DAYS_IN
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.options.model import TimeUnit
 
 

@@ -14,11 +14,11 @@ from itertools import pairwise
 import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints, rows_by_group
-from riskwise.inference.cox import fit_cox
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import chi_square_p
 from riskwise.outcomes.events import CENSORED
 from riskwise.outcomes.timeline import COMPETING, KINDS, Timeline, later, ratio
+from riskwise.solvers.cox import fit_cox
 
 
 def _lost(table: Floats) -> Floats:

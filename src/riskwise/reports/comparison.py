@@ -3,17 +3,6 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from riskwise.measures import reclassification
-from riskwise.measures.comparison import (
-    APPARENT,
-    BOOTSTRAP,
-    NOISE,
-    NOISE_APPARENT,
-    Contest,
-    Procedure,
-)
-from riskwise.measures.study import Study
-from riskwise.provenance import Call
 from riskwise.reports import summary as evaluation_summary
 from riskwise.reports import verdict
 from riskwise.reports.document import Block, Document, Figure, Paragraph, Section, Table
@@ -21,6 +10,17 @@ from riskwise.reports.fit import coefficient_tables
 from riskwise.reports.measure_tables import NRI_LABELS, cell, label
 from riskwise.reports.numbers import decimal, level, p_is, percent
 from riskwise.rows import Row, find, select
+from riskwise.runtime.provenance import Call
+from riskwise.validation import reclassification
+from riskwise.validation.comparison import (
+    APPARENT,
+    BOOTSTRAP,
+    NOISE,
+    NOISE_APPARENT,
+    Contest,
+    Procedure,
+)
+from riskwise.validation.study import Study
 from riskwise.words import listing
 
 _SIDE_BY_SIDE = ("calibration_slope", "auc", "scaled_brier", "net_benefit")

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from riskwise.measures.enrichment import Trial
+from riskwise.planning.enrichment import Trial
 from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
 from riskwise.reports.numbers import decimal, level, people, percent, with_interval
 from riskwise.reports.plots.enrichment import draw

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from riskwise.inputs.meanings import Meaning
+from riskwise.data.meanings import Meaning
 from riskwise.reports.document import Paragraph, Table
 from riskwise.words import first_few
 

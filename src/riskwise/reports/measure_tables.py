@@ -6,13 +6,13 @@ from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
-from riskwise.measures.assessment import Assessment
 from riskwise.measures.catalogue import MEASURES
-from riskwise.measures.study import Study
 from riskwise.reports import numbers
 from riskwise.reports.document import Table
 from riskwise.reports.plots.series import observed_risk
 from riskwise.rows import Row, find, select
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.study import Study
 
 NRI_LABELS = {
     "nri_event": "NRI among cases",

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 
-from riskwise.inputs.limits import FEWEST_PEOPLE
-from riskwise.measures.assessment import Assessment
-from riskwise.measures.findings import Omission
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.reports.numbers import level
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.findings import Omission
 from riskwise.words import first_few
 
 _MOST_NAMED = 6

@@ -3,9 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from riskwise.measures.assessment import Assessment
 from riskwise.measures.catalogue import MEASURES as CATALOGUE
-from riskwise.measures.study import Study
 from riskwise.reports.document import Block, Document, Figure, Paragraph, Section, Table, closing
 from riskwise.reports.manuscript import participants
 from riskwise.reports.manuscript.methods import left_out
@@ -15,6 +13,8 @@ from riskwise.reports.plots.canvas import compose
 from riskwise.reports.plots.curves import calibration_of
 from riskwise.reports.summary import counts_sentence
 from riskwise.rows import Row, select
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.study import Study
 from riskwise.version import __version__
 
 BEFORE, AFTER = "before", "after"

@@ -4,10 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
-from riskwise.measures.assessment import Assessment
 from riskwise.measures.catalogue import MEASURES
-from riskwise.measures.study import Study
-from riskwise.measures.subgroups import NEW_CENTRE, POOLED
 from riskwise.reports import verdict
 from riskwise.reports.document import Block, Document, Paragraph, Table
 from riskwise.reports.measure_tables import (
@@ -20,6 +17,9 @@ from riskwise.reports.measure_tables import (
 )
 from riskwise.reports.numbers import p_value, people, percent, with_interval
 from riskwise.rows import Row, find, select
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.study import Study
+from riskwise.validation.subgroups import NEW_CENTRE, POOLED
 from riskwise.words import listing
 
 _HEADLINE = ("oe_ratio", "calibration_slope", "auc", "scaled_brier")

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from riskwise.measures.assessment import Assessment
-from riskwise.measures.checks import nearest_policy
-from riskwise.measures.claims import COMPLETE, OWN_DATA, THIN_FOLLOW_UP, Claim, claims_of
-from riskwise.measures.study import Study
 from riskwise.reports.document import Paragraph
 from riskwise.reports.measure_tables import cell
 from riskwise.reports.numbers import decimal, level, people, percent, places, with_interval
 from riskwise.rows import Row, find
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.checks import nearest_policy
+from riskwise.validation.claims import COMPLETE, OWN_DATA, THIN_FOLLOW_UP, Claim, claims_of
+from riskwise.validation.study import Study
 from riskwise.words import first_few, listing
 
 _MOST_GROUPS = 5  # that are described one by one

@@ -6,7 +6,7 @@ import pytest
 from scipy.integrate import quad
 
 import riskwise
-from riskwise.inputs.table import Table
+from riskwise.data.table import Table
 from riskwise.models.fitting import fit_model, specify
 from riskwise.models.hazards.absolute import accumulate
 from riskwise.models.prediction import cohort_risks, predict_risks, span_after

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints, blocks, quadratic, sum_by
-from riskwise.inference.threads import LARGE, threaded
 from riskwise.models.risks import Risks, Span
+from riskwise.runtime.threads import LARGE, threaded
 
 _CELLS = 32_768  # rows × steps at a time, so that the working arrays stay in the cache
 

@@ -16,8 +16,8 @@ from functools import cached_property
 
 import numpy as np
 
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.arrays import Floats, Ints, sum_by
-from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.models.hazards.blocks import Blocks, lenders
 
 MOST_CELLS = 32

@@ -12,8 +12,8 @@ from typing import Self
 
 import numpy as np
 
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.arrays import Bools, Floats, Ints, sum_by
-from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.models.hazards.cells import round_times, spaced
 
 # In full, a block's total could be searched for the whole-number covariates that give it.

@@ -5,12 +5,10 @@ from functools import cached_property, partial
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.limits import FEWEST_PEOPLE
+from riskwise.data.status import read_marks
 from riskwise.inference.arrays import Bools, Floats, Ints, rows_by_group, sum_by
-from riskwise.inference.conditional import ConditionalFit, fit_conditional
-from riskwise.inference.cox import CoxFit, fit_cox
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.limits import FEWEST_PEOPLE
-from riskwise.inputs.status import read_marks
 from riskwise.models.base import Spec
 from riskwise.models.hazards.baseline import (
     Baseline,
@@ -29,6 +27,8 @@ from riskwise.models.hazards.followed import (
 from riskwise.models.hazards.proportional import Hazard
 from riskwise.models.predictor import Regressors
 from riskwise.outcomes.events import CAUSE
+from riskwise.solvers.conditional import ConditionalFit, fit_conditional
+from riskwise.solvers.cox import CoxFit, fit_cox
 
 _ABSENT = -100.0  # an offset that keeps a case out of the denominators
 

@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.models.risks import Span
 from riskwise.words import some
 

@@ -11,15 +11,15 @@ from functools import partial
 
 import numpy as np
 
+from riskwise.data import limits
+from riskwise.data.cohort import Cohort
 from riskwise.inference.arrays import Bools, Floats, Ints, tail_sums
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import chi_square_row
-from riskwise.inference.risk_sets import RiskSets, risk_sets
-from riskwise.inputs import limits
-from riskwise.inputs.cohort import Cohort
 from riskwise.outcomes.events import CAUSE
 from riskwise.outcomes.timeline import ratio
 from riskwise.rows import Row
+from riskwise.solvers.risk_sets import RiskSets, risk_sets
 
 # From the scores' derivatives in one group's own and competing martingales to their covariance.
 Covariance = Callable[[Floats, Floats], Floats]

@@ -15,10 +15,10 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.table import Table
 from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.intervals import NO_EVENTS, Z
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.hazards.absolute import Hazards, absolute_risks, accumulate, in_pieces
 from riskwise.models.hazards.cells import Cells, beyond_noise

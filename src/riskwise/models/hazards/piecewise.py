@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.inputs.table import Table
 from riskwise.models.risks import Span
 
 

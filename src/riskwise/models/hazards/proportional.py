@@ -7,10 +7,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.table import Table
 from riskwise.inference.arrays import Floats, Ints, dense_ranks, rows_by_group
 from riskwise.inference.intervals import NO_EVENTS
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
 from riskwise.models.hazards.baseline import MOST_CELLS, Baseline

@@ -13,14 +13,14 @@ from collections.abc import Callable
 import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints, sum_by, tail_sums
-from riskwise.inference.cox import CoxFit, PartialLikelihood, fit_cox
 from riskwise.inference.design import Design
-from riskwise.inference.newton import maximise
-from riskwise.inference.risk_sets import Lingering, risk_sets
-from riskwise.inference.weighted_sets import Spans, WeightedSets
 from riskwise.outcomes.censoring import GroupedCensoring, KaplanMeierCensoring
 from riskwise.outcomes.events import CAUSE
 from riskwise.outcomes.timeline import COMPETING, Timeline, later, ratio
+from riskwise.solvers.cox import CoxFit, PartialLikelihood, fit_cox
+from riskwise.solvers.newton import maximise
+from riskwise.solvers.risk_sets import Lingering, risk_sets
+from riskwise.solvers.weighted_sets import Spans, WeightedSets
 
 Influence = Callable[[slice], Floats]
 

@@ -15,6 +15,9 @@ from itertools import combinations_with_replacement
 
 import numpy as np
 
+from riskwise.data import limits
+from riskwise.data.cohort import Cohort
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import (
     Bools,
@@ -27,10 +30,6 @@ from riskwise.inference.arrays import (
     sum_by,
 )
 from riskwise.inference.intervals import REAL
-from riskwise.inference.risk_sets import risk_sets
-from riskwise.inputs import limits
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.models.base import (
     CASE_COHORT,
     CAUSE_SPECIFIC,
@@ -49,6 +48,7 @@ from riskwise.models.hazards.followed import followed_intervals, without_lone_en
 from riskwise.models.hazards.linear import LinearHazard, LinearHazardsModel
 from riskwise.models.predictor import Cause, Regressors, each_cause
 from riskwise.rows import Row
+from riskwise.solvers.risk_sets import risk_sets
 
 _FEWEST_IF_EXACT = 5  # events in a step
 _STEPS = 1000

@@ -11,6 +11,8 @@ from functools import cached_property
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.arrays import (
     Bools,
     Floats,
@@ -21,9 +23,6 @@ from riskwise.inference.arrays import (
     tail_sums,
     weighted_products,
 )
-from riskwise.inference.newton import NoMaximum
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.limits import FEWEST_PEOPLE
 from riskwise.models.base import (
     CASE_COHORT,
     CAUSE_SPECIFIC,
@@ -46,6 +45,7 @@ from riskwise.models.hazards.followed import (
 from riskwise.models.hazards.linear import LinearHazard, LinearHazardsModel
 from riskwise.models.predictor import Cause, each_cause, naming_columns
 from riskwise.outcomes.timeline import ratio
+from riskwise.solvers.newton import NoMaximum
 
 _CELLS = 24
 _MEANS = 32  # stretches of time over which the mean covariates are kept

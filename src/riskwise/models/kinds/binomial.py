@@ -13,14 +13,13 @@ from typing import Literal
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.formulas.formula import parse_formula
+from riskwise.data.table import Table
 from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats, Ints, standard_errors, weighted_products
 from riskwise.inference.links import LINKS
-from riskwise.inference.newton import NoMaximum, Point, maximise
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.formulas.formula import parse_formula
-from riskwise.inputs.table import Table
 from riskwise.models.base import (
     CASE_COHORT,
     INTERCEPT,
@@ -37,6 +36,7 @@ from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.censoring import GroupedCensoring
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.outcome import Censored, censored_by, outcome_at
+from riskwise.solvers.newton import NoMaximum, Point, maximise
 from riskwise.specs import listed
 
 Link = Literal["logit", "cloglog"]

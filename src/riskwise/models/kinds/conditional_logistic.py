@@ -4,16 +4,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.inference.conditional import fit_conditional
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.table import Table
 from riskwise.models.base import Fit, Fittable, Spec, labels_of
 from riskwise.models.predictor import Predictor, naming_columns, regressors
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.events import CAUSE
+from riskwise.solvers.conditional import fit_conditional
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

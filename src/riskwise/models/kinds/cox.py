@@ -5,15 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data import limits
+from riskwise.data.cohort import Cohort
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats, block_diagonal
-from riskwise.inference.conditional import ConditionalFit
-from riskwise.inference.cox import CoxFit
-from riskwise.inference.cox_check import drift_statistics
 from riskwise.inference.intervals import chi_square_row
-from riskwise.inference.risk_sets import risk_sets
-from riskwise.inputs import limits
-from riskwise.inputs.cohort import Cohort
 from riskwise.models.base import (
     CASE_COHORT,
     CAUSE_SPECIFIC,
@@ -29,6 +25,10 @@ from riskwise.models.hazards.cox_cause import CauseFit, fit_cause
 from riskwise.models.hazards.proportional import ProportionalModel
 from riskwise.models.predictor import each_cause, naming_columns
 from riskwise.rows import Row
+from riskwise.solvers.conditional import ConditionalFit
+from riskwise.solvers.cox import CoxFit
+from riskwise.solvers.cox_check import drift_statistics
+from riskwise.solvers.risk_sets import risk_sets
 
 _CELLS_IN_ALL = 96  # under a design, whose covariance grows as the square of this
 _ONLY_CASES_SEEN = (

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.table import Table
 from riskwise.inference.arrays import Floats, standard_errors
 from riskwise.inference.links import LinkName
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.derived import from_link, horizon_places, horizon_times
 from riskwise.models.predictor import Predictor

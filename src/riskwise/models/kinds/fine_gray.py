@@ -13,8 +13,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
 from riskwise.inference.arrays import Floats, Ints
-from riskwise.inputs.cohort import Cohort
 from riskwise.models.base import CASE_COHORT, SAMPLED, Fit, Fittable, Spec, labels_of
 from riskwise.models.censoring_terms import TESTED, declared_covariates, detected
 from riskwise.models.hazards.baseline import MOST_CELLS

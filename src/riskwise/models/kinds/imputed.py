@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools, Floats
 from riskwise.inference.links import LINKS, LinkName
 from riskwise.inference.rubin import combine
-from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.derived import Derived
 from riskwise.models.risks import Risks, Span

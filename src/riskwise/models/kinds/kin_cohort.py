@@ -6,20 +6,20 @@ from typing import Any
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort, CohortSpec, read_cohort
+from riskwise.data.follow_up import ages_in_years
+from riskwise.data.specs import FileSpec
+from riskwise.data.table import Table, read_batches
 from riskwise.errors import DataError
+from riskwise.families import kin_estimators as estimators
+from riskwise.families.genotypes import Gene, is_typed, learn_gene
+from riskwise.families.kin_estimators import Relatives
+from riskwise.families.mendel import relative_genotypes
+from riskwise.families.penetrance import GROUPS, penetrance_rows
+from riskwise.families.relatives import read_relations
 from riskwise.inference.arrays import Bools, Floats, Ints, quadratic, sum_by
 from riskwise.inference.intervals import REAL, Z
-from riskwise.inference.mendel import relative_genotypes
-from riskwise.inputs.cohort import Cohort, CohortSpec, read_cohort
-from riskwise.inputs.families.genotypes import Gene, is_typed, learn_gene
-from riskwise.inputs.families.relatives import read_relations
-from riskwise.inputs.follow_up import ages_in_years
-from riskwise.inputs.specs import FileSpec
-from riskwise.inputs.table import Table, read_batches
 from riskwise.models.base import Fit, Fittable, Spec
-from riskwise.models.families import kin_estimators as estimators
-from riskwise.models.families.kin_estimators import Relatives
-from riskwise.models.families.penetrance import GROUPS, penetrance_rows
 from riskwise.models.hazards.piecewise import ages_within, overlaps
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.events import CAUSE

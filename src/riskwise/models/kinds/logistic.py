@@ -5,12 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats, standard_errors
-from riskwise.inference.logistic import expit, fit_logistic, logit
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.table import Table
+from riskwise.inference.links import expit, logit
 from riskwise.models.base import (
     CASE_COHORT,
     INTERCEPT,
@@ -23,6 +23,7 @@ from riskwise.models.base import (
 from riskwise.models.predictor import Predictor, naming_columns, regressors
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.events import CAUSE
+from riskwise.solvers.logistic import fit_logistic
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

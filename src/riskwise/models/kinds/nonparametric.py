@@ -12,16 +12,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import Encoding, learn_encoding
+from riskwise.data.formulas.formula import Formula, parse_formula
+from riskwise.data.limits import FEWEST_PEOPLE
+from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints, block_diagonal, rows_by_group, sum_by
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import NO_EVENTS
-from riskwise.inference.risk_sets import RiskSets, risk_sets
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.formulas.encoding import Encoding, learn_encoding
-from riskwise.inputs.formulas.formula import Formula, parse_formula
-from riskwise.inputs.limits import FEWEST_PEOPLE
-from riskwise.inputs.table import Table
 from riskwise.models.base import CASE_COHORT, SAMPLED, Fit, Fittable, Spec, clock_of
 from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
 from riskwise.models.hazards.blocks import Blocks
@@ -39,6 +38,7 @@ from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.events import CAUSE
 from riskwise.outcomes.timeline import ratio
 from riskwise.rows import Row
+from riskwise.solvers.risk_sets import RiskSets, risk_sets
 
 MOST_GROUPS = 50
 _CELLS = 32  # under a design; independent people need only one

@@ -5,16 +5,16 @@ from typing import Self
 
 import numpy as np
 
+from riskwise.data.table import Table
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, quadratic
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.links import LINKS, LinkName
-from riskwise.inference.newton import Point, maximise
-from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.derived import Derived, from_link, horizon_places, horizon_times
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.outcome import Outcome
+from riskwise.solvers.newton import Point, maximise
 
 _NEAREST = 1e-15  # to a risk of 0 or 1, which has no place on a link's scale
 _REFUSAL = "it was recalibrated for --horizon {} only. Recalibrate the original for this one too"

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools, Floats, Ints
-from riskwise.inputs.table import Table
 from riskwise.models.base import Model
 from riskwise.models.hazards.absolute import Hazards, absolute_risks
 from riskwise.models.hazards.piecewise import ages_within, overlaps

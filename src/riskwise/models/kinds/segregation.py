@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort, CohortSpec
+from riskwise.data.flow import Flow
+from riskwise.data.specs import FileSpec
+from riskwise.data.status import read_marks
+from riskwise.data.table import Table, read_table
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Bools, Floats, Ints, standard_errors
-from riskwise.inference.design import Design
-from riskwise.inference.intervals import POSITIVE
-from riskwise.inference.logistic import expit
-from riskwise.inputs.cohort import Cohort, CohortSpec
-from riskwise.inputs.families.genotypes import is_typed, learn_gene
-from riskwise.inputs.families.pedigree import (
+from riskwise.families.genotypes import is_typed, learn_gene
+from riskwise.families.pedigree import (
     STANDARD,
     Layout,
     Pedigrees,
@@ -25,14 +25,14 @@ from riskwise.inputs.families.pedigree import (
     standard_names,
     with_header,
 )
-from riskwise.inputs.flow import Flow
-from riskwise.inputs.specs import FileSpec
-from riskwise.inputs.status import read_marks
-from riskwise.inputs.table import Table, read_table
+from riskwise.families.pedigree_fit import estimate
+from riskwise.families.pedigree_likelihood import Likelihood, cumulative_hazards
+from riskwise.families.penetrance import GROUPS, penetrance_rows
+from riskwise.inference.arrays import Bools, Floats, Ints, standard_errors
+from riskwise.inference.design import Design
+from riskwise.inference.intervals import POSITIVE
+from riskwise.inference.links import expit
 from riskwise.models.base import Fit, Fittable, Spec
-from riskwise.models.families.pedigree_fit import estimate
-from riskwise.models.families.pedigree_likelihood import Likelihood, cumulative_hazards
-from riskwise.models.families.penetrance import GROUPS, penetrance_rows
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.events import Events
 from riskwise.rows import Row

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools, Floats, Ints, block_diagonal
 from riskwise.inference.intervals import POSITIVE
-from riskwise.inference.weibull import WeibullFit, fit_weibull, safe_log
-from riskwise.inputs.cohort import Cohort
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.table import Table
 from riskwise.models.base import (
     CASE_COHORT,
     CAUSE_SPECIFIC,
@@ -26,6 +25,7 @@ from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
 from riskwise.models.hazards.followed import without_lone_ends
 from riskwise.models.predictor import SHAPE, Cause, Predictor, each_cause, naming_columns
 from riskwise.models.risks import Risks, Span
+from riskwise.solvers.weibull import WeibullFit, fit_weibull, safe_log
 
 _STEPS = 128  # in the integral over competing hazards
 

@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.limits import OLDEST
+from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats
-from riskwise.inputs.formulas.encoding import Encoding
-from riskwise.inputs.limits import OLDEST
-from riskwise.inputs.published.coefficients import Coefficients
-from riskwise.inputs.table import Table
+from riskwise.models.published.coefficients import Coefficients
 from riskwise.words import some
 
 _AGE = re.compile(r"age[ _.]?(at[ _.]?)?(|group|grp|gp|cat|band|years|yrs|entry|baseline|dx)", re.I)

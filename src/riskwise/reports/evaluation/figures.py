@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import partial
 
-from riskwise.measures import risk_groups
 from riskwise.reports.document import Figure
 from riskwise.reports.evaluation.scene import Scene
 from riskwise.reports.plots import curves, risks
 from riskwise.reports.plots.series import MOST_BANDS
+from riskwise.validation import risk_groups
 
 _CALIBRATION = ("calibration_slope", "ici", "e50", "e90", *risk_groups.NAMES)
 

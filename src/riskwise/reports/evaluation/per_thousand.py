@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from riskwise.measures.questions import TREAT_ALL
 from riskwise.reports.document import (
     CROWD_COLUMNS,
     CROWD_ROWS,
@@ -25,6 +24,7 @@ from riskwise.reports.numbers import ABSENT, decimal, level, places
 from riskwise.reports.plots.canvas import title, wrapped
 from riskwise.reports.plots.series import observed_risk, thresholds_of
 from riskwise.rows import Row
+from riskwise.validation.questions import TREAT_ALL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

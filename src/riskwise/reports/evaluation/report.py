@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from riskwise.measures.study import Study
-from riskwise.provenance import Call
 from riskwise.reports import verdict
 from riskwise.reports.document import Beside, Block, Document, Paragraph, Section
 from riskwise.reports.evaluation import figures, per_thousand, subgroups, tables
@@ -13,6 +11,8 @@ from riskwise.reports.manuscript.methods import of_study
 from riskwise.reports.manuscript.references import methods_section
 from riskwise.reports.measure_tables import nri_table
 from riskwise.reports.summary import counts_sentence
+from riskwise.runtime.provenance import Call
+from riskwise.validation.study import Study
 from riskwise.words import listing
 
 _LONGEST_TITLE = 70

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from riskwise.measures.assessment import Assessment
-from riskwise.measures.study import Study
 from riskwise.reports.document import Figure
 from riskwise.reports.plots.canvas import Painter, compose
 from riskwise.reports.plots.series import MOST_BANDS
 from riskwise.reports.summary import apparent_for
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.study import Study
 
 
 @dataclass(frozen=True)

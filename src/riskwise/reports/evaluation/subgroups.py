@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riskwise.inputs.limits import FEWEST_PEOPLE
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.measures.catalogue import MEASURES
-from riskwise.measures.subgroups import BETWEEN_GROUPS, COMPARED, NEW_CENTRE, POOLED
 from riskwise.reports.document import Block, Table
 from riskwise.reports.evaluation.estimates import Column, Entry, Subject, by_model, subjects_of
 from riskwise.reports.evaluation.scene import Scene
@@ -21,6 +20,7 @@ from riskwise.reports.numbers import level, p_value, people
 from riskwise.reports.plots.canvas import GUIDE, point_style, title, wrapped
 from riskwise.reports.plots.series import Series, of_rows
 from riskwise.rows import Row, find, select
+from riskwise.validation.subgroups import BETWEEN_GROUPS, COMPARED, NEW_CENTRE, POOLED
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

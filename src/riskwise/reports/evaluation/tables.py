@@ -5,9 +5,6 @@ from dataclasses import replace
 from itertools import groupby
 
 from riskwise.measures.catalogue import MEASURES, Topic
-from riskwise.measures.questions import TREAT_ALL
-from riskwise.measures.study import KAPLAN_MEIER
-from riskwise.measures.subgroups import COMPARED
 from riskwise.reports.document import Beside, Block, Glossary, Paragraph, Table
 from riskwise.reports.evaluation.estimates import Entry, Subject, by_model, subjects_of
 from riskwise.reports.evaluation.scene import Scene
@@ -23,6 +20,9 @@ from riskwise.reports.numbers import (
 )
 from riskwise.reports.plots.series import observed_risk
 from riskwise.rows import Row, find, select
+from riskwise.validation.questions import TREAT_ALL
+from riskwise.validation.study import KAPLAN_MEIER
+from riskwise.validation.subgroups import COMPARED
 
 _MOST_CATEGORIES = 20  # of a cross table that can still be read
 _TESTS = {

@@ -8,11 +8,11 @@ from pathlib import Path
 import polars as pl
 
 from riskwise.errors import DataError
-from riskwise.files import check_output, replacing
-from riskwise.provenance import Call
 from riskwise.reports.document import Document, figures_of
 from riskwise.reports.manuscript.colophon import colophon
 from riskwise.reports.plots.canvas import rendered
+from riskwise.runtime.files import check_output, replacing
+from riskwise.runtime.provenance import Call
 from riskwise.specs import FilePath
 
 

@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from riskwise.provenance import WRITTEN, Call, Stamp, file_in, stamp
 from riskwise.reports.document import Block, Paragraph, Section
+from riskwise.runtime.provenance import WRITTEN, Call, Stamp, file_in, stamp
 from riskwise.specs import listed
 from riskwise.version import __version__
 

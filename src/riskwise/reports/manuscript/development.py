@@ -4,8 +4,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from riskwise.inputs.characteristics import Characteristics
-from riskwise.inputs.flow import Flow
+from riskwise.data.characteristics import Characteristics
+from riskwise.data.flow import Flow
 from riskwise.models.base import Model, Spec
 from riskwise.models.kinds.imputed import ImputedModel
 from riskwise.reports.document import Document, Section

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from riskwise.inputs.flow import Flow
-from riskwise.measures.assessment import Assessment
+from riskwise.data.flow import Flow
 from riskwise.measures.catalogue import MEASURES, Topic
-from riskwise.measures.study import Setting, Study
-from riskwise.measures.subgroups import BETWEEN_GROUPS, POOLED
 from riskwise.reports.document import Block, Figure, walk
 from riskwise.reports.numbers import level, people
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.study import Setting, Study
+from riskwise.validation.subgroups import BETWEEN_GROUPS, POOLED
 from riskwise.version import __version__
 from riskwise.words import listing
 

@@ -3,18 +3,18 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 
-from riskwise.inputs.characteristics import (
+from riskwise.data.characteristics import (
     Characteristics,
     Profile,
     Share,
     Spread,
     standardised_difference,
 )
-from riskwise.inputs.flow import Flow
-from riskwise.inputs.limits import FEWEST_PEOPLE
-from riskwise.measures.study import Study
+from riskwise.data.flow import Flow
+from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.reports.document import Block, Table
 from riskwise.reports.numbers import ABSENT, decimal, people, percent, significant
+from riskwise.validation.study import Study
 
 COMPARISON = "The development data beside the validation data"
 _NOBODY = Share(0, 0)

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from riskwise.measures.study import Study
 from riskwise.reports.document import Block, Paragraph, Section, Table, walk
 from riskwise.reports.manuscript.colophon import TITLE as REPEATING
 from riskwise.reports.manuscript.participants import COMPARISON
+from riskwise.validation.study import Study
 
 Purpose = Literal["development", "evaluation"]
 Answers = Mapping[str, tuple[str, str]]  # by item: where to look, and what the authors must add

@@ -6,8 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riskwise.measures.assessment import Assessment
-from riskwise.measures.comparison import Contest
 from riskwise.reports.numbers import level
 from riskwise.reports.plots.canvas import (
     GREY,
@@ -19,6 +17,8 @@ from riskwise.reports.plots.canvas import (
     literal,
 )
 from riskwise.rows import select
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.comparison import Contest
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

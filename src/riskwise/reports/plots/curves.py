@@ -7,9 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riskwise.inference.logistic import expit
-from riskwise.measures.assessment import Assessment
-from riskwise.measures.questions import TREAT_ALL
+from riskwise.inference.links import expit
 from riskwise.reports.plots.canvas import (
     GREY,
     GUIDE,
@@ -28,6 +26,8 @@ from riskwise.reports.plots.series import (
     observed_risk,
     series,
 )
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.questions import TREAT_ALL
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from riskwise.measures.assessment import Assessment
 from riskwise.reports.plots.canvas import (
     COLOURS,
     GREY,
@@ -27,6 +26,7 @@ from riskwise.reports.plots.series import (
     series,
 )
 from riskwise.rows import select
+from riskwise.validation.assessment import Assessment
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

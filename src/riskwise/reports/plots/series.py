@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskwise.inference.arrays import Floats
-from riskwise.measures.assessment import Assessment
 from riskwise.rows import Row, find, select
+from riskwise.validation.assessment import Assessment
 
 MOST_BANDS = 3  # on one panel; more would hide each other
 

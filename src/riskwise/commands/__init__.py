@@ -1,0 +1,1 @@
+"""One file for each command, from its flags to specs to a result."""

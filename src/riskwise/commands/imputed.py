@@ -1,0 +1,138 @@
+"""Fitting a model to each imputation, and pooling the fits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from riskwise.data.cohort import Cohort, CohortSpec
+from riskwise.data.formulas.encoding import learn_encoding
+from riskwise.data.formulas.formula import Factor, Formula
+from riskwise.data.imputations import read_imputations
+from riskwise.errors import DataError, naming
+from riskwise.inference.intervals import Scale
+from riskwise.inference.links import LinkName
+from riskwise.models.base import Fit, Model, Spec
+from riskwise.models.derived import link_of
+from riskwise.models.development import digest_for
+from riskwise.models.fitting import as_fitted, fit_model
+from riskwise.models.kinds import kind_of
+from riskwise.models.kinds.imputed import ImputedModel
+from riskwise.models.scope import Scope
+from riskwise.outcomes.events import CAUSE
+from riskwise.rows import KEYS
+from riskwise.runtime.progress import tracked
+from riskwise.specs import Source
+from riskwise.validation.findings import Finding, Known
+from riskwise.validation.imputed import pool
+from riskwise.words import some
+
+
+def fit_imputations(data: Source, spec: Spec) -> tuple[Cohort, Fit]:
+    """The first imputation, and the pooled fit, whose coefficients are among its `rows`."""
+    if "genotype" in spec.kind.needs | spec.kind.supports:
+        raise DataError(f"--model {kind_of(spec.kind)} does not take --imputation.")
+    columns = spec.columns_read
+    cohorts = read_imputations(
+        data, CohortSpec.of(spec.options), columns, lambda part: spec.kind.read(part, spec)
+    )
+    spec = replace(
+        spec,
+        formula=_with_common_knots(spec.formula, cohorts),
+        cause_formulas={k: _with_common_knots(f, cohorts) for k, f in spec.cause_formulas.items()},
+    )
+    fits = []
+    for place, cohort in enumerate(tracked(cohorts, "Imputations"), start=1):
+        with naming(f"Imputation {place} of {len(cohorts)}"):
+            fits.append(replace(fit_model(cohort, spec), sandwich=None))  # which holds the data
+    first = fits[0]
+    _refuse_different_levels([fit.model for fit in fits])
+
+    complete_df = _complete_df(as_fitted(cohorts[0], spec), first)
+    link: LinkName = "hazard" if spec.kind.additive else link_of(first.model)
+    model = ImputedModel(
+        clock=first.model.clock,
+        causes=first.model.causes,
+        exact=first.model.exact,
+        scope=_scope([fit.model for fit in fits], cohorts),
+        link=link,
+        complete_df=complete_df,
+        fits=tuple(fit.model for fit in fits),
+    )
+    rows, omissions = pool(map(_findings, fits), complete_df, complete_df)
+    notes = list(dict.fromkeys(note for fit in fits for note in fit.notes))
+    if omissions:
+        measures = some(dict.fromkeys(omission.measure for omission in omissions))
+        notes.append(f"Left out, because not every imputation defines them: some of {measures}.")
+    methods = tuple(dict.fromkeys(sentence for fit in fits for sentence in fit.methods))
+    pooled = Fit(
+        model=model, ratio=first.ratio, rows=tuple(rows), notes=tuple(notes), methods=methods
+    )
+    return cohorts[0], pooled
+
+
+def _scope(models: Sequence[Model], cohorts: Sequence[Cohort]) -> Scope:
+    """The first imputation's, with a digest of each, and one of what none of them imputed.
+
+    That last one knows the data before imputation, or imputed afresh.
+    """
+    model = models[0]
+    digests = [digest for each in models for digest in each.scope.digests]
+    observed = [
+        name
+        for name in model.columns
+        if len({digest_for(model, cohort, [name]).value for cohort in cohorts}) == 1
+    ]
+    if observed or cohorts[0].events.time is not None:  # a count of cases alone is no fingerprint
+        digests.append(digest_for(model, cohorts[0], observed))
+    return model.scope.knowing(*digests)
+
+
+def _with_common_knots(formula: Formula, cohorts: Sequence[Cohort]) -> Formula:
+    """Each knot at the mean of its places, so that a coefficient means the same in every fit."""
+    if not any(factor.kind == "spline" for factor in formula.factors):
+        return formula
+    each = [learn_encoding(formula, one.table, one.design.weight).knots for one in cohorts]
+
+    def fixed(factor: Factor) -> Factor:
+        if factor.kind != "spline" or not isinstance(factor.knots, int):
+            return factor
+        places = np.mean([knots[factor.name] for knots in each], axis=0)
+        return replace(factor, knots=tuple(places.tolist()))
+
+    return replace(formula, products=tuple(tuple(map(fixed, term)) for term in formula.products))
+
+
+def _refuse_different_levels(models: Sequence[Model]) -> None:
+    for encodings in zip(*(model.encodings for model in models), strict=True):
+        each = [
+            {f"{name}={level}" for name, levels in one.levels.items() for level in levels}
+            | set(one.stratum_names)
+            for one in encodings
+        ]
+        if rare := set.union(*each) - set.intersection(*each):
+            raise DataError(
+                f"Only some imputations have anyone with {some(sorted(rare))}, so the fits cannot "
+                "be pooled. Merge rare categories."
+            )
+
+
+def _complete_df(cohort: Cohort, fit: Fit) -> float:
+    """People, or with follow-up the events, less the coefficients, as mice counts them."""
+    size = min(cohort.design.people, cohort.design.df + 1)
+    if cohort.events.time is not None or cohort.matched is not None:
+        size = min(size, float(cohort.design.sampled @ (cohort.events.status == CAUSE)))
+    own = {label.name for label in fit.labels if label.cause in (None, cohort.events.causes[0])}
+    return float(max(size - len(own), 1))
+
+
+def _findings(fit: Fit) -> Iterator[Finding]:
+    for label, value, se in fit.each_coefficient():
+        yield Finding("coefficient", label.keys, value, se=Known(se), tested=True)
+    for row in fit.rows:
+        keys = {name: getattr(row, name) for name in KEYS if name != "measure"}
+        scale = Scale(0, 1 if row.measure == "risk" else np.inf)
+        found = Finding(row.measure, keys, row.estimate, scale, df=int(row.df) if row.df else None)
+        if row.se is not None and row.lower is not None and row.upper is not None:
+            found = replace(found, se=Known(row.se), bounds=Known((row.lower, row.upper)))
+        yield found

@@ -1,0 +1,176 @@
+"""`recalibrate`: a model's intercept or baseline, and its slope, in a new population."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from riskwise.commands.judging import Sample, main_view
+from riskwise.commands.request import Request
+from riskwise.commands.result import ModelResult
+from riskwise.commands.saved_model import SavedModel, check_clock
+from riskwise.data.cohort import Cohort, CohortSpec
+from riskwise.data.people import read_people
+from riskwise.errors import DataError
+from riskwise.inference.arrays import Floats
+from riskwise.inference.intervals import REAL
+from riskwise.inference.links import LinkName
+from riskwise.models.derived import link_of
+from riskwise.models.development import digest_for, latest_exit
+from riskwise.models.file import save
+from riskwise.models.kinds.recalibrated import RecalibratedModel, Update
+from riskwise.models.prediction import as_model, predict_risks
+from riskwise.models.risks import Risks
+from riskwise.models.scope import Scope
+from riskwise.options.updating import RecalibrateOptions
+from riskwise.outcomes.outcome import Outcome
+from riskwise.reports import recalibration as report
+from riskwise.reports.document import Document
+from riskwise.reports.omissions import omission_notes
+from riskwise.reports.recalibration import AFTER, BEFORE
+from riskwise.rows import Row
+from riskwise.solvers.newton import NoMaximum
+from riskwise.specs import Source
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.findings import Panel
+from riskwise.validation.judges import GivenRisks
+from riskwise.validation.plan import Plan
+from riskwise.validation.study import KAPLAN_MEIER, Study
+
+_PLAN = Plan(
+    only=frozenset(("n", "observed_risk", "bin_mean_risk", "bin_observed_risk", *report.MEASURES))
+)
+_FEW_CASES = 100  # the usual least for judging calibration
+
+
+@dataclass(frozen=True, eq=False, kw_only=True, repr=False)
+class Recalibration(ModelResult):
+    """The updated model."""
+
+    model: RecalibratedModel
+    study: Study
+    saved: str
+
+    def summary(self) -> Document:
+        return report.summary(self.study, self.model.link, self.rows, self.notes, self.saved)
+
+    def document(self) -> Document:
+        saved = Path(self.saved).name  # no private folders
+        return report.document(self.study, self.model.link, self.rows, self.notes, saved)
+
+
+def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration:
+    original, request = as_model(source), Request.of(options, 1)
+    if original.no_risks:
+        raise DataError(original.no_risks)
+    check_clock(options, [original])
+    saved = SavedModel.of(original, data, options)
+    cohort = read_people(data, CohortSpec.of(options), (*saved.columns, *request.columns))
+    link, slope = link_of(original), "slope" in options
+    updates, parts, rows = [], [], list[Row]()
+    for horizon in request.horizons:
+        before = saved.risks(cohort, horizon)
+        sample = Sample(cohort, {horizon: {BEFORE: before}})
+        view = main_view(sample, request, horizon)[0]
+        outcome = view(sample).outcome
+        update = _update(before, outcome, link, slope=slope)
+        after = update.applied(Risks(before), link).value
+        judge = GivenRisks(Panel(outcome, {BEFORE: before.round(12), AFTER: after.round(12)}))
+        part = Assessment(judge=judge, plan=_PLAN, horizon=horizon, adjusted=view.adjusted)
+        updates.append(update)
+        parts.append(part)
+        rows += (*_parameters(update, horizon, slope=slope), *_calibration(part))
+        if view.adjusted:
+            plain = GivenRisks(replace(view, adjusted=False)(sample))
+            found = Assessment(judge=plain, plan=_PLAN, horizon=horizon).labelled_rows()
+            rows += (replace(row, variant=KAPLAN_MEIER) for row in found if row.measure != "n")
+
+    model = RecalibratedModel(
+        clock=original.clock,
+        causes=cohort.events.causes,
+        df=original.df,
+        exact=original.exact,
+        scope=_scope(saved, cohort),
+        link=link,
+        horizons=tuple(horizon for horizon in request.horizons if horizon is not None),
+        updates=tuple(updates),
+        original=original,
+    )
+    notes = (
+        *cohort.notes,
+        *saved.notes(cohort, request.horizons),
+        *_cautions(saved, cohort, parts),
+        *omission_notes(parts),
+    )
+    if "save" in options:
+        save(model, options["save"])
+    return Recalibration(
+        rows=tuple(rows),
+        notes=notes,
+        like_input=cohort.table.like_input,
+        model=model,
+        study=Study(setting=request.setting(cohort), flow=cohort.flow, assessments=tuple(parts)),
+        saved=str(options.get("save", "")),
+    )
+
+
+def _scope(saved: SavedModel, cohort: Cohort) -> Scope:
+    """The original's, but in the new data's unit of time, and knowing those data too."""
+    scope, events = saved.model.scope, saved.on_its_clock(cohort)
+    return replace(
+        scope,
+        time_unit=saved.time_unit or scope.time_unit,
+        late_entry=scope.late_entry if cohort.events.entry is None else events.entry is not None,
+        follow_up=latest_exit(events.time),
+    ).knowing(digest_for(saved.model, cohort))
+
+
+def _update(risk: Floats, outcome: Outcome, link: LinkName, *, slope: bool) -> Update:
+    try:
+        update = Update.fit(risk, outcome, link, slope=slope)
+    except NoMaximum as failure:
+        raise DataError(
+            "The recalibration has no finite solution: the risks are all but 0 or 1, or they "
+            "separate the cases from the rest. Check the predictors' units"
+            f"{', or leave out --slope' * slope}."
+        ) from failure
+    if update.slope <= 0:
+        raise DataError(
+            f"The slope is {update.slope:.2g}: here, people with higher risks have no more events, "
+            "and the update would reverse their order. Check the coding of the outcome and the "
+            "predictors, or fit a new model."
+        )
+    return update
+
+
+def _parameters(update: Update, horizon: float | None, *, slope: bool) -> Iterator[Row]:
+    errors = np.sqrt(np.diag(update.covariance))
+    yield REAL.row("recalibration_shift", update.shift, errors[0], horizon=horizon)
+    if slope:
+        yield REAL.row("recalibration_slope", update.slope, errors[1], horizon=horizon)
+
+
+def _calibration(part: Assessment) -> Iterator[Row]:
+    """The new risks were fitted to these people, so their measures get no intervals."""
+    for row in part.labelled_rows():
+        if row.model == AFTER and row.measure in report.MEASURES:
+            row = replace(row, se=None, lower=None, upper=None)
+        if row.versus is None:
+            yield row
+
+
+def _cautions(saved: SavedModel, cohort: Cohort, parts: list[Assessment]) -> Iterator[str]:
+    if saved.is_own_data(cohort):
+        yield "The model was made from these people, so even the figures before are apparent."
+    for part in parts:
+        by = "" if part.horizon is None else f" by horizon {part.horizon:g}"
+        if part.adjusted:
+            yield f"Censoring{by} would bias the usual figures, and the update allows for that."
+        if (cases := part.counts.cases) < _FEW_CASES:
+            yield f"With only {cases:,.0f} cases{by}, the update may do more harm than good."
+    original, first = saved.model, np.arange(1)
+    one, span = cohort.table.take(first), saved.span(cohort, parts[0].horizon)[0].take(first)
+    if not original.needs_relatives and predict_risks(original, one, span).se is None:
+        yield "The original model gives no intervals for its risks, so neither does the new one."

@@ -1,0 +1,91 @@
+"""Imputed data sets stacked in one table, as mice, Stata, SPSS and SAS write them."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from riskwise.data.cohort import Cohort, CohortSpec, read_columns
+from riskwise.data.sampling.base import Sampling
+from riskwise.data.table import Table
+from riskwise.errors import DataError, naming
+from riskwise.inference.arrays import Floats, Ints
+from riskwise.specs import Source
+
+_ROW_NAMES = (".id", "_mi_id")  # which row of the original data each one is
+
+
+def read_imputations(
+    source: Source, spec: CohortSpec, columns: Iterable[str], build: Callable[[Table], Cohort]
+) -> list[Cohort]:
+    """Each imputation's cohort, made afresh by `build`. Number 0, the original data, is left."""
+    name = str(spec.imputation)
+    table = read_columns(source, spec, (*columns, name), if_present=_ROW_NAMES)
+    table.refuse(name, table.gaps(name), "is a gap, so the row belongs to no imputation")
+    codes, labels = table.categories(name)
+    parts = {label: np.flatnonzero(codes == code) for code, label in enumerate(labels)}
+    original = next(
+        (label for label, rows in parts.items() if table.spelt(name, rows[0]) == "0"), None
+    )
+    imputed = {label: rows for label, rows in parts.items() if label != original}
+    if len(imputed) < 2:
+        raise DataError(
+            f"--imputation {name!r}: pooling needs at least two imputations besides number 0, the "
+            f"original data, and there {'is one' if imputed else 'are none'}. A single one cannot "
+            "show how uncertain the imputed values are, so impute several times."
+        )
+    if original is not None and "_mi_id" in table:
+        imputed = _completed(table.columns["_mi_id"].values, parts[original], imputed)
+    _refuse_unequal_sizes(table, parts | imputed, spec)
+
+    cohorts = {}  # in each the column is made constant, as mlong's rows have two numbers
+    for label, rows in imputed.items():
+        with naming(f"Imputation {label}"):
+            cohorts[label] = build(table.take(rows).with_numbers(name, np.zeros(rows.size)))
+    _refuse_different_people(cohorts)
+    first, *others = cohorts.values()
+    note = (
+        f"{len(cohorts)} imputations in {name!r} are pooled by Rubin's rules"
+        f"{'' if original is None else '; number 0 is taken as the original data, and not used'}. "
+        "Counts of events and any table of characteristics describe the first."
+    )
+    return [replace(first, notes=(note, *first.notes)), *others]
+
+
+def _completed(names: Floats, original: Ints, imputed: dict[str, Ints]) -> dict[str, Ints]:
+    """Stata's mlong repeats only the rows that had gaps. The rest are those of the original."""
+    repeated = np.concatenate([names[rows] for rows in imputed.values()])
+    unchanged = original[~np.isin(names[original], repeated)]
+    return {label: np.concatenate([unchanged, rows]) for label, rows in imputed.items()}
+
+
+def _refuse_unequal_sizes(table: Table, parts: dict[str, Ints], spec: CohortSpec) -> None:
+    people = Sampling(count=spec.sampling.count).weights(table)
+    (first, size), *others = ((label, np.nansum(people[rows])) for label, rows in parts.items())
+    for label, other in others:
+        if other != size:
+            raise DataError(
+                f"--imputation {spec.imputation!r}: number {first} is of size {size:,.0f}, "
+                f"and number {label} of size {other:,.0f}. Each must hold everyone. From Stata, "
+                "keep the column _mi_id, or first run `mi convert flong`."
+            )
+
+
+def _refuse_different_people(cohorts: dict[str, Cohort]) -> None:
+    def who(cohort: Cohort) -> list[bytes]:
+        named = (cohort.table.columns[name] for name in _ROW_NAMES if name in cohort.table)
+        return [np.sort(column.values).tobytes() for column in named]
+
+    (first, one), *others = cohorts.items()
+    for label, other in others:
+        if one.flow != other.flow or who(one) != who(other):
+            told = (f"In {k}: {note}" for k in (first, label) for note in cohorts[k].flow.notes)
+            raise DataError(
+                f"Imputations {first} and {label} do not hold the same people. Impute every gap, "
+                f"or leave the same ones in each. {' '.join(told)}".strip()
+            )
+        if one.events.causes != other.events.causes:
+            raise DataError(
+                f"Imputations {first} and {label} do not have the same event codes. Merge the "
+                "rare competing events."
+            )

@@ -1,0 +1,1 @@
+"""Models of disease in relatives: kin-cohort and segregation analysis."""

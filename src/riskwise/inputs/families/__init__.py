@@ -1,1 +1,0 @@
-"""Pedigrees, genotypes and relations to a proband."""

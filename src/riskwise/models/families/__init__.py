@@ -1,1 +1,0 @@
-"""The estimators behind the kin-cohort and segregation kinds."""

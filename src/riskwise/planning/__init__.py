@@ -1,0 +1,1 @@
+"""Studies that have yet to be run."""

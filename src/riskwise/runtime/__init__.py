@@ -1,0 +1,1 @@
+"""Threads, workers, compilation, progress and files: what any computation runs on."""

@@ -1,0 +1,254 @@
+"""Cox's partial likelihood, with weights, late entry, strata and either rule for ties.
+
+With Efron's rule, the l-th of d tied events has the denominator S - (l/d) E, where S and E sum
+weight × exp(xβ) over the risk set and over the tied events. Each counts for the events' mean
+weight, as in R's coxph. With Breslow's rule every denominator is S.
+
+Sources: Efron (1977), JASA 72:557-565; Therneau and Grambsch (2000), Modeling Survival Data.
+"""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from riskwise.errors import Undefined
+from riskwise.inference.arrays import (
+    BLOCK,
+    Bools,
+    Floats,
+    Ints,
+    sum_by,
+    sum_over_blocks,
+    weighted_products,
+)
+from riskwise.solvers.conditional import invert
+from riskwise.solvers.newton import Point, maximise
+from riskwise.solvers.risk_sets import Lingering, RiskSets, risk_sets
+
+_PILOT = 40_000  # rows in the subsample that gives a large fit its start
+
+
+class SetSums(NamedTuple):
+    """For each risk set, sums over its events' denominators D, with f = l/d and mean weight w."""
+
+    jump: Floats  # Σ w/D: the rise in the cumulative hazard at x = 0
+    jump_tied: Floats  # Σ w f/D: the part of it that the tied events themselves escape
+    square: Floats  # Σ w/D²: the jump's variance at known coefficients
+    square_tied: Floats  # Σ w f/D²
+    square_tied_twice: Floats  # Σ w f²/D²
+    x_at_risk: Floats  # Σ weight × exp(xβ) x over the set
+    x_tied: Floats  # and over its events
+
+    def weighted_mean(self) -> Floats:
+        """The mean of x in each set, times the weight of its events."""
+        return self.jump[:, None] * self.x_at_risk - self.jump_tied[:, None] * self.x_tied
+
+    def drift(self) -> Floats:
+        """Minus each jump's derivative in the coefficients."""
+        return self.square[:, None] * self.x_at_risk - self.square_tied[:, None] * self.x_tied
+
+    def drift_tied(self) -> Floats:
+        at_risk, tied = self.square_tied[:, None], self.square_tied_twice[:, None]
+        return at_risk * self.x_at_risk - tied * self.x_tied
+
+    def mean_products(self, factor: Floats | float = 1.0) -> Floats:
+        """Σ factor × w × x̄ x̄' over all events."""
+        at_risk, tied = self.x_at_risk.T * factor, self.x_tied.T * factor
+        return at_risk @ self.drift() - tied @ self.drift_tied()
+
+
+@dataclass(frozen=True, eq=False)
+class CoxFit:
+    coefficients: Floats
+    covariance: Floats  # model-based
+    log_likelihood: float
+    sets: RiskSets
+    sums: SetSums
+    event_weight: Floats  # of each set's events together
+    x: Floats
+    weight: Floats
+    risk: Floats  # weight × exp(offset + xβ)
+
+    def score_residuals(self, factor: Floats | None = None) -> Floats:
+        """n × p: the derivative in each row's log weight of Σ `factor` × each set's score."""
+        sets, sums = self.sets, self.sums
+        g = np.ones(sets.size) if factor is None else factor
+        mean = sums.weighted_mean() / self.event_weight[:, None]
+        residuals = sets.spread(g[:, None] * sums.drift(), -g[:, None] * sums.drift_tied())
+        residuals -= self.x * sets.spread(g * sums.jump, -g * sums.jump_tied)[:, None]
+        residuals *= self.risk[:, None]
+        events, own = self.events()
+        residuals[events] += (self.weight[events] * g[own])[:, None] * (self.x[events] - mean[own])
+        return residuals
+
+    def influence(self) -> Floats:
+        """n × p: the derivative of the coefficients in each row's log weight."""
+        return self.score_residuals() @ self.covariance
+
+    def jump_influence(self, contrast: Floats) -> Floats:
+        """Each row's influence on `contrast` @ jumps, with the coefficients held fixed."""
+        sums = self.sums
+        influence = self.sets.spread(-contrast * sums.square, contrast * sums.square_tied)
+        influence *= self.risk
+        events, own = self.events()
+        influence[events] += self.weight[events] * (contrast * sums.jump / self.event_weight)[own]
+        return influence
+
+    def events(self) -> tuple[Ints, Ints]:
+        """The rows with an event, and the set in which each has it."""
+        rows = np.flatnonzero(self.sets.bin > self.sets.size)
+        return rows, self.sets.bin[rows] - (self.sets.size + 1)
+
+
+def fit_cox(
+    x: Floats,
+    time: Floats,
+    event: Bools,
+    weight: Floats,
+    *,
+    entry: Floats | None = None,
+    stratum: Ints | None = None,
+    offset: Floats | None = None,
+    ties: str = "efron",
+    count: Floats | None = None,
+    lingering: Lingering | None = None,
+    at: Floats | None = None,
+    ridge: float = 0.0,
+) -> CoxFit:
+    """Maximise the partial likelihood. The columns of `x` must be centred, on a scale near 1.
+
+    `count` is the whole number of people in each row, and is already part of `weight`. It makes
+    Efron's rule treat them as tied. With `at`, the coefficients are held there. With `ridge`, the
+    objective loses `ridge` × Σβ²/2. Raises `NoMaximum` if a coefficient is infinite.
+    """
+    event = event & (weight > 0)
+    if not event.any():
+        raise Undefined("there are no events")
+    sets = risk_sets(time, event, entry=entry, stratum=stratum, lingering=lingering)
+    likelihood = PartialLikelihood(np.asfortranarray(x), sets, weight, offset, ties, count, ridge)
+    if at is not None:
+        return likelihood.fit_at(at, likelihood(at))
+    if x.size and time.size >= 4 * _PILOT:
+        rows = slice(None, None, time.size // _PILOT)
+
+        def part(values: Any) -> Any:
+            return None if values is None else np.asfortranarray(values[rows])
+
+        with suppress(Undefined):  # a rare category may separate in the subsample alone
+            pilot = fit_cox(
+                *map(part, (x, time, event, weight)),
+                entry=part(entry),
+                stratum=part(stratum),
+                offset=part(offset),
+                ties=ties,
+                ridge=ridge,
+                lingering=lingering and lingering._replace(row=lingering.row[rows]),
+            )
+            start = _approach(likelihood, pilot)
+            return likelihood.fit_at(*maximise(likelihood, start, tolerance=5e-6))
+    return likelihood.fit_at(*maximise(likelihood, np.zeros(x.shape[1])))
+
+
+def _approach(likelihood: "PartialLikelihood", pilot: CoxFit) -> Floats:
+    """Step with a subsample's curvature while that closes in fast, since a score alone is cheap."""
+    share = pilot.event_weight.sum() / likelihood.event_weight.sum()
+    beta, last = pilot.coefficients, 4.0
+    while last > 1e-4:
+        step = share * pilot.covariance @ likelihood.score(beta)
+        if not np.abs(step).max() < last / 4:
+            break
+        beta, last = beta + step, np.abs(step).max()
+    return beta
+
+
+class PartialLikelihood:
+    """The objective for Newton's method. It keeps the sums of the last point that it was given."""
+
+    def __init__(
+        self,
+        x: Floats,
+        sets: RiskSets,
+        weight: Floats,
+        offset: Floats | None,
+        ties: str,
+        count: Floats | None,
+        ridge: float = 0.0,
+    ) -> None:
+        self.ridge = ridge
+        self.x, self.sets, self.weight, self.offset = x, sets, weight, offset
+        events = np.flatnonzero(sets.bin > sets.size)
+        own = sets.bin[events] - (sets.size + 1)
+        self.event_weight = sum_by(own, weight[events], sets.size)
+        self.x_events = (weight * (sets.bin > sets.size)) @ x
+        self.offset_events = 0.0 if offset is None else weight[events] @ offset[events]
+        self.risk = np.empty(weight.size)
+
+        # One term for each denominator: under Breslow's rule a set has only one.
+        terms = np.ones(sets.size, np.intp)
+        if ties == "efron":
+            tied = np.bincount(own, None if count is None else count[events])
+            terms = np.maximum(np.rint(tied), 1).astype(np.intp)
+        self.terms, self.first_term = terms, np.cumsum(terms) - terms
+        place = np.arange(terms.sum()) - self.first_term.repeat(terms)
+        self.fraction = place / terms.repeat(terms)
+        self.term_weight = (self.event_weight / terms).repeat(terms)
+
+    def __call__(self, beta: Floats) -> Point:
+        at_risk, tied = self._totals(beta, self.x)
+        f, denominator = self.fraction, self._denominators(at_risk, tied)
+        jump = self.term_weight / denominator
+        square = jump / denominator
+        a, b, c, d, e = map(self._by_set, (jump, jump * f, square, square * f, square * f * f))
+        self.sums = sums = SetSums(a, b, c, d, e, at_risk[:, 1:], tied[:, 1:])
+
+        value = self.x_events @ beta + self.offset_events - self.term_weight @ np.log(denominator)
+        score = self.x_events - sums.jump @ sums.x_at_risk + sums.jump_tied @ sums.x_tied
+        expected = self.risk * self.sets.spread(sums.jump, -sums.jump_tied)
+        information = weighted_products(self.x, expected) - sums.mean_products()
+        information += self.ridge * np.eye(beta.size)
+        value -= self.ridge * (beta @ beta) / 2
+        return Point(float(value), score - self.ridge * beta, information)
+
+    def score(self, beta: Floats) -> Floats:
+        """The gradient alone, as X'(observed - expected), which needs no sums of x by set."""
+        jump = self.term_weight / self._denominators(*self._totals(beta, self.x[:, :0]))
+        expected = self.sets.spread(self._by_set(jump), -self._by_set(jump * self.fraction))
+        expected *= self.risk
+        return self.x_events - expected @ self.x - self.ridge * beta
+
+    def _totals(self, beta: Floats, columns: Floats) -> tuple[Floats, Floats]:
+        """Over each set and over its events: the sum of `risk`, then of `risk` × each column."""
+        sets = self.sets
+
+        def filed(rows: slice) -> Floats:
+            r = np.matmul(self.x[rows], beta, out=self.risk[rows])
+            if self.offset is not None:
+                r += self.offset[rows]
+            np.exp(r, out=r)
+            r *= self.weight[rows]
+            products = (sets.file(r * column, rows) for column in columns[rows].T)
+            return np.array([sets.file(r, rows), *products])
+
+        return sets.gather(sum_over_blocks(filed, self.risk.size, max(BLOCK, 8 * sets.size)).T)
+
+    def _denominators(self, at_risk: Floats, tied: Floats) -> Floats:
+        return at_risk[:, 0].repeat(self.terms) - self.fraction * tied[:, 0].repeat(self.terms)
+
+    def _by_set(self, terms: Floats) -> Floats:
+        return np.add.reduceat(terms, self.first_term)
+
+    def fit_at(self, beta: Floats, point: Point) -> CoxFit:
+        """The fit, once `point` has been evaluated at `beta`."""
+        return CoxFit(
+            coefficients=beta,
+            covariance=invert(point.information, self.event_weight.sum()),
+            log_likelihood=float(point.value),
+            sets=self.sets,
+            sums=self.sums,
+            event_weight=self.event_weight,
+            x=self.x,
+            weight=self.weight,
+            risk=self.risk,
+        )

@@ -1,0 +1,1 @@
+"""Judging models: the study of their risks, the resampling of recipes, and the verdict."""

@@ -1,0 +1,197 @@
+"""The statistical tests behind a verdict, each taken from a row and its interval."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from riskwise.inference.arrays import Floats, Ints
+from riskwise.inference.intervals import NO_EVENTS, REAL, Z
+from riskwise.inference.simultaneous import rejected
+from riskwise.measures.subjects import finite_logit
+from riskwise.rows import Row, find
+from riskwise.validation.assessment import Assessment
+from riskwise.validation.findings import Findings, Panel, attempt
+
+FEWEST_EVENTS = 10  # and non-events
+_CLOSE = (0.9, 1.1)  # an O/E ratio or slope surely within these is as good as calibrated
+_SAMPLE = 2000  # cases, and other people, from whom the tests' correlation is taken
+_BENDS = (2, 3)  # the powers of the log odds along which a calibration curve may bend
+
+
+@dataclass(frozen=True, eq=False)
+class Check:
+    """`z` is in standard errors from the null. To first order it is a multiple of the mean of
+    weight × (case - expected), and `terms` gives those two for some rows of the sample.
+    """
+
+    part: Assessment
+    row: Row
+    z: float
+    terms: Callable[[Ints], tuple[Floats, Floats | float]]
+
+    def __neg__(self) -> Self:
+        return replace(self, z=-self.z)
+
+
+def passing(family: Sequence[Check], alpha: float, *, sides: int) -> list[Check]:
+    """The checks that reject. All are of the same people, at one horizon or several."""
+    z = np.array([check.z for check in family])
+    found = rejected(z, partial(_influence, family), alpha, sides=sides)
+    return [check for check, sure in zip(family, found, strict=True) if sure]
+
+
+def has_few_events(part: Assessment) -> bool:
+    counts = part.counts
+    return min(counts.cases, counts.competing + counts.event_free) < FEWEST_EVENTS
+
+
+def differences(part: Assessment, models: Sequence[str]) -> Iterator[Check]:
+    """Each model's net benefit less its rival's."""
+    pairs = {pair for pair in part.rivals.items() if set(pair) <= set(models)}
+    for row in _decisions(part):
+        if row.measure == "net_benefit" and (row.model, row.versus) in pairs:
+            yield _of_decision(part, row)
+
+
+def against_policies(part: Assessment, models: Sequence[str]) -> Iterator[tuple[Check, Check]]:
+    """For each model and threshold, its gain over treating no one and over treating everyone."""
+    own = (row for row in _decisions(part) if row.model in models and row.versus is None)
+    rows = {(row.measure, row.model, row.threshold): row for row in own}
+    for row in (row for row in rows.values() if row.measure == "net_benefit"):
+        over_all = rows["interventions_avoided", row.model, row.threshold]
+        yield _of_decision(part, row), _of_decision(part, over_all)
+
+
+def against_best_policy(pair: tuple[Check, Check]) -> tuple[Check, ...]:
+    """Treating everyone is the better policy if the overall risk is above the threshold."""
+    risk, threshold = find(pair[0].part.rows, "observed_risk"), pair[0].row.threshold or 0
+    if risk is None or abs(z := _z(risk, threshold)) < Z:
+        return pair
+    return (pair[z > 0],)
+
+
+def nearest_policy(part: Assessment, model: str, threshold: float) -> str:
+    """Whom the simple policy treats against which the model stands least surely."""
+    pairs = (p for p in against_policies(part, [model]) if p[0].row.threshold == threshold)
+    return next(("no one" if none.z <= every.z else "everyone" for none, every in pairs), "")
+
+
+def leads(part: Assessment, model: str, at: Row) -> bool:
+    """Whether the model's estimated net benefit is above both simple policies' at a threshold."""
+    own = (r for r in _decisions(part) if (r.model, r.versus) == (model, None))
+    measures = ("net_benefit", "interventions_avoided")
+    return all(r.estimate > 0 for r in own if r.threshold == at.threshold and r.measure in measures)
+
+
+def calibration(part: Assessment, model: str) -> Iterator[Check]:
+    """Of the mean risk, of the slope, and of bends in the curve, which the ICI's row stands for."""
+    ratio, slope, error = (
+        find(part.rows, name, model=model) for name in ("oe_ratio", "calibration_slope", "ici")
+    )
+
+    def terms(power: int, rows: Ints) -> tuple[Floats, Floats]:
+        risk, weight = part.judge.panel.risks[model][rows], part.judge.panel.outcome.weight[rows]
+        return _polynomials(risk, weight)[:, power], risk
+
+    if ratio:
+        yield Check(part, ratio, _z_of_ratio(ratio), partial(terms, 0))
+    if slope and not has_few_events(part):
+        yield Check(part, slope, _z(slope, 1), partial(terms, 1))
+    if slope and error and not has_few_events(part):
+        visible = (error.lower or 0) > error.estimate / 3  # the ICI must bear a bend out
+        bends = part.judge.answer(partial(_bends, model)).rows if visible else []
+        z = {row.bin: _z(row, 0) for row in bends}
+        yield from (Check(part, error, z.get(k, 0.0), partial(terms, k)) for k in _BENDS)
+
+
+def matters(check: Check) -> bool:
+    """Whether a fault of calibration may be large enough to change anything."""
+    row = check.row
+    assert row.lower is not None
+    assert row.upper is not None
+    if row.measure != "ici":
+        return not _CLOSE[0] < row.lower <= row.upper < _CLOSE[1]
+    risk = check.part.judge.panel.outcome.risk.value
+    return row.upper > (_CLOSE[1] - 1) * min(risk, 1 - risk)
+
+
+def _decisions(part: Assessment) -> list[Row]:
+    """At the user's thresholds, or else along the curve. Groups are searched at the former only."""
+    if part.plan.thresholds:
+        return [] if part.plan.cuts_only else part.rows
+    return part.net_benefit_curve if part.group is None else []
+
+
+def _of_decision(part: Assessment, row: Row) -> Check:
+    threshold = row.threshold or 0.0
+
+    def terms(rows: Ints) -> tuple[Floats, float]:
+        risks = part.judge.panel.risks
+        treated = 1.0 * (risks[str(row.model)][rows] >= threshold)
+        if row.versus:
+            return treated - (risks[row.versus][rows] >= threshold), threshold
+        return treated - (row.measure == "interventions_avoided"), threshold
+
+    return Check(part, row, _z(row, 0), terms)
+
+
+def _z(row: Row, null: float) -> float:
+    """By the limit on the null's side, so that it has every allowance that the interval has."""
+    limit = row.lower if row.estimate > null else row.upper
+    reach = 0.0 if limit is None else abs(row.estimate - limit)
+    return Z * (row.estimate - null) / reach if reach else 0.0
+
+
+def _z_of_ratio(row: Row) -> float:
+    """A log ratio of few events is skewed, so it counts for no more than Poisson's deviance."""
+    if not (row.lower and row.estimate):
+        none_seen = math.exp(-NO_EVENTS / row.upper) if row.upper and not row.estimate else 0.5
+        return NormalDist().inv_cdf(min(max(none_seen, 1e-300), 0.5))
+    size, reach = math.log(row.estimate), math.log(row.estimate / row.lower)
+    deviance = math.sqrt(max(2 * (size - 1 + 1 / row.estimate), 0))
+    return Z * min(size, deviance) / reach if reach else 0.0
+
+
+def _bends(model: str, panel: Panel) -> Findings:
+    risk, outcome = panel.risks_for("ici")[model], panel.outcome
+    shapes = _polynomials(risk, outcome.weight)
+    for power in _BENDS:
+        error = partial(outcome.mean, shapes[:, power] * (outcome.case - risk))
+        yield attempt("calibration_bend", {"bin": power}, error, REAL, outcome.design)
+
+
+def _polynomials(risk: Floats, weight: Floats) -> Floats:
+    """Powers 0 to 3 of the log odds, each freed of the lower ones, so that each tests one fault."""
+    information, x = weight * risk * (1 - risk) + 1e-300, finite_logit(risk)
+    x = x - np.average(x, weights=information)
+    x = (x / math.sqrt(np.average(x * x, weights=information) + 1e-300)).clip(-2.5, 2.5)
+    powers = np.vander(x, max(_BENDS) + 1, increasing=True)
+    for k in range(1, powers.shape[1]):
+        for lower in powers.T[:k]:
+            pull = information * lower
+            powers[:, k] -= lower * (pull @ powers[:, k]) / (pull @ lower or 1)
+    return powers
+
+
+def _influence(family: Sequence[Check]) -> Floats:
+    """Rows × checks, for an even sample of the cases and another of everyone else."""
+    outcomes = [part.judge.panel.outcome for part in dict.fromkeys(c.part for c in family)]
+    ever, design = np.any([outcome.case for outcome in outcomes], axis=0), outcomes[0].design
+    sides = [np.flatnonzero(side) for side in (ever, ~ever)]
+    steps = [side.size // _SAMPLE + 1 for side in sides]
+    rows = np.concatenate([side[::step] for side, step in zip(sides, steps, strict=True)])
+    stands_for, weight = np.where(ever[rows], *steps), design.weight[rows]
+
+    def of(check: Check) -> Floats:
+        outcome, (factor, expected) = check.part.judge.panel.outcome, check.terms(rows)
+        values = outcome.known_weight[rows] * factor * (outcome.case[rows] - expected)
+        return values - weight * (stands_for @ values) / (stands_for @ weight)
+
+    return (
+        np.column_stack(list(map(of, family))) * np.sqrt(stands_for / design.sampled[rows])[:, None]
+    )

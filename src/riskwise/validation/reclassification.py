@@ -1,0 +1,121 @@
+"""Who moves between risk categories: Cook's and Pepe's tables, and the NRI."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from riskwise.errors import Undefined
+from riskwise.inference.arrays import Bools, Floats, Ints, sum_by
+from riskwise.inference.estimate import Estimate, mean
+from riskwise.inference.intervals import POSITIVE, PROPORTION, SIGNED_PROPORTION, Scale, score
+from riskwise.measures.subjects import Group
+from riskwise.outcomes.outcome import Censored, Outcome
+from riskwise.validation.findings import Finding, Findings, Panel, attempt
+from riskwise.validation.plan import Plan
+from riskwise.validation.risk_groups import misfit
+
+COUNTS = ("cell_n", "cell_events", "cell_observed_risk", "cell_rate", "cell_cases", "cell_noncases")
+PREDICTED = ("cell_mean_risk", "cell_mean_risk_versus", "cook_ridker", "cook_ridker_versus")
+CATEGORICAL_NRI = ("nri_event", "nri_nonevent", "nri")
+CATEGORY_FREE_NRI = ("cfnri_event", "cfnri_nonevent", "cfnri")
+NRI = (*CATEGORICAL_NRI, *CATEGORY_FREE_NRI)
+NAMES = ("reclassified", *COUNTS, *PREDICTED, *NRI)
+
+MOST_CATEGORIES = 120  # the cells grow as its square
+_FEWEST_IN_A_TESTED_CELL = 20  # Cook and Ridker (2009)
+
+
+def findings(plan: Plan, panel: Panel) -> Findings:
+    if not plan.wants(*NAMES):
+        return
+    outcome = panel.outcome
+    for model, versus in plan.pairs(panel.risks):
+        keys, old, new = {"model": model, "versus": versus}, panel.risks[versus], panel.risks[model]
+        if plan.thresholds:
+            before, after = (np.searchsorted(plan.thresholds, r, side="right") for r in (old, new))
+            moved = partial(outcome.share, before != after)
+            yield attempt("reclassified", keys, moved, PROPORTION, outcome.design)
+            if plan.wants(*COUNTS, *PREDICTED) and not panel.brief:
+                size = len(plan.thresholds) + 1
+                yield from _table(keys, before * size + after, size, old, new, outcome)
+            if plan.nri:
+                yield from _nri(CATEGORICAL_NRI, keys, after - before, outcome)
+        if plan.nri:
+            yield from _nri(CATEGORY_FREE_NRI, keys, new - old, outcome)
+
+
+def _table(
+    keys: Mapping[str, Any], cell: Ints, size: int, old: Floats, new: Floats, outcome: Outcome
+) -> Findings:
+    """Every cell, then each row's and each column's total, which leave out `to` or `from`."""
+    people, events, expected_old, expected_new = (
+        sum_by(cell, outcome.weight * x, size**2).reshape(size, size)
+        for x in (1.0, outcome.case, old, new)
+    )
+    pooled, label = outcome.pooled(cell, size**2)
+    before, after = np.divmod(label, size)
+    every = slice(None)
+    places: list[tuple[Any, Any]] = [(row, column) for row in range(size) for column in range(size)]
+    places += [(row, every) for row in range(size)] + [(every, column) for column in range(size)]
+    for place in places:
+        at = {**keys} | {
+            k: i + 1 for k, i in zip(("from_", "to"), place, strict=True) if i != every
+        }
+        total = float(people[place].sum())
+        yield Finding("cell_n", at, total)
+        yield Finding("cell_events", at, float(events[place].sum()))
+        if total == 0:
+            yield from (Finding(name, at, 0.0) for name in ("cell_cases", "cell_noncases"))
+            continue
+        yield Finding("cell_mean_risk", at, expected_new[place].sum() / total)
+        yield Finding("cell_mean_risk_versus", at, expected_old[place].sum() / total)
+        members = ((place[0] == every) | (before == place[0])) & (
+            (place[1] == every) | (after == place[1])
+        )
+        yield from _observed(at, Group(members, pooled), total)
+
+    tested = np.flatnonzero(sum_by(cell, outcome.design.sampled, 0) >= _FEWEST_IN_A_TESTED_CELL)
+    yield misfit("cook_ridker", keys, new, outcome, cell, tested)
+    yield misfit("cook_ridker_versus", keys, old, outcome, cell, tested)
+
+
+def _observed(keys: Mapping[str, Any], group: Group, people: float) -> Findings:
+    """Cases and non-cases are those expected among the people in the cell, taken as given."""
+    outcome, up_to_all = group.outcome, Scale(0, people, score)
+    yield attempt("cell_observed_risk", keys, lambda: group.risk, PROPORTION, outcome.design)
+    yield attempt("cell_cases", keys, lambda: group.risk * people, up_to_all, outcome.design)
+    yield attempt(
+        "cell_noncases", keys, lambda: (1 - group.risk) * people, up_to_all, outcome.design
+    )
+    if isinstance(outcome, Censored):
+        rate = partial(_event_rate, outcome, group.members)
+        yield attempt("cell_rate", keys, rate, POSITIVE, outcome.design)
+
+
+def _event_rate(outcome: Censored, members: Bools) -> Estimate:
+    """Events per horizon-length of follow-up, counting follow-up to the horizon only."""
+    times, weight = outcome.timeline.times, outcome.weight * members
+    followed = mean((times / times[-1])[outcome.timeline.slot], weight)
+    if followed.value == 0:
+        raise Undefined("nobody was followed for any time")
+    return mean(outcome.case, weight).counting(outcome.design.effective_size(weight)) / followed
+
+
+def _nri(
+    names: tuple[str, str, str], keys: Mapping[str, Any], move: Floats | Ints, outcome: Outcome
+) -> Findings:
+    """From the observed risk of those who move up, and of those who move down (Pencina 2011)."""
+    outcome, direction = outcome.pooled(np.sign(move).astype(np.intp) + 1, 3)
+    down, up = Group(direction == 0, outcome), Group(direction == 2, outcome)
+
+    def of_cases() -> Estimate:
+        return (up.cases - down.cases) / outcome.risk
+
+    def of_noncases() -> Estimate:
+        return (down.noncases - up.noncases) / (1 - outcome.risk)
+
+    yield attempt(names[0], keys, of_cases, SIGNED_PROPORTION, outcome.design)
+    yield attempt(names[1], keys, of_noncases, SIGNED_PROPORTION, outcome.design)
+    yield attempt(names[2], keys, lambda: of_cases() + of_noncases(), Scale(-2, 2), outcome.design)
