@@ -115,7 +115,8 @@ def _order_of_words(
     if all(re.fullmatch(r"\d+[a-zA-Z]?", word) for word in words):  # as in BI-RADS: 3, 4a, 4b, 5
         return tuple(sorted(words, key=alphabetical))
     for name, side in zip(columns, levels, strict=True):
-        if table.columns[name].ordered and len(side) == len(words):
+        column = table.columns[name]
+        if column.ordered and not column.unranked and len(side) == len(words):
             return side
     raise DataError(
         f"Columns {columns[0]!r} and {columns[1]!r} hold words in no known order "

@@ -33,6 +33,7 @@ class Column:
     words: pl.Series = field(default_factory=pl.Series)  # the distinct texts
     numerals: Floats | None = None  # of mostly numeric text: each word's value, or NaN
     ordered: bool = False  # `words`, or else `labels`, are in an order that the source declared
+    unranked: bool = False  # but that order is not one from low to high
     gaps_at_source: int = 0  # rows, before any were left out
     marked: Mapping[str, int] = field(default_factory=dict)  # those that had a mark, by mark
     decimal: str | None = None  # the decimal mark, where cells had to prove it

@@ -331,4 +331,4 @@ class _Reader:
         )
         if column.decimal:
             self.proven[name] = column.decimal
-        return column
+        return replace(column, unranked=True) if held_as in opened.unranked else column

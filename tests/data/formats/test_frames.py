@@ -4,7 +4,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from riskwise.data.table import Table, read_table
+import riskwise
 from riskwise.errors import DataError
 
 ORDER = ["low", "mid", "high"]
@@ -73,6 +73,7 @@ def test_floats_are_not_copied():
         (["None", "null", "NA"], ("None", "null")),
         (pl.Series(["high", "low"], dtype=pl.Enum(ORDER)), ("low", "high")),
         (pd.Series(pd.Categorical(["high", "low"], ORDER, ordered=True)), ("low", "high")),
+        (pd.Series(pd.Categorical(["high", "low"], ORDER)), ("low", "high")),
         (pd.Series(["T10", "T2"], dtype="category"), ("T2", "T10")),
         (pa.array(["b", "a"]).dictionary_encode(), ("a", "b")),
         (pa.array(pd.Categorical(["high", "low"], ORDER, ordered=True)), ("low", "high")),
@@ -95,3 +96,10 @@ def test_a_percent_sign_divides_once(percent):
 def test_a_refusal_names_the_row_of_the_source():
     with pytest.raises(DataError, match=r"data row 3: 20 is not a risk .* --percent"):
         Table.of({"r": [0.1, 0.2, 20]}).take(np.array([2, 0])).risks("r")
+
+
+def test_an_unordered_categorical_is_no_order_of_risk():
+    group = pd.Categorical(ORDER * 10, ["mid", "low", "high"])
+    data = pd.DataFrame({"old": group, "new": group[::-1], "y": [0, 1] * 15})
+    with pytest.raises(DataError, match="no known order"):
+        riskwise.reclassify(data, old="old", new="new", event="y")

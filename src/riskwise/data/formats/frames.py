@@ -40,7 +40,9 @@ def open_frame(source: Any, wanted: Wanted) -> Opened:
     if len({len(column) for column in columns}) > 1:
         lengths = ", ".join(f"{column.name!r} has {len(column):,}" for column in columns)
         raise DataError(f"The columns differ in length: {lengths}.")
-    return Opened([pl.DataFrame(columns)], names, like_input=like_input)
+    dtypes = {name: getattr(given[place][1], "dtype", None) for name, place in held.items()}
+    unranked = [name for name, dtype in dtypes.items() if not getattr(dtype, "ordered", True)]
+    return Opened([pl.DataFrame(columns)], names, like_input=like_input, unranked=unranked)
 
 
 def _series(name: str, column: Any) -> pl.Series:
@@ -78,8 +80,9 @@ def _from_pandas(name: str, column: Any) -> pl.Series:
     if dtype.name == "category":
         levels = pl.Series([str(level) for level in dtype.categories], dtype=pl.String)
         text = levels.gather(pl.Series(column.cat.codes.to_numpy()).replace(-1, None))
-        ranks = pl.Enum(levels.unique(maintain_order=True))
-        return text.cast(ranks if dtype.ordered else pl.Categorical)
+        # Left to itself pandas sorts the levels, so any other order is the user's.
+        chosen = dtype.ordered or not dtype.categories.is_monotonic_increasing
+        return text.cast(pl.Enum(levels.unique(maintain_order=True)) if chosen else pl.Categorical)
     if dtype.kind in "biuf" and hasattr(dtype, "numpy_dtype"):
         filled = column.to_numpy(dtype.numpy_dtype, na_value=dtype.numpy_dtype.type(0))
         return _series(name, np.ma.array(filled, mask=column.isna().to_numpy()))

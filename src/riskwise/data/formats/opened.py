@@ -23,6 +23,7 @@ class Opened:
     variable_labels: Mapping[str, str] = field(default_factory=dict)
     marks: str = "."  # those that are decimal marks in a cell such as 1.234, which proves neither
     like_input: LikeInput | None = None
+    unranked: Sequence[str] = ()  # categoricals whose order is not one from low to high
     is_workbook: bool = False
     notes: Sequence[str] = ()  # on rows left out; complete once `frames` is used up
 
