@@ -31,6 +31,8 @@ class Row:
     upper: float | None = None
     df: float | None = None
     p: float | None = None
+    interval: str | None = None  # how the limits were found, such as "wilson"
+    interval_df: float | None = None  # of Student's t, where that widened them
 
     @property
     def key(self) -> tuple[Any, ...]:

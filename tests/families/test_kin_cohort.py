@@ -134,7 +134,7 @@ def test_evaluate_knows_whose_genotype_it_has():
 
 
 def test_a_saved_file_still_predicts():
-    saved = Path(__file__).parents[1] / "saved" / "kin-cohort.json"
+    saved = Path(__file__).parents[1] / "models" / "saved" / "kin-cohort.json"
     found = riskwise.predict(saved, {"gene": [1], "now": [0]}, age="now", horizon=70).table()
     model = json.loads(saved.read_text())["model"]
     hazard = np.diff(np.minimum(model["ages"], 70)) @ model["hazards"][1]

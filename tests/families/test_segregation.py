@@ -215,7 +215,7 @@ def test_plinks_names_and_ids_that_are_equal_as_numbers():
 
 
 def test_a_saved_file_still_predicts():
-    saved = Path(__file__).parents[1] / "saved" / "segregation.json"
+    saved = Path(__file__).parents[1] / "models" / "saved" / "segregation.json"
     scale, shape = np.exp(json.loads(saved.read_text())["model"]["parameters"][3:])
     hazard = scale * ((55 / 50) ** shape - (45 / 50) ** shape)
     assert predicted(saved, TRIO, "risk")["estimate"][1] == pytest.approx(1 - math.exp(-hazard))

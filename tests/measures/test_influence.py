@@ -7,9 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from riskwise.inference.policy import Statistic
 from riskwise.measures.catalogue import MEASURES
 from riskwise.planning import enrichment
-from riskwise.validation.findings import Finding, Panel
+from riskwise.validation.findings import Panel
 from riskwise.validation.plan import Plan
 from riskwise.validation.questions import everything
 from tests.cohorts import KINDS, cohort, outcome_of
@@ -23,7 +24,7 @@ PLAN = Plan(thresholds=(0.15, 0.35), nri=True)
 
 def findings(question, kind, data, weight):
     panel = Panel(outcome_of(kind, data, weight), {"old": data["old"], "new": data["new"]})
-    return {f.key: f for f in question(panel) if isinstance(f, Finding) and f.se}
+    return {f.key: f for f in question(panel) if isinstance(f, Statistic) and f.se}
 
 
 @pytest.mark.parametrize("kind", KINDS)

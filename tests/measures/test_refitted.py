@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from riskwise.inference.design import Design
+from riskwise.inference.policy import Known, Statistic
 from riskwise.outcomes.outcome import Outcome
-from riskwise.validation.findings import Finding, Known, Panel
+from riskwise.validation.findings import Panel
 from riskwise.validation.refitted import Resampled
 
 Z, T_4 = 1.959964, 2.776445  # the normal quantile, and Student's on 4 degrees of freedom
@@ -19,7 +20,7 @@ def judged(se, *, repeats=(3,), bounds=None, model="new"):
 
     def question(panel):
         limits = bounds and Known(bounds)
-        yield Finding("x", {"model": model}, panel.risks["value"], se=Known(se), bounds=limits)
+        yield Statistic("x", {"model": model}, panel.risks["value"], se=Known(se), bounds=limits)
 
     (row,) = Resampled(panels(repeats), panels(RERUNS)).answer(question).rows
     return row

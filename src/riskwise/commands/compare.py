@@ -33,7 +33,7 @@ from riskwise.data.cohort import Cohort
 from riskwise.data.formats.writing import write_table
 from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.errors import DataError
-from riskwise.inference.intervals import few_or_infinite
+from riskwise.inference.policy import DegreesOfFreedom
 from riskwise.inference.two_phase import RiskSetSample
 from riskwise.models.base import Fit
 from riskwise.models.fitting import as_fitted, fit_model
@@ -199,7 +199,11 @@ def _test(
                 return None, False  # the saved model's one predictor, refitted
             if nested.added == 0:
                 raise DataError("--old and --new are the same model: neither adds a term.")
-            df = math.inf if specs[larger].has_likelihood else few_or_infinite(cohort.design.df)
+            df = (
+                math.inf
+                if specs[larger].has_likelihood
+                else DegreesOfFreedom(clusters=cohort.design.df).of()
+            )
             untested = (*specs[larger].cause_formulas, *_thinly_sampled_causes(cohort))
             row = added_terms_test(fits[smaller], fits[larger], nested, untested, df)
             return row and replace(row, model=larger, versus=smaller), True

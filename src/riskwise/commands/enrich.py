@@ -13,6 +13,7 @@ from riskwise.data import limits
 from riskwise.data.cohort import CohortSpec
 from riskwise.data.people import read_people
 from riskwise.errors import DataError
+from riskwise.inference.policy import settle
 from riskwise.options.enrich import EnrichOptions
 from riskwise.planning.enrichment import Trial, findings
 from riskwise.reports import enrichment
@@ -20,7 +21,6 @@ from riskwise.reports.document import Document
 from riskwise.reports.numbers import level
 from riskwise.rows import Row
 from riskwise.specs import Source, flag, listed, probability
-from riskwise.validation.judges import settle
 from riskwise.validation.study import KAPLAN_MEIER
 
 
@@ -56,7 +56,7 @@ def run(data: Source, options: EnrichOptions) -> Enrichment:
             views[KAPLAN_MEIER] = replace(view, adjusted=False)
         for variant, seen in views.items():
             panel = seen(sample)
-            found, omissions = settle(findings(trial, panel), panel.outcome)
+            found, omissions = settle(findings(trial, panel), panel.outcome.freedom)
             rows += (replace(row, horizon=horizon, variant=variant) for row in found)
             notes += (
                 f"Left out for {gap.keys['model']!r} at {level(gap.keys['screen_out'])} screened "

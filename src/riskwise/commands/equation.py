@@ -13,6 +13,7 @@ from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import Floats, block_diagonal
 from riskwise.inference.intervals import REAL
 from riskwise.inference.links import LINKS
+from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.kinds.equation import EquationModel
 from riskwise.models.predictor import Predictor
 from riskwise.models.published.coefficients import read_covariance
@@ -154,7 +155,11 @@ def _rows(model: EquationModel) -> Iterator[Row]:
     for place in range(bool(model.horizons), len(names)):
         if model.covariances:
             se = float(np.sqrt(model.covariances[0][place, place]))
-            yield REAL.row("coefficient", values[place], se, term=names[place])
+            yield as_row(
+                Statistic(
+                    "coefficient", {"term": names[place]}, values[place], REAL, se=Known(float(se))
+                )
+            )
         else:
             yield Row(measure="coefficient", term=names[place], estimate=values[place])
     for horizon, baseline in zip(model.horizons, model.baselines, strict=False):

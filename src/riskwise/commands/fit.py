@@ -11,6 +11,7 @@ from riskwise.commands.imputed import fit_imputations
 from riskwise.commands.result import ModelResult
 from riskwise.data.characteristics import of_predictors
 from riskwise.data.cohort import Cohort
+from riskwise.inference.policy import DegreesOfFreedom, Known, Statistic, as_row
 from riskwise.models.base import Fit, Spec
 from riskwise.models.file import save
 from riskwise.models.fitting import as_fitted, fit_model, specify
@@ -21,8 +22,6 @@ from riskwise.reports.document import Document
 from riskwise.reports.manuscript import development
 from riskwise.rows import Row
 from riskwise.specs import Source
-from riskwise.validation.findings import Finding, Known
-from riskwise.validation.judges import as_row
 
 _LARGEST_LOG = 300  # a ratio per unit beyond exp of this says only that the unit is unsuitable
 
@@ -95,7 +94,10 @@ def _counts(cohort: Cohort) -> Iterator[Row]:
 
 def _coefficients(fit: Fit, df: float) -> Iterator[Row]:
     for label, value, se in fit.each_coefficient():
-        yield as_row(Finding("coefficient", label.keys, value, se=Known(se), tested=True), df)
+        yield as_row(
+            Statistic("coefficient", label.keys, value, se=Known(se), tested=True),
+            DegreesOfFreedom(events=df),
+        )
 
 
 def _with_ratios(rows: Iterable[Row], ratio: str | None) -> Iterator[Row]:

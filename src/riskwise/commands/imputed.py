@@ -12,6 +12,8 @@ from riskwise.data.imputations import read_imputations
 from riskwise.errors import DataError, naming
 from riskwise.inference.intervals import Scale
 from riskwise.inference.links import LinkName
+from riskwise.inference.policy import DegreesOfFreedom, Known, Statistic
+from riskwise.inference.pooling import pool_imputations
 from riskwise.models.base import Fit, Model, Spec
 from riskwise.models.derived import link_of
 from riskwise.models.development import digest_for
@@ -23,8 +25,6 @@ from riskwise.outcomes.events import CAUSE
 from riskwise.rows import KEYS
 from riskwise.runtime.progress import tracked
 from riskwise.specs import Source
-from riskwise.validation.findings import Finding, Known
-from riskwise.validation.imputed import pool
 from riskwise.words import some
 
 
@@ -59,7 +59,7 @@ def fit_imputations(data: Source, spec: Spec) -> tuple[Cohort, Fit]:
         complete_df=complete_df,
         fits=tuple(fit.model for fit in fits),
     )
-    rows, omissions = pool(map(_findings, fits), complete_df, complete_df)
+    rows, omissions = pool_imputations(map(_findings, fits), DegreesOfFreedom(events=complete_df))
     notes = list(dict.fromkeys(note for fit in fits for note in fit.notes))
     if omissions:
         measures = some(dict.fromkeys(omission.measure for omission in omissions))
@@ -126,13 +126,20 @@ def _complete_df(cohort: Cohort, fit: Fit) -> float:
     return float(max(size - len(own), 1))
 
 
-def _findings(fit: Fit) -> Iterator[Finding]:
+def _findings(fit: Fit) -> Iterator[Statistic]:
     for label, value, se in fit.each_coefficient():
-        yield Finding("coefficient", label.keys, value, se=Known(se), tested=True)
+        yield Statistic("coefficient", label.keys, value, se=Known(se), tested=True)
     for row in fit.rows:
         keys = {name: getattr(row, name) for name in KEYS if name != "measure"}
         scale = Scale(0, 1 if row.measure == "risk" else np.inf)
-        found = Finding(row.measure, keys, row.estimate, scale, df=int(row.df) if row.df else None)
+        found = Statistic(
+            row.measure, keys, row.estimate, scale, df=int(row.df) if row.df else None
+        )
         if row.se is not None and row.lower is not None and row.upper is not None:
-            found = replace(found, se=Known(row.se), bounds=Known((row.lower, row.upper)))
+            found = replace(
+                found,
+                se=Known(row.se),
+                bounds=Known((row.lower, row.upper)),
+                method=row.interval or "",
+            )
         yield found

@@ -14,6 +14,7 @@ from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats, Ints, quantiles
 from riskwise.inference.intervals import normal_p
+from riskwise.inference.policy import Findings
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.measures.subjects import finite_logit
 from riskwise.outcomes.censoring import dependence_p
@@ -27,7 +28,7 @@ from riskwise.specs import listed
 from riskwise.validation import subgroups
 from riskwise.validation.assessment import Assessment, Counts
 from riskwise.validation.findings import Panel
-from riskwise.validation.judges import Answer, GivenRisks, Judge
+from riskwise.validation.judges import GivenRisks, Judge
 from riskwise.validation.study import KAPLAN_MEIER, Study
 
 _CLEAR_DEPENDENCE = 0.01  # the p-value below which censoring, or gaps, are taken to go with risk
@@ -227,7 +228,7 @@ def _assessment(evidence: Evidence, view: View) -> Assessment:
     )
 
 
-def _across(evidence: Evidence, view: View, whole: Assessment, parts: list[Assessment]) -> Answer:
+def _across(evidence: Evidence, view: View, whole: Assessment, parts: list[Assessment]) -> Findings:
     if view.request.grouping == "centre":
         return subgroups.pooled_over_centres(whole, parts)
     question = partial(subgroups.between_groups, view.request.plan)

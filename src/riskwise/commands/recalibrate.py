@@ -17,6 +17,7 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
 from riskwise.inference.intervals import REAL
 from riskwise.inference.links import LinkName
+from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.derived import link_of
 from riskwise.models.development import digest_for, latest_exit
 from riskwise.models.file import save
@@ -147,9 +148,25 @@ def _update(risk: Floats, outcome: Outcome, link: LinkName, *, slope: bool) -> U
 
 def _parameters(update: Update, horizon: float | None, *, slope: bool) -> Iterator[Row]:
     errors = np.sqrt(np.diag(update.covariance))
-    yield REAL.row("recalibration_shift", update.shift, errors[0], horizon=horizon)
+    yield as_row(
+        Statistic(
+            "recalibration_shift",
+            {"horizon": horizon},
+            update.shift,
+            REAL,
+            se=Known(float(errors[0])),
+        )
+    )
     if slope:
-        yield REAL.row("recalibration_slope", update.slope, errors[1], horizon=horizon)
+        yield as_row(
+            Statistic(
+                "recalibration_slope",
+                {"horizon": horizon},
+                update.slope,
+                REAL,
+                se=Known(float(errors[1])),
+            )
+        )
 
 
 def _calibration(part: Assessment) -> Iterator[Row]:

@@ -16,6 +16,7 @@ from riskwise.data.specs import OutcomeSpec
 from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import Floats, quantiles
 from riskwise.inference.intervals import REAL
+from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.base import Model
 from riskwise.models.kinds import kind_of
 from riskwise.models.kinds.conditional_logistic import ConditionalModel
@@ -168,7 +169,10 @@ def _coefficient_rows(relative: RelativeRisks) -> list[Row]:
         pairs = zip(names, values, strict=True)
         return [Row(measure="coefficient", term=name, estimate=value) for name, value in pairs]
     triples = zip(names, values, np.sqrt(relative.covariance.diagonal()).tolist(), strict=True)
-    return [REAL.row("coefficient", value, se, term=name) for name, value, se in triples]
+    return [
+        as_row(Statistic("coefficient", {"term": name}, value, REAL, se=Known(float(se))))
+        for name, value, se in triples
+    ]
 
 
 def _distribution(

@@ -94,9 +94,8 @@ class Result(ABC):
         return pl.from_dicts([row.as_dict() for row in self.rows], schema=_SCHEMA)
 
     def _shared_frame(self) -> pl.DataFrame:
-        """The estimates for a workbook, which must disclose nobody."""
-        frame = self._frame()
-        return frame.filter(pl.col("row").is_null()) if "row" in frame.columns else frame
+        """The estimates for a workbook."""
+        return self._frame()
 
     def __repr__(self) -> str:
         text = io.StringIO()

@@ -13,13 +13,13 @@ from riskwise.commands.judging import Sample
 from riskwise.commands.refits import Refits
 from riskwise.commands.weighting import Weighting
 from riskwise.errors import DataError
+from riskwise.inference.policy import Key, Known, Statistic, as_row, settle
 from riskwise.measures.catalogue import MEASURES
 from riskwise.rows import Row
 from riskwise.validation import reclassification
 from riskwise.validation.assessment import Assessment
 from riskwise.validation.comparison import APPARENT, BOOTSTRAP, NOISE, NOISE_APPARENT
-from riskwise.validation.findings import Finding, Key, Known, Panel, Question
-from riskwise.validation.judges import as_row, settle
+from riskwise.validation.findings import Panel, Question
 from riskwise.validation.plan import Plan
 from riskwise.validation.questions import everything
 from riskwise.validation.refitted import collect
@@ -34,7 +34,7 @@ def variants(
     found = [
         replace(f, se=None, bounds=None, tested=False)
         for f in question(replace(fitted_to.panel(apparent), brief=True))
-        if isinstance(f, Finding)
+        if isinstance(f, Statistic)
     ]
     rows = [replace(as_row(finding), variant=APPARENT) for finding in found]
     if refits.of("bootstrap"):
@@ -46,7 +46,7 @@ def variants(
 
 
 def _corrected(
-    apparent: list[Finding],
+    apparent: list[Statistic],
     held_out: list[Row],
     question: Question,
     weighting: Weighting,
@@ -73,7 +73,7 @@ def _corrected(
         if se is not None and len(gaps[found.key]) > fewest and found.measure in MEASURES:
             optimism = float(np.mean(gaps[found.key]))
             corrected = replace(found, value=found.value - optimism, se=Known(se))
-            (row,) = settle([corrected], weighting.outcome).rows
+            (row,) = settle([corrected], weighting.outcome.freedom).rows
             yield replace(row, variant=BOOTSTRAP)
 
 

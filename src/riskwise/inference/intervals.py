@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import lru_cache
 from typing import Any
 
 from riskwise.inference.arrays import Floats
@@ -62,12 +62,9 @@ class Scale:
         lower, upper = (unit * end for end in self.method(value / unit, se / unit, step / unit))
         return self.clip(min(lower, value)), self.clip(max(upper, value))
 
-    def row(self, measure: str, value: float, se: float, step: float = 0.0, **keys: Any) -> Row:
-        lower, upper = self.interval(value, se, step)
-        estimate = self.clip(value)
-        return Row(
-            measure=measure, estimate=estimate, se=float(se), lower=lower, upper=upper, **keys
-        )
+    @property
+    def method_name(self) -> str:
+        return "wilson" if self.method is score else "wald" if self.method is wald else "log-wald"
 
     @property
     def of_difference(self) -> "Scale":
@@ -92,12 +89,7 @@ def normal_p(value: float, se: float, df: float = math.inf) -> float | None:
     return float(2 * stdtr(df, -abs(value) / se))
 
 
-def few_or_infinite(df: float) -> float:
-    """Degrees of freedom, or infinity where they are too many to matter."""
-    return max(df, 1.0) if df < 100 else math.inf
-
-
-@cache
+@lru_cache(maxsize=256)
 def student_factor(df: float) -> float:
     """How much wider Student's 95% interval is than the normal one."""
     if df == math.inf:

@@ -10,7 +10,7 @@ from riskwise.data.cohort import Cohort
 from riskwise.data.dates import holds_dates
 from riskwise.data.formulas.formula import Formula, parse_formula
 from riskwise.errors import DataError
-from riskwise.inference.intervals import few_or_infinite
+from riskwise.inference.policy import DegreesOfFreedom
 from riskwise.models.base import Fit, Fittable, Model, Spec, first_entry
 from riskwise.models.development import digest_for, latest_exit, summary_for
 from riskwise.models.kinds import class_of, fittable, kind_of
@@ -102,7 +102,9 @@ def _degrees_of_freedom(cohort: Cohort, spec: Spec) -> float:
     events = float(design.sampled @ (cohort.events.status == CAUSE))
     if cohort.events.time is None:
         events = min(events, design.people - events)
-    return few_or_infinite(events - 1 if spec.has_likelihood else min(events - 1, design.df))
+    return DegreesOfFreedom(
+        events=events - 1, clusters=np.inf if spec.has_likelihood else design.df
+    ).of()
 
 
 def as_fitted(cohort: Cohort, spec: Spec) -> Cohort:

@@ -4,7 +4,7 @@ Measures see only this interface, so each is written once for binary, censored a
 outcomes. A case has the event of interest by the horizon; everyone else is a non-case.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from riskwise.inference.arrays import Bools, Floats, Ints, independent_columns
 from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import satterthwaite
+from riskwise.inference.policy import DegreesOfFreedom
 from riskwise.outcomes.censoring import CoxCensoring, KaplanMeierCensoring
 from riskwise.outcomes.events import CAUSE, CENSORED, Events
 from riskwise.outcomes.timeline import KINDS, Timeline, aalen_johansen, reaches_horizon
@@ -70,10 +71,11 @@ class Outcome:
         cases = float(known @ self.case)
         return min(cases, float(known.sum()) - cases)
 
-    @property
-    def weights_df(self) -> float:
-        """The degrees of freedom that unequal weights for censoring leave a variance."""
-        return np.inf
+    @cached_property
+    def freedom(self) -> DegreesOfFreedom:
+        return DegreesOfFreedom(
+            events=self.fewer_of_cases_and_noncases - 1, clusters=self.design.df
+        )
 
     def pooled(self, label: Ints, labels: int) -> tuple["Outcome", Ints]:
         """The same people in fewer rows, for measures that tell them apart only by `label`.
@@ -153,10 +155,11 @@ class Censored(Outcome):
         return self.censoring.inverse > 0
 
     @cached_property
-    def weights_df(self) -> float:
+    def freedom(self) -> DegreesOfFreedom:
         if isinstance(self.censoring, KaplanMeierCensoring) or not self.case.any():
-            return np.inf
-        return satterthwaite(self.censoring.inverse[self.case], self.design.sampled[self.case])
+            return super().freedom
+        uneven = satterthwaite(self.censoring.inverse[self.case], self.design.sampled[self.case])
+        return replace(super().freedom, weights=uneven)
 
     def allow_for_censoring(self, estimate: Estimate) -> Estimate:
         influence = self.censoring.share(estimate.influence)

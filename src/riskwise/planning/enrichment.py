@@ -11,8 +11,9 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, quantiles
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import POSITIVE, PROPORTION, Scale
+from riskwise.inference.policy import Omission, Statistic, Statistics
 from riskwise.outcomes.outcome import Outcome
-from riskwise.validation.findings import Finding, Findings, Omission, Panel
+from riskwise.validation.findings import Panel
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,7 +33,7 @@ class Trial:
         return 2 * ((null + true) / (control - treated)) ** 2
 
 
-def findings(trial: Trial, panel: Panel) -> Findings:
+def findings(trial: Trial, panel: Panel) -> Statistics:
     design, first = panel.outcome.design, next(iter(panel.risks))
     for level in trial.screen_out:
         reference: dict[str, Estimate] = {}
@@ -40,13 +41,13 @@ def findings(trial: Trial, panel: Panel) -> Findings:
             keys = {"model": model, "screen_out": level}
             try:
                 for name, estimate, scale in _measures(trial, risk, level, panel.outcome):
-                    yield Finding.of(name, keys, estimate, scale, design)
+                    yield Statistic.of(name, keys, estimate, scale, design)
                     if model == first:
                         reference[name] = estimate
                     elif name in reference:
                         gap, pair = estimate - reference[name], {**keys, "versus": first}
                         gap = gap if level else replace(gap, step=0.0)  # the same trial twice
-                        yield Finding.of(name, pair, gap, scale.of_difference, design)
+                        yield Statistic.of(name, pair, gap, scale.of_difference, design)
             except Undefined as reason:
                 yield Omission("trial_size", keys, str(reason))
 

@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Collection, Iterator
 
 from riskwise.data.limits import FEWEST_PEOPLE
+from riskwise.inference.policy import Omission
 from riskwise.reports.numbers import level
 from riskwise.validation.assessment import Assessment
-from riskwise.validation.findings import Omission
 from riskwise.words import first_few
 
 _MOST_NAMED = 6

@@ -10,10 +10,11 @@ import numpy as np
 
 from riskwise.inference.arrays import Floats, dense_ranks, quantiles, sum_by, weighted_products
 from riskwise.inference.intervals import PROPORTION
+from riskwise.inference.policy import Statistics, attempt
 from riskwise.measures.discrimination import auc
 from riskwise.measures.subjects import Scored
 from riskwise.outcomes.outcome import Outcome
-from riskwise.validation.findings import Findings, Panel, attempt
+from riskwise.validation.findings import Panel
 
 FEWEST_VALUES = 10  # a coarser marker's errors cannot share one distribution
 _ROUNDS = 20
@@ -51,7 +52,7 @@ def residuals(marker: Floats, predictors: Floats, outcome: Outcome) -> Floats:
     return marker - x @ np.linalg.lstsq(x * root[:, None], marker * root)[0]
 
 
-def areas(panel: Panel) -> Findings:
+def areas(panel: Panel) -> Statistics:
     for marker, values in panel.risks.items():
         scored, design = Scored(values, panel.outcome), panel.outcome.design
         yield attempt("adjusted_auc", {"model": marker}, partial(auc, scored), PROPORTION, design)

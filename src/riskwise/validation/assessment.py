@@ -7,12 +7,13 @@ import numpy as np
 
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.arrays import Floats
+from riskwise.inference.policy import Findings
 from riskwise.outcomes.events import CAUSE, CENSORED
 from riskwise.outcomes.outcome import Censored, Outcome
 from riskwise.outcomes.timeline import COMPETING
 from riskwise.rows import Row
 from riskwise.validation import curves
-from riskwise.validation.judges import Answer, Judge
+from riskwise.validation.judges import Judge
 from riskwise.validation.plan import Plan
 from riskwise.validation.questions import everything
 
@@ -76,7 +77,7 @@ class Assessment:
         return Counts.of(self.judge.panel.outcome)
 
     @cached_property
-    def answer(self) -> Answer:
+    def answer(self) -> Findings:
         return self.judge.answer(partial(everything, self.plan))
 
     @property

@@ -15,13 +15,14 @@ import numpy as np
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Bools, Floats
 from riskwise.inference.estimate import Estimate
+from riskwise.inference.policy import Statistic, Statistics
 from riskwise.measures.catalogue import MEASURES, Measure
 from riskwise.measures.subjects import Group
 from riskwise.outcomes.outcome import Censored, Outcome
 from riskwise.runtime.lazy import lazy
 from riskwise.validation.assessment import Assessment
 from riskwise.validation.figures import Figure, figures
-from riskwise.validation.findings import Finding, Findings, Panel
+from riskwise.validation.findings import Panel
 from riskwise.validation.plan import Plan
 
 ENOUGH_EVENTS = 20  # expected in a centre, for its own fits and variances to be trusted
@@ -152,7 +153,7 @@ class Centres:
 
 def _terms_of(
     plan: Plan, starts: Mapping[Figure, float], own: Mapping[Figure, float], panel: Panel
-) -> Findings:
+) -> Statistics:
     """With no standard errors, so that a judge need not resample."""
     for figure, entry, subject in figures(plan, panel, _treated):
         try:
@@ -163,7 +164,7 @@ def _terms_of(
         except Undefined:
             continue
         for term, value in terms.items():
-            yield Finding(entry.name, figure.keys | {"term": term}, value)
+            yield Statistic(entry.name, figure.keys | {"term": term}, value)
 
 
 def _stepped(entry: Measure, subject: Any, common: float, own: float) -> dict[str, float]:

@@ -11,11 +11,12 @@ import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.intervals import NO_EVENTS, REAL, Z
+from riskwise.inference.policy import Statistics, attempt
 from riskwise.inference.simultaneous import rejected
 from riskwise.measures.subjects import finite_logit
 from riskwise.rows import Row, find
 from riskwise.validation.assessment import Assessment
-from riskwise.validation.findings import Findings, Panel, attempt
+from riskwise.validation.findings import Panel
 
 FEWEST_EVENTS = 10  # and non-events
 _CLOSE = (0.9, 1.1)  # an O/E ratio or slope surely within these is as good as calibrated
@@ -157,7 +158,7 @@ def _z_of_ratio(row: Row) -> float:
     return Z * min(size, deviance) / reach if reach else 0.0
 
 
-def _bends(model: str, panel: Panel) -> Findings:
+def _bends(model: str, panel: Panel) -> Statistics:
     risk, outcome = panel.risks_for("ici")[model], panel.outcome
     shapes = _polynomials(risk, outcome.weight)
     for power in _BENDS:

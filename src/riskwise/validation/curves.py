@@ -9,18 +9,11 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, quantiles, sum_by
 from riskwise.inference.intervals import PROPORTION
 from riskwise.inference.links import logit
+from riskwise.inference.policy import Known, Omission, Statistic, Statistics, attempt
 from riskwise.measures.discrimination import sensitivity_at_fpr
 from riskwise.measures.smooth_calibration import fit_curve
 from riskwise.measures.subjects import Scored
-from riskwise.validation.findings import (
-    Finding,
-    Findings,
-    Known,
-    Omission,
-    Panel,
-    attempt,
-    gathered,
-)
+from riskwise.validation.findings import Panel, gathered
 from riskwise.validation.plan import Plan
 from riskwise.validation.questions import at_thresholds
 
@@ -37,14 +30,14 @@ def risk_grid(panel: Panel, points: int, reaching: float = 0.0) -> Floats:
     return np.round(step * np.arange(np.ceil(top / step - 1e-9) + 1), 12)
 
 
-def decision_curve(plan: Plan, panel: Panel) -> Findings:
+def decision_curve(plan: Plan, panel: Panel) -> Statistics:
     return at_thresholds(plan, replace(panel, outcome=panel.outcome.coarsened()))
 
 
-def roc_curve(panel: Panel) -> Findings:
+def roc_curve(panel: Panel) -> Statistics:
     outcome = panel.outcome.coarsened()
 
-    def of_model(model: str) -> Findings:
+    def of_model(model: str) -> Statistics:
         risk = panel.risks_for("sensitivity_at_fpr")[model]
         scored = Scored(risk, outcome)
         if risk.size > 100 * _ROC_RISKS:
@@ -67,10 +60,10 @@ def calibration_grids(panel: Panel) -> dict[str, Floats]:
     return grids
 
 
-def calibration_curve(grids: dict[str, Floats], panel: Panel) -> Findings:
+def calibration_curve(grids: dict[str, Floats], panel: Panel) -> Statistics:
     """On the logit scale, where its band is symmetric."""
 
-    def of_model(model: str) -> Findings:
+    def of_model(model: str) -> Statistics:
         try:
             curve = fit_curve(Scored(panel.risks_for("calibrated_log_odds")[model], panel.outcome))
         except Undefined as reason:
@@ -78,16 +71,18 @@ def calibration_curve(grids: dict[str, Floats], panel: Panel) -> Findings:
             return
         values, errors = curve.log_odds_at(logit(grids[model]))
         for at, value, error in zip(grids[model].tolist(), values, errors, strict=True):
-            yield Finding("calibrated_log_odds", {"model": model, "at": at}, value, se=Known(error))
+            yield Statistic(
+                "calibrated_log_odds", {"model": model, "at": at}, value, se=Known(error)
+            )
 
     return gathered(of_model, panel.risks, panel)
 
 
-def risk_distribution(edges: Floats, panel: Panel) -> Findings:
+def risk_distribution(edges: Floats, panel: Panel) -> Statistics:
     """The share of cases, and of non-cases, in each bin of risk. The last bin is open above."""
     coarse, bins = panel.outcome.coarsened(), edges.size - 1
 
-    def of_model(model: str) -> Findings:
+    def of_model(model: str) -> Statistics:
         outcome, label = coarse.pooled(_bin(edges, panel.risks[model]), bins)
         for measure, among in (("case_share", outcome.case), ("noncase_share", ~outcome.case)):
             for index in range(bins):
@@ -100,7 +95,7 @@ def risk_distribution(edges: Floats, panel: Panel) -> Findings:
     return gathered(of_model, panel.risks, panel)
 
 
-def joint_distribution(plan: Plan, edges: Floats, panel: Panel) -> Findings:
+def joint_distribution(plan: Plan, edges: Floats, panel: Panel) -> Statistics:
     """The same for pairs of bins under two models: a scatter plot without its patients."""
     outcome, bins = panel.outcome, edges.size - 1
     for model, rival in plan.rivals(panel.risks).items():
@@ -109,7 +104,7 @@ def joint_distribution(plan: Plan, edges: Floats, panel: Panel) -> Findings:
             weight = sum_by(cell, outcome.known_weight * among, bins**2)
             for index, share in enumerate(weight / (weight.sum() or 1)):
                 keys = {"from_": index // bins + 1, "to": index % bins + 1}
-                yield Finding(measure, {"model": model, "versus": rival, **keys}, share)
+                yield Statistic(measure, {"model": model, "versus": rival, **keys}, share)
 
 
 def _bin(edges: Floats, risk: Floats) -> np.ndarray:

@@ -10,9 +10,10 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Bools, Floats, Ints, sum_by
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import POSITIVE, PROPORTION, SIGNED_PROPORTION, Scale, score
+from riskwise.inference.policy import Statistic, Statistics, attempt
 from riskwise.measures.subjects import Group
 from riskwise.outcomes.outcome import Censored, Outcome
-from riskwise.validation.findings import Finding, Findings, Panel, attempt
+from riskwise.validation.findings import Panel
 from riskwise.validation.plan import Plan
 from riskwise.validation.risk_groups import misfit
 
@@ -27,7 +28,7 @@ MOST_CATEGORIES = 120  # the cells grow as its square
 _FEWEST_IN_A_TESTED_CELL = 20  # Cook and Ridker (2009)
 
 
-def findings(plan: Plan, panel: Panel) -> Findings:
+def findings(plan: Plan, panel: Panel) -> Statistics:
     if not plan.wants(*NAMES):
         return
     outcome = panel.outcome
@@ -48,7 +49,7 @@ def findings(plan: Plan, panel: Panel) -> Findings:
 
 def _table(
     keys: Mapping[str, Any], cell: Ints, size: int, old: Floats, new: Floats, outcome: Outcome
-) -> Findings:
+) -> Statistics:
     """Every cell, then each row's and each column's total, which leave out `to` or `from`."""
     people, events, expected_old, expected_new = (
         sum_by(cell, outcome.weight * x, size**2).reshape(size, size)
@@ -64,13 +65,13 @@ def _table(
             k: i + 1 for k, i in zip(("from_", "to"), place, strict=True) if i != every
         }
         total = float(people[place].sum())
-        yield Finding("cell_n", at, total)
-        yield Finding("cell_events", at, float(events[place].sum()))
+        yield Statistic("cell_n", at, total)
+        yield Statistic("cell_events", at, float(events[place].sum()))
         if total == 0:
-            yield from (Finding(name, at, 0.0) for name in ("cell_cases", "cell_noncases"))
+            yield from (Statistic(name, at, 0.0) for name in ("cell_cases", "cell_noncases"))
             continue
-        yield Finding("cell_mean_risk", at, expected_new[place].sum() / total)
-        yield Finding("cell_mean_risk_versus", at, expected_old[place].sum() / total)
+        yield Statistic("cell_mean_risk", at, expected_new[place].sum() / total)
+        yield Statistic("cell_mean_risk_versus", at, expected_old[place].sum() / total)
         members = ((place[0] == every) | (before == place[0])) & (
             (place[1] == every) | (after == place[1])
         )
@@ -81,7 +82,7 @@ def _table(
     yield misfit("cook_ridker_versus", keys, old, outcome, cell, tested)
 
 
-def _observed(keys: Mapping[str, Any], group: Group, people: float) -> Findings:
+def _observed(keys: Mapping[str, Any], group: Group, people: float) -> Statistics:
     """Cases and non-cases are those expected among the people in the cell, taken as given."""
     outcome, up_to_all = group.outcome, Scale(0, people, score)
     yield attempt("cell_observed_risk", keys, lambda: group.risk, PROPORTION, outcome.design)
@@ -105,7 +106,7 @@ def _event_rate(outcome: Censored, members: Bools) -> Estimate:
 
 def _nri(
     names: tuple[str, str, str], keys: Mapping[str, Any], move: Floats | Ints, outcome: Outcome
-) -> Findings:
+) -> Statistics:
     """From the observed risk of those who move up, and of those who move down (Pencina 2011)."""
     outcome, direction = outcome.pooled(np.sign(move).astype(np.intp) + 1, 3)
     down, up = Group(direction == 0, outcome), Group(direction == 2, outcome)

@@ -10,8 +10,9 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints, quantiles, sum_by
 from riskwise.inference.estimate import mean
 from riskwise.inference.intervals import PROPORTION
+from riskwise.inference.policy import Omission, Statistic, Statistics, attempt
 from riskwise.outcomes.outcome import Censored, Outcome
-from riskwise.validation.findings import Finding, Findings, Omission, Panel, attempt, gathered
+from riskwise.validation.findings import Panel, gathered
 from riskwise.validation.plan import Plan
 
 NAMES = (
@@ -24,12 +25,12 @@ NAMES = (
 _FEWEST_FOR_A_VARIANCE = 5  # cases, and non-cases (Demler, Paynter and Cook 2015)
 
 
-def findings(plan: Plan, panel: Panel) -> Findings:
+def findings(plan: Plan, panel: Panel) -> Statistics:
     models = panel.risks if plan.wants(*NAMES) and not panel.brief else ()
     return gathered(lambda m: _by_tenth(m, panel.risks[m], panel.outcome), models, panel)
 
 
-def _by_tenth(model: str, risk: Floats, outcome: Outcome) -> Findings:
+def _by_tenth(model: str, risk: Floats, outcome: Outcome) -> Statistics:
     test = "greenwood_nam_dagostino" if isinstance(outcome, Censored) else "hosmer_lemeshow"
     tenth = _tenths(risk, outcome.weight)
     bins = int(tenth.max()) + 1
@@ -38,8 +39,8 @@ def _by_tenth(model: str, risk: Floats, outcome: Outcome) -> Findings:
     pooled, label = outcome.pooled(tenth, bins)
     for index in range(bins):
         keys = {"model": model, "bin": index + 1}
-        yield Finding("bin_n", keys, people[index])
-        yield Finding("bin_mean_risk", keys, expected[index] / people[index])
+        yield Statistic("bin_n", keys, people[index])
+        yield Statistic("bin_mean_risk", keys, expected[index] / people[index])
         observed = partial(pooled.observed_risk, label == index)
         yield attempt("bin_observed_risk", keys, observed, PROPORTION, pooled.design)
     merged = tenth if _is_binomial(outcome) else _merged(tenth, outcome)
@@ -53,7 +54,7 @@ def misfit(
     outcome: Outcome,
     label: Ints,
     groups: Iterable[int],
-) -> Finding | Omission:
+) -> Statistic | Omission:
     """Σ (observed - mean risk)² / variance over groups, with one degree of freedom for each.
 
     None is taken off, as the risks were not fitted here. The variance is binomial (Hosmer and
@@ -85,7 +86,7 @@ def misfit(
         outcome.design.covariance(np.column_stack(influences)) if influences else np.diag(variances)
     )
     statistic = np.array(gaps) @ np.linalg.pinv(covariance, hermitian=True) @ np.array(gaps)
-    return Finding(measure, keys, float(statistic), df=len(gaps))
+    return Statistic(measure, keys, float(statistic), df=len(gaps))
 
 
 def _is_binomial(outcome: Outcome) -> bool:

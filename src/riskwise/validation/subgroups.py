@@ -14,6 +14,7 @@ from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION, Scale
+from riskwise.inference.policy import Findings, Known, Omission, Statistic, Statistics
 from riskwise.inference.random_effects import (
     Pooled,
     PoolingScale,
@@ -27,8 +28,7 @@ from riskwise.rows import Row
 from riskwise.validation.assessment import Assessment
 from riskwise.validation.centres import Centres, Terms
 from riskwise.validation.figures import Figure, figures
-from riskwise.validation.findings import Finding, Findings, Known, Omission, Panel
-from riskwise.validation.judges import Answer
+from riskwise.validation.findings import Panel
 from riskwise.validation.plan import Plan
 
 # Those that a report shows of groups. The rows hold every measure.
@@ -44,7 +44,7 @@ _BIASED = "chance alone raises it, and the more so in a smaller group"
 _EVENTS_FOR_OWN_VARIANCE = 500  # at which a centre's own variance counts for half
 
 
-def between_groups(plan: Plan, panel: Panel) -> Findings:
+def between_groups(plan: Plan, panel: Panel) -> Statistics:
     """Each later group less the first, among those large enough to be shown."""
     shown = [g for g, (_, p) in panel.groups.items() if p.outcome.design.people >= FEWEST_PEOPLE]
     if len(shown) < 2:
@@ -73,7 +73,7 @@ def between_groups(plan: Plan, panel: Panel) -> Findings:
             if figure not in reference:
                 continue
             base, base_se = reference[figure]
-            yield Finding(
+            yield Statistic(
                 figure.measure,
                 figure.keys | {"group": group, "versus_group": first, "variant": BETWEEN_GROUPS},
                 estimate.value - base.value,
@@ -82,6 +82,7 @@ def between_groups(plan: Plan, panel: Panel) -> Findings:
                 if independent
                 else partial(_joint_se, design, rows, estimate, base),
                 tested=True,
+                basis="difference",
             )
 
 
@@ -114,10 +115,10 @@ def _estimates(plan: Plan, panel: Panel) -> Iterator[tuple[Figure, Estimate]]:
                 yield figure._replace(versus=versus), estimate - earlier[versus]
 
 
-def pooled_over_centres(whole: Assessment, parts: Sequence[Assessment]) -> Answer:
+def pooled_over_centres(whole: Assessment, parts: Sequence[Assessment]) -> Findings:
     """Of each measure: the typical centre, and the range for a new centre's true figure."""
     followed = [part for part in parts if _reaches_horizon(part)]
-    centres, answer = Centres(whole, followed), Answer([], [])
+    centres, answer = Centres(whole, followed), Findings([], [])
     if lost := len(parts) - len(followed):
         reason = "nobody there was followed to the horizon"
         answer.omissions.append(Omission(f"{lost} of the {len(parts)} centres", {}, reason))
@@ -158,7 +159,9 @@ def _pooled(whole: Row, centres: Centres) -> Iterator[Row | Omission]:
         raise Undefined(f"fewer than {FEWEST_CENTRES} centres define it")
     limits, scale = _scales(figure)
     values = terms.value[used]
-    row = replace(whole, p=None, df=int(used.sum()) - 1)
+    row = replace(
+        whole, p=None, df=int(used.sum()) - 1, interval="random-effects", interval_df=None
+    )
     if np.ptp(values) < 1e-12:
         # Nothing varies, as when every case is treated. The totals say how sure that is.
         assert whole.lower is not None and whole.upper is not None  # noqa: PT018

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 import riskwise
+from riskwise.data.table import Table, read_table
 from riskwise.errors import DataError
 
 ORDER = ["low", "mid", "high"]

@@ -1,4 +1,4 @@
-"""Finding the asked columns among those that a source has."""
+"""Statistic the asked columns among those that a source has."""
 
 import difflib
 import unicodedata

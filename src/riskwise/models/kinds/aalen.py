@@ -30,6 +30,7 @@ from riskwise.inference.arrays import (
     sum_by,
 )
 from riskwise.inference.intervals import REAL
+from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.base import (
     CASE_COHORT,
     CAUSE_SPECIFIC,
@@ -139,13 +140,18 @@ def _cumulative_rows(fits: Sequence["LeastSquares"], covariance: Floats) -> Iter
     errors = standard_errors(summed, covariance)
     labels = (label for labels, _ in curves for label in labels)
     for label, value, se in zip(labels, values.tolist(), errors.tolist(), strict=True):
-        yield REAL.row(
-            "cumulative_coefficient",
-            value,
-            se,
-            term=label.name,
-            cause=label.cause,
-            at=label.horizon,
+        yield as_row(
+            Statistic(
+                "cumulative_coefficient",
+                {
+                    "term": label.name,
+                    "cause": label.cause,
+                    "at": label.horizon,
+                },
+                value,
+                REAL,
+                se=Known(float(se)),
+            )
         )
 
 

@@ -19,6 +19,7 @@ from riskwise.families.penetrance import GROUPS, penetrance_rows
 from riskwise.families.relatives import read_relations
 from riskwise.inference.arrays import Bools, Floats, Ints, quadratic, sum_by
 from riskwise.inference.intervals import REAL, Z
+from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.base import Fit, Fittable, Spec
 from riskwise.models.hazards.piecewise import ages_within, overlaps
 from riskwise.models.risks import Risks, Span
@@ -237,7 +238,15 @@ def _resampled(
 def _raw_rows(ages: Floats, risks: Floats, se: Floats) -> tuple[Row, ...]:
     keys: Any = {"variant": "unconstrained"}
     return tuple(
-        REAL.row("penetrance", risks[g, i], se[g, i], group=group, at=float(age), **keys)
+        as_row(
+            Statistic(
+                "penetrance",
+                dict(group=group, at=float(age), **keys),
+                risks[g, i],
+                REAL,
+                se=Known(float(se[g, i])),
+            )
+        )
         for g, group in enumerate(GROUPS)
         for i, age in enumerate(ages)
     )

@@ -32,6 +32,7 @@ from riskwise.inference.arrays import Bools, Floats, Ints, standard_errors
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import POSITIVE
 from riskwise.inference.links import expit
+from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.base import Fit, Fittable, Spec
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.events import Events
@@ -204,7 +205,17 @@ class SegregationModel(Fittable):
         for group, place in zip(GROUPS, (2, 4), strict=True):
             if se[place - 1]:
                 shape = math.exp(self.parameters[place])
-                rows.append(POSITIVE.row("shape", shape, shape * se[place], group=group))
+                rows.append(
+                    as_row(
+                        Statistic(
+                            "shape",
+                            {"group": group},
+                            shape,
+                            POSITIVE,
+                            se=Known(float(shape * se[place])),
+                        )
+                    )
+                )
         ages = np.arange(min(20, self.oldest), self.oldest + 1, 10)
 
         nudged = -np.expm1([-cumulative_hazards(each, ages).T for each in self._nudged])

@@ -10,6 +10,7 @@ from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools, Floats, Ints, block_diagonal
 from riskwise.inference.intervals import POSITIVE
+from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.base import (
     CASE_COHORT,
     CAUSE_SPECIFIC,
@@ -166,7 +167,11 @@ class WeibullModel(Fittable):
             ratio="hazard_ratio",
             log_likelihood=float(likelihood) if spec.has_likelihood else None,
             rows=tuple(
-                POSITIVE.row("shape", hazard.shape, se, cause=cause.label)
+                as_row(
+                    Statistic(
+                        "shape", {"cause": cause.label}, hazard.shape, POSITIVE, se=Known(float(se))
+                    )
+                )
                 for cause, hazard, se in zip(causes, hazards, shape_se, strict=True)
             ),
         )

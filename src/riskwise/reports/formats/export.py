@@ -19,7 +19,7 @@ from riskwise.specs import FilePath
 def write_report(
     document: Document, frame: Callable[[], pl.DataFrame], call: Call | None, path: FilePath
 ) -> None:
-    """HTML, Word or Excel, by extension. Excel also gets `frame`."""
+    """HTML, Word or Excel, by extension. Excel also gets `frame`, less any person's own rows."""
     check_output("The report", path, call.inputs if call else ())
     document = replace(document, blocks=[*document.blocks, colophon(call)])
     match Path(path).suffix.lower():
@@ -34,7 +34,7 @@ def write_report(
         case ".xlsx":
             from riskwise.reports.formats.excel import workbook
 
-            content = workbook(document, frame())
+            content = workbook(document, _without_people(frame()))
         case _:
             raise DataError(f"The report {str(path)!r} must end in .html, .docx or .xlsx.")
     with replacing(path) as scratch:
@@ -59,3 +59,7 @@ def write_figures(document: Document, folder: FilePath) -> None:
             for kind in ("svg", "pdf", "png"):
                 scratch = written.enter_context(replacing(Path(folder, f"{stem}.{kind}")))
                 scratch.write_bytes(rendered(drawn, kind))
+
+
+def _without_people(frame: pl.DataFrame) -> pl.DataFrame:
+    return frame.filter(pl.col("row").is_null()) if "row" in frame.columns else frame
