@@ -15,6 +15,7 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
 from riskwise.models.kinds import class_of
 from riskwise.models.prediction import predict_risks, span_after
+from riskwise.models.reading import reader_of
 from riskwise.models.risks import Span
 from riskwise.rows import find
 
@@ -48,7 +49,7 @@ class _Estimator(BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         model = self.fitted_.model
         table = read_table(self._table(X, reset=False), model.columns)
-        for name, gaps in model.gaps(table).items():
+        for name, gaps in reader_of(model).gaps(table).items():
             table.refuse(name, gaps, "is a gap (NaN). Impute it, or leave the row out")
         span = Span() if horizon is None else span_after(None, horizon, len(table))
         return predict_risks(model, table, span, se=False).value

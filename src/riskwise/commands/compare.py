@@ -35,8 +35,8 @@ from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.errors import DataError
 from riskwise.inference.policy import DegreesOfFreedom
 from riskwise.inference.two_phase import RiskSetSample
-from riskwise.models.base import Fit
-from riskwise.models.fitting import as_fitted, fit_model
+from riskwise.models.fittable import Fit
+from riskwise.models.fitting import as_fitted, infer
 from riskwise.options.compare import CompareOptions
 from riskwise.reports import comparison
 from riskwise.reports.document import Document, Paragraph
@@ -103,7 +103,7 @@ def run(data: Source, options: CompareOptions) -> Comparison:
     for view in (View(request, horizon) for horizon in request.horizons):
         refuse_unless_informative(view(blank).outcome, cohort, view)
     specs = contenders.specs
-    fits = {name: fit_model(cohort, spec) for name, spec in specs.items()}
+    fits = {name: infer(cohort, spec) for name, spec in specs.items()}
     test, nested = _test(contenders, fits, cohort)
     fitted = refitter.fitted_to_all(cohort, cohort, np.random.default_rng(refitter.seed))
     apparent = refitter.sample(fitted, cohort)
@@ -201,7 +201,7 @@ def _test(
                 raise DataError("--old and --new are the same model: neither adds a term.")
             df = (
                 math.inf
-                if specs[larger].has_likelihood
+                if cohort.design.has_likelihood
                 else DegreesOfFreedom(clusters=cohort.design.df).of()
             )
             untested = (*specs[larger].cause_formulas, *_thinly_sampled_causes(cohort))

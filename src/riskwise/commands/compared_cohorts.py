@@ -15,8 +15,9 @@ from riskwise.data.people import one_row_each, read_people
 from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.models.base import Fit, Model
+from riskwise.models.base import Model
 from riskwise.models.digest import same_data
+from riskwise.models.fittable import Fit
 from riskwise.models.reach import refuse_far_outside
 from riskwise.models.risks import Risks, Span
 from riskwise.specs import Source

@@ -14,10 +14,12 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
 from riskwise.inference.links import expit
 from riskwise.measures.subjects import finite_logit
-from riskwise.models.base import Fittable, Model, Spec
-from riskwise.models.fitting import specify
-from riskwise.models.kinds import class_of
+from riskwise.models.base import Model
+from riskwise.models.kinds import fittable_kind
 from riskwise.models.prediction import as_model
+from riskwise.models.spec import ModelSpec
+from riskwise.options.cohort import CohortOptions
+from riskwise.options.compare import CompareOptions
 from riskwise.options.model import MethodOptions
 from riskwise.specs import flag, listed
 from riskwise.validation.recipes import (
@@ -29,7 +31,10 @@ from riskwise.validation.recipes import (
 )
 
 OLD, RECALIBRATED, NEW = "old", "recalibrated", "new"
-_NOT_FOR_THE_FITS = ("horizon", "censoring", "seed", "resamples", "count", "at_risk", "matched_set")
+_OWN_FLAGS = CompareOptions.__annotations__.keys() - {
+    *MethodOptions.__annotations__,
+    *CohortOptions.__annotations__,
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +49,7 @@ class Contenders:
     saved: Model | None = None
 
     @property
-    def specs(self) -> dict[str, Spec]:
+    def specs(self) -> dict[str, ModelSpec]:
         return {k: v.spec for k, v in self.learners.items() if isinstance(v, FormulaLearner)}
 
     @property
@@ -152,30 +157,21 @@ def _learner(side: str, given: Any, options: Mapping[str, Any]) -> tuple[Learner
     return EstimatorLearner(estimator, formula, censoring_of(options)), formula
 
 
-def _spec(formula: str, options: Mapping[str, Any]) -> Spec:
+def _spec(formula: str, options: Mapping[str, Any]) -> ModelSpec:
     if "model" not in options:
         raise DataError("A formula needs --model, such as logistic or cox.")
-    kind = class_of(options["model"])
-    if not issubclass(kind, Fittable) or "formula" not in kind.needs | kind.supports:
-        raise DataError(
-            f"--model {options['model']} takes no formula, so it cannot be compared here."
-        )
-    needs, supports = kind.needs, kind.supports
-    given = {key: value for key, value in options.items() if key not in _NOT_FOR_THE_FITS}
-    if options.get("fit_to_horizon") and "horizon" not in options:
+    name, to_horizon = options["model"], options.get("fit_to_horizon")
+    takes, horizons = fittable_kind(name).takes, listed(options.get("horizon"))
+    if takes.formula == "refused":
+        raise DataError(f"--model {name} takes no formula, so it cannot be compared here.")
+    if to_horizon and not horizons:
         raise DataError("--fit-to-horizon needs --time and --horizon.")
-    if options.get("fit_to_horizon") and "horizon" in needs:
+    if to_horizon and takes.at_horizons:
         raise DataError(
-            f"--model {options['model']} is always fitted at the horizon. Leave out "
-            "--fit-to-horizon."
+            f"--model {name} is always fitted at the horizon. Leave out --fit-to-horizon."
         )
-    if "horizon" in options and ("horizon" in needs or options.get("fit_to_horizon")):
-        horizons = listed(options["horizon"])
-        given["horizon"] = horizons if "horizon" in needs else max(horizons)
-    if "censoring" in options and "censoring" in supports:
-        given["censoring"] = options["censoring"]
-    if "matched_set" in options:  # by now a weighted sample of people
-        for name in ("id", "own_time", "own_event", "cohort_size"):
-            given.pop(name, None)
-        given["weight"] = options["matched_set"]
-    return specify({**given, "formula": formula})
+    if not takes.at_horizons:
+        horizons = (max(horizons),) if to_horizon else ()
+    return ModelSpec.of(
+        options, besides=_OWN_FLAGS, formula=formula, horizons=horizons, as_people=True
+    )

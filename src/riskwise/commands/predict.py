@@ -19,6 +19,7 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.base import Model
 from riskwise.models.prediction import as_model, naming_unit, predict_risks
+from riskwise.models.reading import reader_of
 from riskwise.models.risks import Risks
 from riskwise.options.model import PredictOptions
 from riskwise.reports import predict as report
@@ -111,7 +112,7 @@ def run(source: Any, data: Source, options: PredictOptions) -> Prediction:
     work = _Work(model, options, horizons_of(options))
     also = [str(value) for key, value in options.items() if key in ("age", "until", "id")]
     keep_all = "output" in options
-    tables = model.read_people(data, also, FileSpec.of(options), keep_all=keep_all)
+    tables = reader_of(model).read_people(data, also, FileSpec.of(options), keep_all=keep_all)
     if "id" in options:  # a person's rows may lie anywhere
         columns, named = [*model.columns, *also], [options["id"]]
         levels = levels_in(model.encodings)
@@ -155,7 +156,7 @@ class _Work:
         """Predict for a batch, and return the columns to write beside it."""
         self.rows, self.like_input = self.rows + len(table), table.like_input
         self.read_notes |= dict.fromkeys(table.notes)
-        gaps = self.model.gaps(table) | {name: table.gaps(name) for name in also}
+        gaps = reader_of(self.model).gaps(table) | {name: table.gaps(name) for name in also}
         usable = ~self._flag(gaps, "No risk is given where there is a gap in {!r}", len(table))
         outside = self.model.outside_range(table)
         self._flag(
@@ -172,7 +173,7 @@ class _Work:
             listed[horizon] = asked.answered if "id" in self.options else None
             if horizon is None or horizon == max(h or 0 for h in self.horizons):
                 self._draw(table, asked)
-        for measure, risks in self.model.other_figures(table).items():
+        for measure, risks in reader_of(self.model).other_figures(table).items():
             figures[measure, None] = _columns(risks, np.arange(len(table)), len(table))
 
         if "output" in self.options and self.rows * len(figures) > _HELD_BESIDE_A_FILE:

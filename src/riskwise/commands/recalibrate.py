@@ -23,6 +23,7 @@ from riskwise.models.development import digest_for, latest_exit
 from riskwise.models.file import save
 from riskwise.models.kinds.recalibrated import RecalibratedModel, Update
 from riskwise.models.prediction import as_model, predict_risks
+from riskwise.models.reading import reader_of
 from riskwise.models.risks import Risks
 from riskwise.models.scope import Scope
 from riskwise.options.updating import RecalibrateOptions
@@ -189,5 +190,5 @@ def _cautions(saved: SavedModel, cohort: Cohort, parts: list[Assessment]) -> Ite
             yield f"With only {cases:,.0f} cases{by}, the update may do more harm than good."
     original, first = saved.model, np.arange(1)
     one, span = cohort.table.take(first), saved.span(cohort, parts[0].horizon)[0].take(first)
-    if not original.needs_relatives and predict_risks(original, one, span).se is None:
+    if not reader_of(original).needs_relatives and predict_risks(original, one, span).se is None:
         yield "The original model gives no intervals for its risks, so neither does the new one."

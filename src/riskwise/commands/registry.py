@@ -11,18 +11,13 @@ from riskwise.commands.registry_baseline import Calibrated, calibrate, cut
 from riskwise.commands.result import ModelResult, Result
 from riskwise.data.cohort import CohortSpec, read_cohort, read_columns
 from riskwise.data.dates import holds_dates
-from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.specs import OutcomeSpec
 from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import Floats, quantiles
 from riskwise.inference.intervals import REAL
 from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.base import Model
-from riskwise.models.kinds import kind_of
-from riskwise.models.kinds.conditional_logistic import ConditionalModel
-from riskwise.models.kinds.cox import CoxModel
-from riskwise.models.kinds.imputed import ImputedModel
-from riskwise.models.kinds.logistic import LogisticModel
+from riskwise.models.exporting import relative_risks_of
 from riskwise.models.kinds.registry import RegistryModel
 from riskwise.models.population import distribution as population
 from riskwise.models.population.baseline import midpoints
@@ -133,7 +128,7 @@ def _relative_risks(options: Mapping[str, Any]) -> tuple[RelativeRisks, list[str
     if "covariance" in options:
         raise DataError("--covariance is for a table of coefficients. A saved model has its own.")
     fitted = as_model(given)
-    encoding, coefficients, covariance = _regression(fitted)
+    encoding, coefficients, covariance = relative_risks_of(fitted)
     age, adjusted_for = options.get("age"), listed(options.get("adjusted_for"))
     if age not in (None, *encoding.columns) and not options.keys() & {"cases", "case_control"}:
         raise DataError(f"--age {age!r} is not a column of the model in --coefficients.")
@@ -141,26 +136,6 @@ def _relative_risks(options: Mapping[str, Any]) -> tuple[RelativeRisks, list[str
     dropped = ", ".join(name for name in encoding.names if name not in relative.terms)
     notes = [f"The population's rates take the place of: {dropped}."] if dropped else []
     return relative, [*notes, *fitted.cautions("the model in --coefficients")]
-
-
-def _regression(model: Model) -> tuple[Encoding, Floats, Floats]:
-    """A fitted model's encoding, with its coefficients for the disease and their covariance."""
-    if isinstance(model, ImputedModel):  # by Rubin's rules
-        encodings, estimates, covariances = zip(*map(_regression, model.fits), strict=True)
-        between = np.atleast_2d(np.cov(estimates, rowvar=False)) * (1 + 1 / len(estimates))
-        return encodings[0], np.mean(estimates, axis=0), np.mean(covariances, axis=0) + between
-    if isinstance(model, LogisticModel):
-        return model.predictor.encoding, model.predictor.coefficients, model.covariance[1:, 1:]
-    if isinstance(model, ConditionalModel):
-        return model.predictor.encoding, model.predictor.coefficients, model.covariance
-    if isinstance(model, CoxModel):
-        predictor = model.hazards[0].predictor
-        terms = slice(predictor.coefficients.size)
-        return predictor.encoding, predictor.coefficients, model.covariance[terms, terms]
-    raise DataError(
-        f"--coefficients: a {kind_of(type(model))} model cannot give relative risks. Use a "
-        "logistic, conditional logistic or Cox model."
-    )
 
 
 def _coefficient_rows(relative: RelativeRisks) -> list[Row]:

@@ -7,7 +7,7 @@ which `file` saves and loads. A new kind is one subclass, in a new file of `kind
 import logging
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Literal, NamedTuple
 
@@ -15,12 +15,12 @@ import numpy as np
 
 from riskwise.data.cohort import Cohort, CohortSpec, read_cohort
 from riskwise.data.dates import DAYS_IN
-from riskwise.data.formulas.encoding import Encoding, levels_in
+from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.formulas.formula import Formula, parse_formula
-from riskwise.data.specs import FileSpec
-from riskwise.data.table import Table, read_batches
+from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats
+from riskwise.models.reading import reader_of
 from riskwise.models.risks import Risks, Span
 from riskwise.models.scope import Scope
 from riskwise.options.model import TimeUnit
@@ -65,7 +65,7 @@ class Model(ABC):
         per = self.scope.per(unit)
         if per == 1 or span.end is None:
             return span
-        if self.needs_relatives:
+        if reader_of(self).needs_relatives:
             raise DataError("This model reads relatives' ages in years. Give all times in years.")
         start = None if span.start is None else np.round(span.start * per, 10)
         origin = 0.0 if start is None else start
@@ -96,24 +96,9 @@ class Model(ABC):
         return tuple(dict.fromkeys(name for part in self.encodings for name in part.columns))
 
     @property
-    def needs_relatives(self) -> bool:
-        """Whether a row's risk depends on other rows, so that none may be left out."""
-        return False
-
-    def read_people(
-        self, source: Source, also: Iterable[str], file: FileSpec, *, keep_all: bool
-    ) -> Iterator[Table]:
-        """The table to predict for, with the columns `also`, in batches that stand alone."""
-        columns, levels = [*self.columns, *also], levels_in(self.encodings)
-        return read_batches(source, columns, file, keep_all=keep_all, levels=levels)
-
-    def gaps(self, table: Table) -> dict[str, Bools]:
-        """By column, the rows that lack a value without which there is no risk."""
-        return {name: table.gaps(name) for name in self.columns}
-
-    def other_figures(self, table: Table) -> dict[str, Risks]:
-        """Probabilities besides risk that `predict` gives for every row, by measure."""
-        return {}
+    def origin(self) -> "Model":
+        """The model from which this one was recalibrated or pooled, or else itself."""
+        return self
 
     def outside_range(self, table: Table) -> dict[str, Bools]:
         """By column, the rows that lie beyond the range seen in the fit."""
@@ -198,6 +183,33 @@ class Spec:
     cause_formulas: Mapping[str, Formula]  # by event code, where they differ from `formula`
     horizons: tuple[float, ...]
     options: Mapping[str, Any]  # as the user gave them: ties, link, and a kind's own
+    rivals: tuple[Formula, ...] = ()  # other formulas, on whose terms censoring may depend too
+
+    @classmethod
+    def of(
+        cls,
+        options: Mapping[str, Any],
+        *,
+        besides: Collection[str] = (),
+        model: str | None = None,
+        formula: str | None = None,
+        horizons: Sequence[float] | None = None,
+        as_people: bool = False,
+    ) -> "Spec":
+        from riskwise.models.fitting import specify
+        from riskwise.models.kinds import fittable_kind
+
+        kind = fittable_kind(model or options["model"])
+        given = {k: v for k, v in options.items() if k not in besides or k in kind.supports}
+        given |= {"model": model or options["model"]} | ({"formula": formula} if formula else {})
+        if horizons is not None:
+            given.pop("horizon", None)
+            given |= {"horizon": horizons} if horizons else {}
+        if as_people and "matched_set" in options:
+            for name in ("id", "own_time", "own_event", "at_risk", "matched_set"):
+                given.pop(name, None)
+            given["weight"] = options["matched_set"]
+        return specify(given)
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -254,6 +266,18 @@ class Fittable(Model):
     model_based: ClassVar[bool] = False  # its errors are, wherever `Spec.has_likelihood`
     additive: ClassVar[bool] = False  # effects add to the hazard, so imputations pool on that scale
 
+    takes: ClassVar["Takes"]
+
+    def __init_subclass__(cls) -> None:
+        cls.takes = Takes(
+            "needed"
+            if "formula" in cls.needs
+            else "optional"
+            if "formula" in cls.supports
+            else "refused",
+            "horizon" in cls.needs,
+        )
+
     @classmethod
     def read(cls, source: Source, spec: Spec) -> Cohort:
         """The data to fit. A kind with columns or a file format of its own overrides this."""
@@ -268,6 +292,11 @@ class Fittable(Model):
     def methods(cls, spec: Spec) -> Iterator[str]:
         """Sentences for a report's methods, on the kind's own options."""
         yield from ()
+
+
+class Takes(NamedTuple):
+    formula: str
+    at_horizons: bool
 
 
 def first_entry(cohort: Cohort) -> Floats | float:

@@ -1,13 +1,12 @@
 """What models that are built on another, or on a published equation, have in common."""
 
 from abc import abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from riskwise.data.formulas.encoding import Encoding
-from riskwise.data.specs import FileSpec
 from riskwise.data.table import Table
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Bools, Floats, Ints
@@ -15,7 +14,6 @@ from riskwise.inference.intervals import Z
 from riskwise.inference.links import LINKS, LinkName
 from riskwise.models.base import Model
 from riskwise.models.risks import Risks, Span
-from riskwise.specs import Source
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -39,20 +37,12 @@ class Derived(Model):
         return self.source.columns
 
     @property
-    def needs_relatives(self) -> bool:
-        return self.source.needs_relatives
+    def origin(self) -> Model:
+        return self.source.origin
 
     @property
     def no_risks(self) -> str | None:
         return self.source.no_risks
-
-    def read_people(
-        self, source: Source, also: Iterable[str], file: FileSpec, *, keep_all: bool
-    ) -> Iterator[Table]:
-        return self.source.read_people(source, also, file, keep_all=keep_all)
-
-    def gaps(self, table: Table) -> dict[str, Bools]:
-        return self.source.gaps(table)
 
     def outside_range(self, table: Table) -> dict[str, Bools]:
         return self.source.outside_range(table)

@@ -11,6 +11,7 @@ from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
 from riskwise.models.digest import digest_of, one_row_a_person
+from riskwise.models.reading import reader_of
 from riskwise.models.scope import Digest, Summary
 from riskwise.outcomes.events import CAUSE
 
@@ -20,7 +21,7 @@ def digest_for(
 ) -> Digest:
     """By default of the model's own columns. `also` are others that had to be complete."""
     if columns is None:
-        columns = () if model.needs_relatives else model.columns
+        columns = () if reader_of(model).needs_relatives else model.columns
     columns = tuple(columns)
     by_age = model.clock == "age"
     return Digest(

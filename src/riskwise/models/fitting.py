@@ -142,3 +142,13 @@ def _cause_formulas(texts: tuple[str, ...]) -> dict[str, Formula]:
             )
         formulas[code] = parse_formula(formula)
     return formulas
+
+
+def estimate(cohort: Cohort, spec: Spec) -> Model:
+    """A model that gives risks, without standard errors."""
+    return fit_model(cohort, spec, quick=True).model
+
+
+def infer(cohort: Cohort, spec: Spec) -> Fit:
+    """The model with its covariance and scope, and the rows that report it."""
+    return fit_model(cohort, spec)

@@ -16,6 +16,7 @@ from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
 from riskwise.models.file import load
 from riskwise.models.kinds import kind_of
+from riskwise.models.reading import reader_of
 from riskwise.models.risks import Risks, Span
 from riskwise.options.model import TimeUnit
 from riskwise.specs import Source
@@ -65,9 +66,9 @@ def span_after(start: Floats | None, horizon: float, size: int, *, pure: bool = 
 
 def read_pedigrees_for(model: Model, data: Source, file: FileSpec) -> Table | None:
     """Everyone in `data`, if risks depend on relatives, whom a cohort might leave out for gaps."""
-    if not model.needs_relatives:
+    if not reader_of(model).needs_relatives:
         return None
-    return next(model.read_people(data, (), file, keep_all=False))
+    return next(reader_of(model).read_people(data, (), file, keep_all=False))
 
 
 @contextmanager
@@ -107,7 +108,7 @@ def people_for(model: Model, cohort: Cohort, pedigrees: Table | None = None) -> 
     table = cohort.table
     if pedigrees is not None:
         table = pedigrees.take(table.row_numbers - 1)
-    elif model.needs_relatives and cohort.flow.left_out:
+    elif reader_of(model).needs_relatives and cohort.flow.left_out:
         raise DataError(
             "This model's risks depend on all of a person's relatives, and judging it here would "
             f"break up the pedigrees. {cohort.flow.notes[0]} Write the risks with `predict "

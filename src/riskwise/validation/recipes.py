@@ -13,9 +13,9 @@ from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.data.formulas.formula import Formula
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.models.base import Spec
-from riskwise.models.fitting import fit_model
+from riskwise.models.fitting import estimate
 from riskwise.models.prediction import cohort_risks
+from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.dropout import allowing_for_dropout
 from riskwise.outcomes.outcome import Outcome, censored_by, outcome_at
 from riskwise.solvers.newton import NoMaximum
@@ -30,14 +30,14 @@ class Learner(Protocol):
 
 @dataclass(frozen=True)
 class FormulaLearner:
-    spec: Spec
+    spec: ModelSpec
     past_edges: bool = False  # as in `Span`, where people enter late
 
     def __str__(self) -> str:
         return f"{self.spec.kind.title} on {self.spec.formula.text}"
 
     def learn(self, cohort: Cohort, horizons: Horizons, rng: np.random.Generator) -> Predict:
-        model = fit_model(cohort, self.spec, quick=True).model
+        model = estimate(cohort, self.spec)
         past = self.past_edges and cohort.events.entry is not None
         return lambda people: [cohort_risks(model, people, h, past_edges=past) for h in horizons]
 

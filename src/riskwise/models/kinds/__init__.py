@@ -34,3 +34,15 @@ def _defined_in(module: str) -> type[Model]:
     classes = filter(inspect.isclass, vars(importlib.import_module(module)).values())
     (model,) = (each for each in classes if each.__module__ == module and issubclass(each, Model))
     return model
+
+
+def fittable_kind(name: str) -> type[Fittable]:
+    kind = class_of(name)
+    if not issubclass(kind, Fittable):
+        raise DataError(f"`fit` does not make {name!r} models. Choose: {', '.join(fittable())}.")
+    return kind
+
+
+def own_flags() -> dict[str, object]:
+    """Every kind's own flags, with their types."""
+    return {}

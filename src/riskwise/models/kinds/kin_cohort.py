@@ -22,6 +22,7 @@ from riskwise.inference.intervals import REAL, Z
 from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.base import Fit, Fittable, Spec
 from riskwise.models.hazards.piecewise import ages_within, overlaps
+from riskwise.models.reading import Reader
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.events import CAUSE
 from riskwise.rows import Row
@@ -31,7 +32,7 @@ _FEWEST_FAMILIES = 10  # of each group: with fewer, resampling them says little
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class KinCohortModel(Fittable):
+class KinCohortModel(Fittable, Reader):
     title = "Kin-cohort"
     citation = "Wacholder et al. 1998"
     needs = frozenset({"time", "family", "genotype", "relation", "allele_frequency"})

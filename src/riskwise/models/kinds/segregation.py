@@ -34,6 +34,7 @@ from riskwise.inference.intervals import POSITIVE
 from riskwise.inference.links import expit
 from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.base import Fit, Fittable, Spec
+from riskwise.models.reading import Reader
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.events import Events
 from riskwise.rows import Row
@@ -54,7 +55,7 @@ class PedigreeCohort(Cohort):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SegregationModel(Fittable):
+class SegregationModel(Fittable, Reader):
     title = "Segregation analysis"
     citation = "Elston and Stewart 1971"
     needs = frozenset({"time"})
@@ -63,6 +64,7 @@ class SegregationModel(Fittable):
         | {"ascertainment", "inheritance", "only_sex", "proportional", "no_phenocopies"}
     )
     predicts = frozenset({"age", "pure"})
+    needs_relatives = True
 
     layout: Layout
     recessive: bool
@@ -73,10 +75,6 @@ class SegregationModel(Fittable):
     @property
     def columns(self) -> tuple[str, ...]:
         return self.layout.columns
-
-    @property
-    def needs_relatives(self) -> bool:
-        return True
 
     def read_people(
         self, source: Source, also: Iterable[str], file: FileSpec, *, keep_all: bool

@@ -1,0 +1,5 @@
+"""What to fit."""
+
+from riskwise.models.base import Spec as ModelSpec
+
+__all__ = ["ModelSpec"]
