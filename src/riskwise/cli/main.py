@@ -12,7 +12,7 @@ from typing import Annotated, Any, TextIO
 from cyclopts import App, CycloptsError, Group, Parameter
 
 import riskwise
-from riskwise.api.command import as_typed
+from riskwise.commands.calling import as_typed
 from riskwise.errors import DataError
 from riskwise.options.cohort import DesignOptions, FileOptions, OutcomeOptions
 from riskwise.options.families import FamilyOptions

@@ -1,4 +1,4 @@
-"""Where results go. `api.command` acts on these, for every command."""
+"""Where results go. `calling.command` acts on these, for every command."""
 
 from typing import Annotated, TypedDict
 

@@ -6,14 +6,12 @@ from riskwise.options.output import OutputOptions
 from riskwise.specs import Many, Probability
 
 
-class PlanningOptions(OutputOptions, total=False):
+class SampleSizeOptions(OutputOptions, total=False):
     prevalence: Annotated[Probability, "The share with the outcome (by --horizon, if given)."]
     rate: Annotated[float, "Events per unit of person-time, in place of --prevalence."]
     horizon: Annotated[float, "The time at which risk is predicted, for a time-to-event outcome."]
     auc: Annotated[float, "The AUC (C statistic) that you expect."]
 
-
-class DevelopmentOptions(PlanningOptions, total=False):
     parameters: Annotated[int, "develop: the number of candidate predictor parameters."]
     r_squared: Annotated[float, "develop: the Cox-Snell R² that you expect."]
     nagelkerke: Annotated[float, "develop: the Nagelkerke R² that you expect."]
@@ -21,8 +19,6 @@ class DevelopmentOptions(PlanningOptions, total=False):
     shrinkage: Annotated[float, "develop: the least shrinkage factor to accept (default 0.9)."]
     margin: Annotated[Probability, "develop: the margin of error in overall risk (default 0.05)."]
 
-
-class ValidationOptions(PlanningOptions, total=False):
     censoring_rate: Annotated[float, "validate: the rate of censoring before --horizon; may be 0."]
     logit_mean: Annotated[float, "validate: the mean of logit(risk), if that is normal."]
     logit_sd: Annotated[float, "validate: the standard deviation of logit(risk)."]
@@ -34,7 +30,3 @@ class ValidationOptions(PlanningOptions, total=False):
     slope_width: Annotated[float, "validate: that of the calibration slope (default 0.2)."]
     auc_width: Annotated[float, "validate: that of the AUC (default 0.1)."]
     benefit_width: Annotated[float, "validate: that of standardized net benefit (default 0.2)."]
-
-
-class SampleSizeOptions(DevelopmentOptions, ValidationOptions, total=False):
-    """The options of `samplesize`."""

@@ -21,7 +21,7 @@ _GRID = np.linspace(-12, 12, 8001)  # in standard deviations
 
 
 @dataclass(frozen=True, eq=False)
-class Population:
+class RiskDistribution:
     """The distribution of a calibrated model's risks, on a rising grid of logits."""
 
     logit: Floats
@@ -70,12 +70,12 @@ class Population:
         return float(self.cases @ high), float(self.noncases @ ~high)
 
 
-def size_for_shrinkage(parameters: int, r_squared: float, shrinkage: float) -> float:
+def size_for_shrinkage(parameters: float, r_squared: float, shrinkage: float) -> float:
     """n = p / ((S - 1) log(1 - R²/S)), for a Cox-Snell R² and an expected shrinkage factor S."""
     return parameters / ((shrinkage - 1) * math.log1p(-r_squared / shrinkage))
 
 
-def size_for_optimism(parameters: int, r_squared: float, greatest: float) -> float:
+def size_for_optimism(parameters: float, r_squared: float, greatest: float) -> float:
     """The size at which Nagelkerke's R² is overstated by 0.05."""
     return size_for_shrinkage(parameters, r_squared, r_squared / (r_squared + 0.05 * greatest))
 
@@ -90,24 +90,24 @@ def size_for_rate(rate: float, horizon: float, follow_up: float, margin: float) 
     return (Z / reach) ** 2 * rate / follow_up
 
 
-def greatest_binary_r_squared(prevalence: float) -> float:
+def greatest_binary_r_squared(prevalence: float, /) -> float:
     null = prevalence * math.log(prevalence) + (1 - prevalence) * math.log1p(-prevalence)
     return -math.expm1(2 * null)
 
 
-def greatest_survival_r_squared(events: float) -> float:
+def greatest_survival_r_squared(events: float, /) -> float:
     """For `events` per person, by the exponential likelihood in units of the mean follow-up."""
     return -math.expm1(2 * events * (math.log(events) - 1))
 
 
-def binary_r_squared(prevalence: float, auc: float) -> float:
+def binary_r_squared(prevalence: float, auc: float, /) -> float:
     """The Cox-Snell R² of a binormal score with this AUC."""
-    people = Population.binormal(prevalence, auc)
+    people = RiskDistribution.binormal(prevalence, auc)
     fitted = people.share @ (people.risk * people.logit - np.logaddexp(0, people.logit))
     return 1 - (1 - greatest_binary_r_squared(prevalence)) * math.exp(-2 * fitted)
 
 
-def survival_r_squared(events: float, concordance: float) -> float:
+def survival_r_squared(events: float, concordance: float, /) -> float:
     """The Cox-Snell R², by way of Royston's D and O'Quigley's R², for `events` per person."""
     d = 5.50 * (concordance - 0.5) + 10.26 * (concordance - 0.5) ** 3
     return 1 - math.pow(1 + d**2 * math.pi / 8, -events)
@@ -122,11 +122,11 @@ class Precision:
     as_noncase: Floats
     extra: float = 0.0  # people that pay for a term of the variance in 1/n²
 
-    def size(self, width: float, people: Population, censoring: float) -> float:
+    def size(self, width: float, people: RiskDistribution, censoring: float) -> float:
         """People needed for a 95% interval this wide."""
         return self.variance * self.inflation(people, censoring) * (2 * Z / width) ** 2 + self.extra
 
-    def inflation(self, people: Population, censoring: float) -> float:
+    def inflation(self, people: RiskDistribution, censoring: float) -> float:
         """How far censoring multiplies the variance of an estimate weighted by Kaplan-Meier.
 
         Time runs from 0 to 1 at the horizon. Each person's hazard is constant, as is the hazard
@@ -145,12 +145,12 @@ class Precision:
         return float(1 + added / spread[-1]) if spread[-1] > 0 else 1.0
 
 
-def log_oe_precision(people: Population, prevalence: float) -> Precision:
+def log_oe_precision(people: RiskDistribution, prevalence: float) -> Precision:
     ones = np.ones_like(people.risk)
     return Precision((1 - prevalence) / prevalence, ones, 0 * ones)
 
 
-def slope_precision(people: Population) -> Precision:
+def slope_precision(people: RiskDistribution) -> Precision:
     """From the information in a logistic regression on logit(risk), at a slope of 1."""
     information = people.share * people.risk * (1 - people.risk)
     centred = people.logit - information @ people.logit / information.sum()
@@ -158,7 +158,7 @@ def slope_precision(people: Population) -> Precision:
     return Precision(variance, centred * (1 - people.risk), -centred * people.risk)
 
 
-def auc_precision(people: Population, prevalence: float, auc: float) -> Precision:
+def auc_precision(people: RiskDistribution, prevalence: float, auc: float) -> Precision:
     """By Newcombe's variance."""
     overlap = (1 - auc) / (2 - auc) + auc / (1 + auc)
     variance = auc * (1 - auc) * overlap / (2 * prevalence * (1 - prevalence))
@@ -170,7 +170,11 @@ def auc_precision(people: Population, prevalence: float, auc: float) -> Precisio
 
 
 def benefit_precision(
-    people: Population, prevalence: float, threshold: float, sensitivity: float, specificity: float
+    people: RiskDistribution,
+    prevalence: float,
+    threshold: float,
+    sensitivity: float,
+    specificity: float,
 ) -> Precision:
     """For standardized net benefit (Marsh et al. 2020)."""
     harm = threshold / (1 - threshold)

@@ -20,9 +20,9 @@ _CODINGS = {"percent": "45% is 0.45", "yes/no": "Yes is 1, No is 0"}
 _MOST_LEVELS, _MOST_NAMES = 12, 8
 
 
-def table(meanings: Sequence[Meaning]) -> Table:
+def table(meanings: Sequence[Meaning], where: str = "") -> Table:
     return Table(
-        "How the columns were read",
+        f"How the columns were read{where}",
         ["Column", "Read as", "Coding", "Gaps"],
         [[one.name, _KINDS[one.kind], _coding(one), _gaps(one)] for one in meanings],
         note="Gaps are counted in all the rows that were read.",

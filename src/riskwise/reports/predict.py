@@ -1,41 +1,27 @@
 """Predictions as text and figures. Only the terminal's summary shows anyone's own row."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats
+from riskwise.models.batches import Predictions
+from riskwise.reports import meanings as reading
 from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
 from riskwise.reports.numbers import ABSENT, people, percent, significant, with_interval
 from riskwise.reports.plots import models as plots
-from riskwise.reports.plots.models import Curve
 from riskwise.rows import Row
 
 TITLE = "Predicted risks"
 
 
-@dataclass(frozen=True, kw_only=True)
-class Overview:
-    """All that a report may know of the predictions."""
-
-    pure: bool
-    by_age: bool
-    time_unit: str | None
-    counts: Mapping[float | None, Floats]  # by horizon: people in equal bins of risk from 0 to 1
-    totals: Mapping[float | None, float]  # and the sum of their risks
-    curves: Sequence[Curve]
-    written: str
-
-
 def summary(
-    overview: Overview, first: Iterable[Mapping[str, Any]], more: bool, notes: Sequence[str]
+    made: Predictions, first: Iterable[Mapping[str, Any]], more: bool, notes: Sequence[str]
 ) -> Document:
     """`first` holds the first few predictions, and `more` says whether there are others."""
     records = [record for record in first if record["measure"] != "risk_band"]
-    keys = {"row": "Row", "group": "Person", "horizon": _in_unit("Horizon", overview)}
+    keys = {"row": "Row", "group": "Person", "horizon": _in_unit("Horizon", made)}
     if len({record["measure"] for record in records}) > 1:
         keys["measure"] = "Measure"
     keys = {key: name for key, name in keys.items() if any(key in record for record in records)}
@@ -50,55 +36,58 @@ def summary(
     ]
     header = [*keys.values(), "Risk (95% CI)", *["Outside the fit's range"] * flagged]
     advice = "These are the first rows. --output FILE or --json gives them all."
-    table = Table(_kind(overview), header, lines, advice * more, label_columns=len(keys))
-    blocks = [*[_distribution(overview)] * more, *[table] * (not (more and overview.written))]
-    return Document(TITLE, [*blocks, *_closing(overview, notes)])
+    table = Table(_kind(made), header, lines, advice * more, label_columns=len(keys))
+    blocks = [*[_distribution(made)] * more, *[table] * (not (more and made.spec.output))]
+    return Document(TITLE, [*blocks, *_closing(made, notes)])
 
 
-def document(overview: Overview, notes: Sequence[str]) -> Document:
-    blocks: list[Block] = [_distribution(overview)]
-    if overview.curves:
-        bands = "simultaneous" if overview.curves[0].simultaneous else "pointwise"
+def document(made: Predictions, notes: Sequence[str]) -> Document:
+    blocks: list[Block] = [_distribution(made)]
+    if made.curves:
+        bands = "simultaneous" if made.curves[0].simultaneous else "pointwise"
         caption = f"One person's risk over time, with {bands} 95% bands."
-        if len(overview.curves) > 1:
+        if len(made.curves) > 1:
             caption += " Pure risk is what it would be if no competing event could come first."
-        clock = _in_unit("Age" if overview.by_age else "Time", overview)
-        draw = partial(plots.person_over_time, overview.curves, clock)
+        clock = _in_unit("Age" if made.model.clock == "age" else "Time", made)
+        draw = partial(plots.person_over_time, made.curves, clock)
         blocks.append(Figure("person", caption, draw))
-    counts = {_within(horizon, overview): count for horizon, count in overview.counts.items()}
+    counts = {_within(horizon, made): count for horizon, count in made.counts.items()}
     caption = "The share of people whose predicted risk is at or above each level."
     blocks.append(Figure("distribution", caption, partial(plots.distribution, counts)))
-    return Document(TITLE, [*blocks, *_closing(overview, notes)])
+    if made.model.encodings:
+        blocks.append(reading.table(made.meanings))
+    return Document(TITLE, [*blocks, *_closing(made, notes)])
 
 
-def _distribution(overview: Overview) -> Table:
+def _distribution(made: Predictions) -> Table:
     lines = []
-    for horizon, count in overview.counts.items():
+    for horizon, count in made.counts.items():
         so_far = np.cumsum(count)
         bins = np.searchsorted(so_far, so_far[-1] * np.array([0.1, 0.5, 0.9]))
-        figures = (overview.totals[horizon] / so_far[-1], *((bins + 0.5) / count.size))
+        figures = (made.totals[horizon] / so_far[-1], *((bins + 0.5) / count.size))
         lines.append(
-            [_within(horizon, overview), people(so_far[-1]), *(percent(x, 2) for x in figures)]
+            [_within(horizon, made), people(so_far[-1]), *(percent(x, 2) for x in figures)]
         )
     header = ["", "People", "Mean", "10th percentile", "Median", "90th percentile"]
-    return Table(_kind(overview), header, lines)
+    return Table(_kind(made), header, lines)
 
 
-def _closing(overview: Overview, notes: Sequence[str]) -> list[Paragraph]:
-    written = [f"Every row's risk is in {overview.written}."] if overview.written else []
+def _closing(made: Predictions, notes: Sequence[str]) -> list[Paragraph]:
+    written = [f"Every row's risk is in {made.spec.output}."] if made.spec.output else []
     return closing((*notes, *written))
 
 
-def _kind(overview: Overview) -> str:
-    return "Pure risk, with competing events removed" if overview.pure else "Absolute risk"
+def _kind(made: Predictions) -> str:
+    return "Pure risk, with competing events removed" if made.spec.pure else "Absolute risk"
 
 
-def _in_unit(label: str, overview: Overview) -> str:
-    return f"{label} ({overview.time_unit})" if overview.time_unit else label
+def _in_unit(label: str, made: Predictions) -> str:
+    unit = made.spec.time_unit or made.model.scope.time_unit
+    return f"{label} ({unit})" if unit else label
 
 
-def _within(horizon: float | None, overview: Overview) -> str:
-    return "Risk" if horizon is None else _in_unit(f"Within {horizon:g}", overview)
+def _within(horizon: float | None, made: Predictions) -> str:
+    return "Risk" if horizon is None else _in_unit(f"Within {horizon:g}", made)
 
 
 def _cell(value: str | int | float) -> str:

@@ -1,13 +1,15 @@
 """A registry model in words and tables."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from riskwise.data.meanings import Meaning
 from riskwise.inference.arrays import Floats
+from riskwise.reports import meanings as reading
 from riskwise.reports.document import Block, Document, Figure, Paragraph, Section, Table, closing
 from riskwise.reports.numbers import decimal, level, people, percent, significant, with_interval
 from riskwise.reports.plots import registry as plots
@@ -32,27 +34,31 @@ _METHODS = (
 )
 
 
-class Setting(NamedTuple):
+class RegistryOverview(NamedTuple):
     baseline: str  # the option that gave it
     ages: tuple[float, float]  # that the model covers
     described: tuple[float, float]  # over which the population's risk is described
     curve: Floats | None  # that risk at each of LEVELS
     horizon: float | None  # of the validation
+    meanings: Mapping[str, Sequence[Meaning]]  # of the columns of each table of people
 
 
 def document(
-    setting: Setting, rows: Sequence[Row], notes: Sequence[str], *, whole: bool
+    overview: RegistryOverview, rows: Sequence[Row], notes: Sequence[str], *, whole: bool
 ) -> Document:
-    first, last = setting.ages
+    first, last = overview.ages
     blocks: list[Block] = [
         Paragraph(f"The model gives absolute risk between ages {first:g} and {last:g}.", "verdict"),
-        Paragraph(f"Its baseline hazard is the incidence {_BASELINES[setting.baseline]}."),
+        Paragraph(f"Its baseline hazard is the incidence {_BASELINES[overview.baseline]}."),
         *_inputs(rows),
-        *_distribution(setting, rows),
-        *_validation(setting, rows),
+        *_distribution(overview, rows),
+        *_validation(overview, rows),
         *closing(notes),
     ]
     if whole:
+        blocks += (
+            reading.table(found, f" in the {name}") for name, found in overview.meanings.items()
+        )
         blocks.append(Section("Methods", [Paragraph(_METHODS)]))
     return Document("Absolute risk from population rates", blocks)
 
@@ -70,12 +76,12 @@ def _inputs(rows: Sequence[Row]) -> list[Block]:
     return blocks
 
 
-def _distribution(setting: Setting, rows: Sequence[Row]) -> list[Block]:
+def _distribution(overview: RegistryOverview, rows: Sequence[Row]) -> list[Block]:
     mean = find(rows, "mean_risk")
-    if mean is None or setting.curve is None:
+    if mean is None or overview.curve is None:
         return []
     risk = partial(percent, digits=1 if mean.estimate > 0.02 else 2 if mean.estimate > 0.002 else 4)
-    span = "from age {:g} to {:g}".format(*setting.described)
+    span = "from age {:g} to {:g}".format(*overview.described)
     centiles = select(rows, measure="risk_quantile")
     header = ("Centile", *(f"{100 * (row.at or 0):g}" for row in centiles), "Mean")
     line = ("Risk", *(risk(row.estimate) for row in (*centiles, mean)))
@@ -88,11 +94,11 @@ def _distribution(setting: Setting, rows: Sequence[Row]) -> list[Block]:
         )
         blocks.append(Paragraph(text))
     caption = f"Risk {span} at each centile of the population. The dotted line is the mean."
-    draw = partial(plots.distribution, LEVELS, setting.curve, mean.estimate, f"Risk {span}")
+    draw = partial(plots.distribution, LEVELS, overview.curve, mean.estimate, f"Risk {span}")
     return [*blocks, Figure("distribution", caption, draw)]
 
 
-def _validation(setting: Setting, rows: Sequence[Row]) -> list[Block]:
+def _validation(overview: RegistryOverview, rows: Sequence[Row]) -> list[Block]:
     lines = []
     for size in select(rows, measure="n"):
         observed, expected, ratio = (
@@ -111,7 +117,7 @@ def _validation(setting: Setting, rows: Sequence[Row]) -> list[Block]:
         )
     if not lines:
         return []
-    by = "relative risk" if setting.horizon is None else f"{setting.horizon:g}-year risk"
+    by = "relative risk" if overview.horizon is None else f"{overview.horizon:g}-year risk"
     header = ("Risk group", "People", "Observed", "Expected", "O/E (95% interval)")
     note = f"Groups rise by {by} at entry. Above 1, the model gives too few cases."
     draw = partial(plots.validation, select(rows, measure="oe_ratio"), by)

@@ -19,7 +19,7 @@ _FINEST = 0.25  # years
 Predictors = Callable[[float], Floats]  # a sample's matrix at an age
 
 
-class Baseline(NamedTuple):
+class BandedHazard(NamedTuple):
     ages: Floats  # the edges of the bands
     hazard: Floats
     slopes: Floats  # bands × coefficients: how the log hazard moves with each
@@ -30,10 +30,14 @@ def midpoints(ages: Floats) -> Floats:
     return (ages[:-1] + ages[1:]) / 2
 
 
-def from_attributable_risk(ages: Floats, incidence: Floats, share: Floats, terms: int) -> Baseline:
+def from_attributable_risk(
+    ages: Floats, incidence: Floats, share: Floats, terms: int
+) -> BandedHazard:
     """Incidence × (1 - attributable risk), the attributable risk being known."""
     bands = incidence.size
-    return Baseline(ages, incidence * (1 - share), np.zeros((bands, terms)), np.zeros((bands, 0)))
+    return BandedHazard(
+        ages, incidence * (1 - share), np.zeros((bands, terms)), np.zeros((bands, 0))
+    )
 
 
 def from_cases(
@@ -46,7 +50,7 @@ def from_cases(
     band_group: Ints,
     design: Design,
     study: tuple[Floats, Floats] | None,
-) -> Baseline:
+) -> BandedHazard:
     """The baseline for an incidence of 1, which is 1 - attributable risk (Bruzzi et al. 1985).
 
     It is the mean of 1/r among an age group's cases. Weighted by 1/r at diagnosis they stand for
@@ -72,12 +76,12 @@ def from_cases(
         shared = influence.T @ scores  # the regression of the cases' error on the coefficients'
         slopes += shared
         covariance -= shared @ coefficient_covariance @ shared.T
-    return Baseline(ages, hazard, slopes, _factors(covariance))
+    return BandedHazard(ages, hazard, slopes, _factors(covariance))
 
 
 def from_reference(
     ages: Floats, incidence: Floats, predictors: Predictors, coefficients: Floats, design: Design
-) -> Baseline:
+) -> BandedHazard:
     """The baseline at which the sample's mean survival, Σ w exp(-H) / Σ w, is the population's.
 
     That solves the continuous-time equation, baseline = incidence / mean r among those still free
@@ -110,7 +114,7 @@ def from_reference(
     solve = np.linalg.inv(system)
     influence = solve @ (at_risk - at_risk.sum(axis=1, keepdims=True) * weight)
     noise = _factors(design.covariance(influence.T))
-    return Baseline(np.array(edges), np.array(hazard), solve @ np.array(direct), noise)
+    return BandedHazard(np.array(edges), np.array(hazard), solve @ np.array(direct), noise)
 
 
 def _step_for(at_risk: Floats, relative: Floats, hazard: float) -> float:

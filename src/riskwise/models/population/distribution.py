@@ -5,10 +5,30 @@ from typing import Any
 
 import numpy as np
 
+from riskwise.data.cohort import Cohort, CohortSpec, read_cohort, read_columns
+from riskwise.data.dates import holds_dates
+from riskwise.data.table import Table
+from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats, Ints, quantiles
+from riskwise.inference.policy import Known, Statistic, as_row
+from riskwise.models.kinds.registry import RegistryModel
+from riskwise.models.prediction import span_after
+from riskwise.models.risks import Span
+from riskwise.outcomes.events import CAUSE
 from riskwise.rows import Row
+from riskwise.specs import Source
 
 _CENTILES = (0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 0.9, 0.95, 0.99)
+
+
+def risks_between(model: RegistryModel, people: Table, ages: tuple[float, float]) -> Floats:
+    if not model.ages[0] <= ages[0] < ages[1] <= model.ages[-1]:
+        raise DataError(
+            f"--from-age {ages[0]:g} and --to-age {ages[1]:g} must rise, and lie within the "
+            f"tables' ages, {model.ages[0]:g} to {model.ages[-1]:g}."
+        )
+    start, end = (np.full(len(people), age) for age in ages)
+    return model.risks(people, Span(start=start, end=end), se=False).value
 
 
 def distribution(risk: Floats, weight: Floats, thresholds: tuple[float, ...]) -> list[Row]:
@@ -25,7 +45,38 @@ def distribution(risk: Floats, weight: Floats, thresholds: tuple[float, ...]) ->
     return rows
 
 
-def observed_against_expected(
+def read_by_age(source: Source, spec: CohortSpec, columns: tuple[str, ...]) -> Cohort:
+    table = read_columns(source, spec, columns)
+    for name in filter(None, (spec.outcome.entry, spec.outcome.time)):
+        if holds_dates(table, name):
+            raise DataError(f"Column {name!r} holds dates. Give ages in years, as the rates have.")
+    return read_cohort(table, spec, columns)
+
+
+def validate(model: RegistryModel, cohort: Cohort, horizon: float | None, groups: int) -> list[Row]:
+    """Expected cases are the hazard summed over each person's time at risk, so that censoring and
+    death need no model. Groups are set at entry, so that they cannot depend on the outcome."""
+    table, entry, exit_age = cohort.table, cohort.events.entry, cohort.events.time
+    assert entry is not None
+    assert exit_age is not None
+    case = cohort.events.status == CAUSE
+    if horizon:
+        span = span_after(entry, horizon, len(table))
+        score, end = model.risks(table, span, se=False).value, span.bounds()[1]
+        case, exit_age = case & (exit_age <= end), np.minimum(exit_age, end)
+    else:
+        score = model.relative.predictors(table)(entry) @ model.relative.coefficients
+    expected = model.expected_cases(table, Span(start=entry, end=exit_age))
+    group = _risk_groups(score, groups)
+    rows = []
+    for number in (None, *range(1, group.max() + 1)):
+        inside = np.full(group.size, True) if number is None else group == number
+        counts = int(inside.sum()), int(case[inside].sum()), float(expected[inside].sum())
+        rows += _observed_against_expected(*counts, bin=number)
+    return rows
+
+
+def _observed_against_expected(
     people: int, observed: int, expected: float, **keys: Any
 ) -> list[Row]:
     """Counts and their ratio, with exact Poisson limits (Garwood). `expected` counts as known."""
@@ -35,8 +86,10 @@ def observed_against_expected(
     upper = float(gammaincinv(observed + 1, 0.975))
 
     def seen(measure: str, per: float) -> Row:
-        spread: Any = {"se": math.sqrt(observed) / per, "lower": lower / per, "upper": upper / per}
-        return Row(measure=measure, estimate=observed / per, **spread, **keys)
+        se, bounds = Known(math.sqrt(observed) / per), Known((lower / per, upper / per))
+        return as_row(
+            Statistic(measure, keys, observed / per, se=se, bounds=bounds, method="garwood")
+        )
 
     return [
         Row(measure="n", estimate=float(people), **keys),
@@ -46,7 +99,7 @@ def observed_against_expected(
     ]
 
 
-def risk_groups(score: Floats, groups: int) -> Ints:
+def _risk_groups(score: Floats, groups: int) -> Ints:
     """Each row's quantile group, from 1. Ties stay together, so there may be fewer groups."""
     score = score.round(12)
     cuts = quantiles(score, np.ones(score.size), np.arange(1, groups) / groups)

@@ -9,6 +9,7 @@ import numpy as np
 
 from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.limits import OLDEST
+from riskwise.data.meanings import Coded, Meaning, meanings_of
 from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats
@@ -54,6 +55,14 @@ class RelativeRisks:
             return {}
         ranges = {k: v for k, v in self.encoding.ranges.items() if k in self.columns}
         return replace(self.encoding, ranges=ranges).outside_range(table)
+
+    def meanings(
+        self, table: Table, outcome: Coded | None, *numbers: str | None
+    ) -> tuple[Meaning, ...]:
+        """How a table's risk factors were read, beside any outcome and other numbers."""
+        if self.encoding is None:
+            return meanings_of(table, outcome=outcome, numbers=(*self.columns, *numbers))
+        return meanings_of(table, [self.encoding], outcome=outcome, numbers=numbers)
 
     def predictors(self, table: Table) -> Callable[[Floats | float], Floats]:
         """The rows' x as a function of age, which may be one for all or each row's own."""

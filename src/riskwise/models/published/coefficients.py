@@ -1,5 +1,6 @@
 """A published table of log relative risks, and its covariance."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +9,9 @@ from riskwise.data.limits import OLDEST
 from riskwise.data.table import read_table
 from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import Floats
+from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.published.rates import band_edges
+from riskwise.rows import Row
 from riskwise.specs import Source
 
 
@@ -49,8 +52,7 @@ def read_coefficients(source: Source, covariance: Source | None) -> tuple[Coeffi
     ]
     matrix = None if se is None else np.diag(se**2)
     if covariance is not None:
-        with naming("--covariance"):
-            matrix = read_covariance(covariance, labelled(terms, table.numbers("from_age")))
+        matrix = read_covariance(covariance, labelled(terms, table.numbers("from_age")))
     elif se is None:
         notes.append(
             "Risks have no intervals, as the relative risks came with no uncertainty. Add a "
@@ -67,6 +69,16 @@ def labelled(terms: tuple[str, ...], from_age: Floats) -> list[str]:
     return [term if terms.count(term) == 1 else f"{term}@{age:g}" for term, age in pairs]
 
 
+def coefficient_rows(names: Sequence[str], values: Floats, covariance: Floats | None) -> list[Row]:
+    """With Wald limits, if there is a covariance."""
+    errors = [None] * len(names) if covariance is None else map(Known, covariance.diagonal() ** 0.5)
+    return [
+        as_row(Statistic("coefficient", {"term": name}, value, se=se))
+        for name, value, se in zip(names, values.tolist(), errors, strict=True)
+    ]
+
+
+@naming("--covariance")
 def read_covariance(source: Source, names: list[str]) -> Floats:
     """From a table with a row and a column for each name, in any order."""
     table = read_table(source, ("term", *names), identifiers=["term"])

@@ -1,140 +1,156 @@
-"""A published equation's terms, matched to its formula by name and never by position."""
+"""A model from the numbers that a paper prints."""
 
-import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Annotated, Any
 
-from riskwise.data.column import folded
-from riskwise.data.formulas.encoding import Encoding
-from riskwise.data.formulas.formula import Factor, Formula
-from riskwise.data.formulas.names import key_of, parts_of
-from riskwise.data.formulas.readings import Reading
-from riskwise.data.table import read_table
-from riskwise.errors import DataError, naming
-from riskwise.specs import flag, listed
-from riskwise.words import some
+import numpy as np
 
-Terms = dict[str, float]
+from riskwise.data.formulas.formula import parse_formula
+from riskwise.data.specs import TimeUnit
+from riskwise.errors import DataError
+from riskwise.inference.arrays import Floats, block_diagonal
+from riskwise.inference.links import LINKS
+from riskwise.models.kinds.equation import EquationModel
+from riskwise.models.predictor import Predictor
+from riskwise.models.published.coefficients import coefficient_rows, read_covariance
+from riskwise.models.published.terms import (
+    Terms,
+    encoding_of,
+    is_intercept,
+    matched,
+    number,
+    numbers,
+    pairs,
+    read_terms,
+)
+from riskwise.models.scope import Scope
+from riskwise.rows import Row
+from riskwise.specs import Source, Spec, each, exactly_one, flag, positive, probability
 
-
-def read_terms(options: Mapping[str, Any]) -> tuple[Terms, Terms]:
-    """The coefficients, and any centring means, under the names that the user wrote."""
-    if ("coefficient" in options) == ("coefficients" in options):
-        raise DataError("Give either --coefficient for each term, or a table as --coefficients.")
-    means = {k: number("mean", v) for k, v in _pairs(options, "mean").items()}
-    if "coefficient" in options:
-        given = _pairs(options, "coefficient")
-        return {term: number("coefficient", value) for term, value in given.items()}, means
-    with naming("--coefficients"):
-        source, columns = options["coefficients"], ("term", "estimate")
-        table = read_table(source, columns, optional=["mean"], identifiers=["term"])
-        table.refuse("term", table.gaps("term"), "is a gap, where a term's name is needed")
-        terms = [table.spelt("term", row) for row in range(len(table))]
-        _refuse_repeats(terms)
-        if "mean" in table:
-            if means:
-                raise DataError("It has a column 'mean', so leave out --mean.")
-            pairs = zip(terms, table.numbers("mean").tolist(), strict=True)
-            means = {term: mean for term, mean in pairs if not math.isnan(mean)}
-        return dict(zip(terms, table.filled("estimate").tolist(), strict=True)), means
+_OF_SURVIVAL = ("horizon", "baseline_survival", "baseline_se", "mean_predictor", "time_unit")
 
 
-def is_intercept(term: str) -> bool:
-    return term.strip("()").lower() in ("intercept", "_cons")
+@dataclass(frozen=True, kw_only=True)
+class EquationSpec(Spec):
+    """Terms stand under the names that the user wrote."""
+
+    model: str
+    formula: str
+    coefficient: Annotated[Terms, numbers] = field(default_factory=dict)
+    coefficients: Source = None
+    covariance: Source = None
+    mean: Annotated[Terms, numbers] = field(default_factory=dict)
+    reference_level: Annotated[dict[str, Any], pairs] = field(default_factory=dict)
+    range: Annotated[dict[str, Any], pairs] = field(default_factory=dict)
+    intercept: Annotated[float | None, number] = None
+    mean_predictor: Annotated[float | None, number] = None
+    horizon: Annotated[tuple[float, ...], each(positive)] = ()
+    baseline_survival: Annotated[tuple[float, ...], each(probability)] = ()
+    baseline_se: Annotated[tuple[float, ...], each(positive)] = ()
+    time_unit: TimeUnit | None = None
+
+    rules = (exactly_one("coefficient", "coefficients"),)
 
 
-def encoding_of(formula: Formula, terms: Iterable[str], options: Mapping[str, Any]) -> Encoding:
-    """A column is a category if some coefficient names a level of it, as `race[black]` does."""
-    if formula.strata:
-        raise DataError("An equation cannot have strata(). Write one equation for each stratum.")
-    references, terms = _pairs(options, "reference_level"), list(terms)
-    for name, level in formula.references:
-        if folded(str(references.setdefault(name, level))) != folded(level):
-            raise DataError(f"--reference-level and the formula differ on that of {name!r}.")
-    parts = [part for term in terms for part in parts_of(term)]
-    levels, knots, numeric = {}, {}, list[str]()
-    for factor in formula.factors:
-        variable = parts_of(factor.name)[0].variable
-        named = [part.level for part in parts if part.variable == variable and part.level]
-        if factor.kind == "category" or (factor.kind == "plain" and named):
-            levels[factor.name] = _levels(factor, named, references.get(factor.name), formula)
-            continue
-        numeric += factor.columns
-        if factor.kind == "spline":
-            if isinstance(factor.knots, int):
-                raise DataError(f"{factor.name} needs its published knots, as rcs(x, [1, 3, 10]).")
-            knots[factor.name] = factor.knots
-    for name in sorted(references.keys() - levels.keys()):
+def build(spec: EquationSpec) -> EquationModel:
+    terms, means = dict(spec.coefficient), spec.mean
+    if spec.coefficients is not None:
+        terms, means = read_terms(spec.coefficients, means)
+    intercepts = {term: terms.pop(term) for term in list(terms) if is_intercept(term)}
+    if spec.intercept is not None:
+        intercepts["--intercept"] = spec.intercept
+    encoding = encoding_of(parse_formula(spec.formula), terms, spec.reference_level, spec.range)
+    typed = matched(terms, encoding.names, "coefficient")
+    if means and spec.mean_predictor is not None:
+        raise DataError("Means and --mean-predictor both centre the equation. Give one of them.")
+    centre = [means[term] for term in matched(means, encoding.names, "mean")] if means else None
+    predictor = Predictor(
+        encoding=encoding,
+        centre=np.array(centre or [0.0] * len(typed)),
+        coefficients=np.array([terms[term] for term in typed]),
+        intercept=0.0 - (spec.mean_predictor or 0),
+    )
+    if spec.model == "logistic":
+        return _logistic(spec, predictor, typed, intercepts)
+    if intercepts:
+        raise DataError(f"--model {spec.model} has a --baseline-survival, not an intercept.")
+    return _survival(spec, predictor, typed, centred=bool(means))
+
+
+def _logistic(
+    spec: EquationSpec, predictor: Predictor, typed: list[str], intercepts: Terms
+) -> EquationModel:
+    for name in (name for name in _OF_SURVIVAL if getattr(spec, name) not in (None, ())):
+        raise DataError(f"--model logistic does not take {flag(name)}.")
+    if len(intercepts) != 1:
+        raise DataError("--model logistic needs one intercept: as --intercept, or as a term.")
+    ((name, intercept),) = intercepts.items()
+    names = [name.lstrip("-"), *typed]
+    return EquationModel(
+        clock="none",
+        link="logit",
+        predictor=predictor,
+        horizons=(),
+        baselines=np.array([intercept]),
+        covariances=() if spec.covariance is None else (read_covariance(spec.covariance, names),),
+    )
+
+
+def _survival(
+    spec: EquationSpec, predictor: Predictor, typed: list[str], *, centred: bool
+) -> EquationModel:
+    horizons, risk = spec.horizon, 1 - np.array(spec.baseline_survival)
+    if not 0 < len(horizons) == len(set(horizons)) == risk.size:
         raise DataError(
-            f"--reference-level: no coefficient names a category of {name!r}, as {name}[b]."
+            f"--model {spec.model} needs one --baseline-survival for each distinct "
+            "--horizon, in the same order."
         )
-    numeric += [name for name in formula.columns if name not in levels]
-    ranges = dict.fromkeys(numeric, (-math.inf, math.inf))
-    for name, value in _pairs(options, "range").items():
-        ends = value.split(" to ") if isinstance(value, str) else listed(value)
-        limits = [number("range", end) for end in ends]
-        if name not in ranges or len(limits) != 2 or limits[0] > limits[1]:
-            raise DataError(f"--range {name!r}: name a numeric column, as in 'age = 30 to 74'.")
-        ranges[name] = limits[0], limits[1]
-    readings = {n: Reading("number" if n in ranges else "category") for n in formula.columns}
-    encoding = Encoding(formula.text, levels, knots, ranges, readings=readings)
-    given = set(map(key_of, terms))
-    return replace(encoding, omitted=tuple(n for n in encoding.redundant if key_of(n) not in given))
+    if (np.diff(risk[np.argsort(horizons)]) < 0).any():
+        raise DataError("--baseline-survival rises with time. Give survival, and not risk.")
+
+    link, covariances = LINKS["cloglog"], tuple[Floats, ...]()
+    if spec.covariance is not None or spec.baseline_se:
+        if not centred or spec.covariance is None or len(spec.baseline_se) != risk.size:
+            raise DataError(
+                "Intervals need --covariance, a --baseline-se for each horizon, and each term's "
+                "mean, at which that baseline holds. With less they would be wrong."
+            )
+        effects = read_covariance(spec.covariance, typed)
+        variances = (spec.baseline_se / link.slope(risk)) ** 2
+        covariances = tuple(block_diagonal([np.array([[v]]), effects]) for v in variances)
+    return EquationModel(
+        clock="study",
+        scope=Scope(time_unit=spec.time_unit),
+        link="cloglog",
+        predictor=predictor,
+        horizons=horizons,
+        baselines=link.of(risk),
+        covariances=covariances,
+    )
 
 
-def matched(given: Iterable[str], names: Sequence[str], what: str) -> list[str]:
-    """The user's name for each of `names`. Spaces, spare brackets and order do not matter."""
-    given = list(given)
-    _refuse_repeats(given)
-    typed, expected = {key_of(term): term for term in given}, [key_of(name) for name in names]
-    terms = f"The formula's terms are {some(names, 40)}."
-    if stray := [term for key, term in typed.items() if key not in expected]:
-        raise DataError(f"There is a {what} for {some(stray)}, which is no term. {terms}")
-    if missing := [name for name, key in zip(names, expected, strict=True) if key not in typed]:
-        raise DataError(f"There is no {what} for {some(missing)}. Give one, even if it is 0.")
-    return [typed[key] for key in expected]
+def rows_of(model: EquationModel) -> Iterator[Row]:
+    names = ("intercept", *model.predictor.encoding.names)
+    values = np.append(model.baselines[0], model.predictor.coefficients)
+    rows = coefficient_rows(names, values, next(iter(model.covariances), None))
+    yield from rows[1:] if model.horizons else rows
+    for horizon, baseline in zip(model.horizons, model.baselines, strict=False):
+        survival = round(float(np.exp(-np.exp(baseline))), 12)
+        yield Row(measure="baseline_survival", horizon=horizon, estimate=survival)
 
 
-def number(option: str, value: Any) -> float:
-    try:
-        found = float(str(value).replace("\N{MINUS SIGN}", "-"))  # as pasted from a paper
-    except ValueError:
-        found = math.nan
-    if not math.isfinite(found):
-        raise DataError(f"{flag(option)}: {value!r} is not a number.")
-    return found
-
-
-def _levels(factor: Factor, named: list[str], reference: Any, formula: Formula) -> tuple[str, ...]:
-    """The reference must be named: if any other value counted as it, so would a misspelling."""
-    if reference is None and (factor,) in formula.products:
-        raise DataError(
-            f"{factor.name!r} is a category. Name the level that has no coefficient, as "
-            f"--reference-level '{factor.name} = LEVEL'."
+def notes_on(model: EquationModel) -> Iterator[str]:
+    predictor = model.predictor
+    if not model.covariances:
+        yield "Risks have no intervals, as the equation came with no --covariance."
+    elif model.horizons:
+        yield "Intervals take the baseline at the means as uncorrelated with the coefficients."
+    if model.horizons and not (predictor.intercept or predictor.centre.any()):
+        yield (
+            "The baseline is taken to be that of someone whose terms are all 0. If the paper "
+            "subtracts means, give --mean or --mean-predictor."
         )
-    levels = tuple(dict.fromkeys([*map(str, listed(reference)), *named]))
-    if len(set(map(folded, levels))) < max(len(levels), 2):
-        raise DataError(f"{factor.name!r} needs two or more distinct levels, not {some(levels)}.")
-    return levels
-
-
-def _pairs(options: Mapping[str, Any], option: str) -> dict[str, Any]:
-    """From a dict, or from texts such as 'age = 0.03'. A term or a level may itself hold a `=`."""
-    given = options.get(option)
-    if isinstance(given, Mapping):
-        return dict(given)
-    split = str.partition if option == "reference_level" else str.rpartition
-    parts = [split(str(text), "=") for text in listed(given)]
-    for part in parts:
-        if not all(part):
-            raise DataError(f"{flag(option)} {''.join(part)!r}: write it as 'NAME = VALUE'.")
-    _refuse_repeats([name for name, _, _ in parts])
-    return {name.strip(): value.strip() for name, _, value in parts}
-
-
-def _refuse_repeats(terms: Sequence[str]) -> None:
-    keys = list(map(key_of, terms))
-    for term, key in zip(terms, keys, strict=True):
-        if keys.count(key) > 1:
-            raise DataError(f"{term.strip()!r} is given twice.")
+    if predictor.encoding.knots:
+        yield "Spline terms are scaled as in R's rms and Stata's mkspline."
+    yield "Check a worked example from the paper with `predict` before you rely on it."

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from riskwise.inference.arrays import Floats
+from riskwise.models.spans import RiskCurve
 from riskwise.reports.plots.canvas import (
     COLOURS,
     GREY,
@@ -24,18 +24,6 @@ from riskwise.rows import Row, select
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-
-@dataclass(frozen=True)
-class Curve:
-    """One person's risk over time."""
-
-    label: str
-    times: Floats
-    risk: Floats
-    lower: Floats | None
-    upper: Floats | None
-    simultaneous: bool
 
 
 def effects(rows: Sequence[Row], label: str, ratios: bool) -> Figure:
@@ -106,7 +94,7 @@ def groups_over_time(rows: Sequence[Row], clock: str) -> Figure:
     return figure
 
 
-def person_over_time(curves: Sequence[Curve], clock: str) -> Figure:
+def person_over_time(curves: Sequence[RiskCurve], clock: str) -> Figure:
     figure, (panel,) = canvas()
     for index, curve in enumerate(curves):
         panel.plot(curve.times, curve.risk, label=curve.label, **line_style(index))

@@ -1,1 +1,0 @@
-"""The public functions. Each loads its analysis only when called, so that help is instant."""

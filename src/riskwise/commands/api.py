@@ -1,0 +1,156 @@
+"""The public functions. Each loads its analysis only when called, so that help is instant."""
+
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
+
+from riskwise.commands.calling import command
+from riskwise.options.compare import CompareOptions
+from riskwise.options.enrich import EnrichOptions
+from riskwise.options.judging import EvaluateOptions, ReclassifyOptions
+from riskwise.options.model import FitOptions, PredictOptions
+from riskwise.options.output import OutputOptions
+from riskwise.options.registry import RegistryOptions
+from riskwise.options.samplesize import SampleSizeOptions
+from riskwise.options.updating import EquationOptions, RecalibrateOptions
+from riskwise.specs import FilePath, Source
+
+if TYPE_CHECKING:
+    from riskwise.commands.compare import Comparison
+    from riskwise.commands.enrich import Enrichment
+    from riskwise.commands.equation import Equation
+    from riskwise.commands.evaluate import Evaluation
+    from riskwise.commands.fit import Fitted
+    from riskwise.commands.predict import Prediction
+    from riskwise.commands.recalibrate import Recalibration
+    from riskwise.commands.reclassify import Reclassification
+    from riskwise.commands.registry import Registry
+    from riskwise.commands.samplesize import SampleSize
+    from riskwise.models.base import Model
+
+
+@command
+def evaluate(
+    data: Annotated[Source, "A table with outcomes and predicted risks."],
+    **options: Unpack[EvaluateOptions],
+) -> "Evaluation":
+    """Judge predicted risks: is each model valid, and which should be used?"""
+    from riskwise.commands.evaluate import run
+
+    return run(data, options)
+
+
+@command
+def reclassify(
+    data: Annotated[Source, "A table with outcomes and two ordered scores, or their counts."],
+    **options: Unpack[ReclassifyOptions],
+) -> "Reclassification":
+    """Compare two ordered scores, such as BI-RADS or a published table's categories."""
+    from riskwise.commands.reclassify import run
+
+    return run(data, options)
+
+
+@command
+def demo(**options: Unpack[OutputOptions]) -> "Evaluation":
+    """Judge two breast cancer models on a real cohort, and write riskwise-demo.html."""
+    from riskwise.commands.demo import run
+
+    return run(options)
+
+
+@command
+def fit(
+    data: Annotated[Source, "A table with outcomes and predictors."],
+    **options: Unpack[FitOptions],
+) -> "Fitted":
+    """Fit a model of absolute risk to a cohort, or to a sample of one."""
+    from riskwise.commands.fit import run
+
+    return run(data, options)
+
+
+def load(path: FilePath) -> "Model":
+    """Read a saved model, for `predict` or `evaluate`."""
+    from riskwise.models import base, file
+
+    model = file.load(path)
+    base.warn_if_exact(model)
+    return model
+
+
+@command
+def predict(
+    model: Annotated[Any, "A saved model; from Python, also a loaded one or the result of fit."],
+    data: Annotated[Source, "A table with the model's predictors."],
+    **options: Unpack[PredictOptions],
+) -> "Prediction":
+    """Give each person's risk, with an interval."""
+    from riskwise.commands.predict import run
+
+    return run(model, data, options)
+
+
+@command
+def compare(
+    data: Annotated[Source, "A table with outcomes and predictors."],
+    **options: Unpack[CompareOptions],
+) -> "Comparison":
+    """Fit an old and a new model, test once, and judge both out of sample.
+
+    From Python, `old` or `new` may be a pair of a scikit-learn-style classifier and its inputs.
+    """
+    from riskwise.commands.compare import run
+
+    return run(data, options)
+
+
+@command
+def enrich(
+    data: Annotated[Source, "A table with outcomes and predicted risks."],
+    **options: Unpack[EnrichOptions],
+) -> "Enrichment":
+    """What enrolling only those at high risk does for a trial's size, screening and cost."""
+    from riskwise.commands.enrich import run
+
+    return run(data, options)
+
+
+@command
+def registry(**options: Unpack[RegistryOptions]) -> "Registry":
+    """Build an absolute-risk model from relative risks and a population's rates."""
+    from riskwise.commands.registry import run
+
+    return run(options)
+
+
+@command
+def recalibrate(
+    model: Annotated[Any, "A saved model; from Python, also a loaded one or the result of fit."],
+    data: Annotated[Source, "A table of the new population, with outcomes and predictors."],
+    **options: Unpack[RecalibrateOptions],
+) -> "Recalibration":
+    """Update a model's intercept or baseline, and perhaps its slope, for a new population."""
+    from riskwise.commands.recalibrate import run
+
+    return run(model, data, options)
+
+
+@command
+def equation(**options: Unpack[EquationOptions]) -> "Equation":
+    """Write a published equation as a model, for `predict`, `evaluate` or `recalibrate`.
+
+    From Python, `coefficient`, `reference_level`, `mean` and `range` may be dicts.
+    """
+    from riskwise.commands.equation import run
+
+    return run(options)
+
+
+@command
+def samplesize(
+    study: Annotated[Literal["develop", "validate"], "Whether to develop a model or validate one."],
+    **options: Unpack[SampleSizeOptions],
+) -> "SampleSize":
+    """How many people a study needs, to develop a risk model or to validate one."""
+    from riskwise.commands.samplesize import run
+
+    return run(study, options)
