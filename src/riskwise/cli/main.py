@@ -12,7 +12,7 @@ from typing import Annotated, Any, TextIO
 from cyclopts import App, CycloptsError, Group, Parameter
 
 import riskwise
-from riskwise.commands.calling import as_typed
+from riskwise.commands.calling import as_typed, keyword, with_own_flags
 from riskwise.errors import DataError
 from riskwise.options.cohort import DesignOptions, FileOptions, OutcomeOptions
 from riskwise.options.families import FamilyOptions
@@ -33,12 +33,7 @@ COMMANDS: tuple[Callable[..., Any], ...] = (
 )
 BAD_INPUT, INTERRUPTED = 2, 130
 
-_JSON = inspect.Parameter(
-    "json",
-    inspect.Parameter.KEYWORD_ONLY,
-    default=None,
-    annotation=Annotated[bool, "Print every figure as JSON, in place of the summary."],
-)
+_JSON = keyword("json", Annotated[bool, "Print every figure as JSON, in place of the summary."])
 
 # In a command's help, its own flags come first, and then each of these sets that it has in full.
 _SHARED = {
@@ -60,8 +55,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         result_action="return_value",
         suppress_keyboard_interrupt=False,
     )
+    words = sys.argv[1:] if arguments is None else arguments
+    flags = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
     for order, function in enumerate(COMMANDS):
-        app.command(_shell(function), name=function.__name__, sort_key=order)
+        signature = inspect.signature(function)
+        if function.__name__ in words[:1]:
+            signature = with_own_flags(signature, flags - {"help", "version", _JSON.name})
+        app.command(_shell(function, signature), name=function.__name__, sort_key=order)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
     try:
@@ -96,7 +96,7 @@ def _drop_unwritten(stream: TextIO | None) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
-def _shell(function: Callable[..., Any]) -> Callable[..., None]:
+def _shell(function: Callable[..., Any], signature: inspect.Signature) -> Callable[..., None]:
     def run(*args: Any, json: bool = False, **options: Any) -> None:
         from riskwise.reports.formats import terminal
 
@@ -112,7 +112,7 @@ def _shell(function: Callable[..., Any]) -> Callable[..., None]:
         except OSError as error:
             raise DataError(f"Cannot write to standard output: {error.strerror}.") from error
 
-    given = {**inspect.signature(function).parameters, _JSON.name: _JSON}
+    given = {**signature.parameters, _JSON.name: _JSON}
     panels = dict.fromkeys(given, Group("Arguments and options", sort_key=0))
     for place, (title, names) in enumerate(_SHARED.items(), start=1):
         if names <= given.keys():

@@ -3,16 +3,20 @@
 import dataclasses
 import functools
 import inspect
+import operator
 import typing
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from numbers import Integral, Real
 from pathlib import Path
-from typing import Any, ParamSpec, TypeVar
+from types import NoneType, UnionType
+from typing import Annotated, Any, ParamSpec, TypeVar
 
 from riskwise.errors import DataError
+from riskwise.options.cohort import DesignOptions
+from riskwise.options.model import FitOptions, MethodOptions
 from riskwise.runtime.files import check_output
 from riskwise.runtime.provenance import WRITTEN, Call, file_in, spelt, stamp
-from riskwise.specs import flag, listed
+from riskwise.specs import Many, Probability, flag, listed, probability
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -25,21 +29,22 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
 
     An option given as None or False counts as not given.
     """
-    signature = _expanded(function)
-    named = {name for name, p in signature.parameters.items() if p.kind is p.KEYWORD_ONLY}
-    required = {name for name, p in signature.parameters.items() if p.default is p.empty}
+    documented = _expanded(function)
 
     @functools.wraps(function)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        signature = with_own_flags(documented, kwargs)
+        named = {name: p for name, p in signature.parameters.items() if p.kind is p.KEYWORD_ONLY}
         given = signature.bind(*args, **kwargs).arguments
         positional = [value for name, value in given.items() if name not in named]
         options = {
-            name: _checked(name, value, signature.parameters[name].annotation)
+            name: _checked(name, value, named[name].annotation)
             for name, value in given.items()
             if name in named and value is not None and value is not False
         }
-        for name in sorted(named & required - options.keys()):
-            raise DataError(f"{flag(name)} is required.")
+        for name in sorted(named.keys() - options.keys()):
+            if named[name].default is inspect.Parameter.empty:
+                raise DataError(f"{flag(name)} is required.")
         inputs = {path: stamp(path) for path in _files_read(given)}
         _check_outputs(options, inputs)
 
@@ -56,7 +61,7 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
             result.save_figures(options["figures"])
         return result
 
-    run.__signature__ = signature  # type: ignore[attr-defined]
+    run.__signature__ = documented  # type: ignore[attr-defined]
     return run
 
 
@@ -66,16 +71,44 @@ def _expanded(function: Callable[..., Any]) -> inspect.Signature:
     if "options" in signature.parameters:
         (options,) = typing.get_args(signature.parameters["options"].annotation)
         for name, hint in options.__annotations__.items():
-            required = name in options.__required_keys__
-            parameters.append(
-                inspect.Parameter(
-                    name,
-                    inspect.Parameter.KEYWORD_ONLY,
-                    default=inspect.Parameter.empty if required else None,
-                    annotation=typing.get_args(hint)[0] if required else hint,
-                )
-            )
+            if name in options.__required_keys__:
+                parameters.append(keyword(name, typing.get_args(hint)[0], inspect.Parameter.empty))
+            else:
+                parameters.append(keyword(name, hint))
     return signature.replace(parameters=parameters)
+
+
+def keyword(name: str, hint: Any, default: Any = None) -> inspect.Parameter:
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=hint)
+
+
+def with_own_flags(signature: inspect.Signature, given: Iterable[str]) -> inspect.Signature:
+    """Add those of `given` that only a kind of model or a design declares, if the command has one.
+
+    Finding them loads NumPy and every kind, so that is done only for a name that is not known.
+    """
+    known, hints = signature.parameters, dict[str, Any]()
+    unknown = set(given) - known.keys() - FitOptions.__annotations__.keys()
+    if unknown and DesignOptions.__annotations__.keys() <= known.keys():
+        from riskwise.data.sampling.base import SAMPLINGS
+
+        hints |= {name: hint for design in SAMPLINGS for name, hint in design.hints().items()}
+    if unknown and MethodOptions.__annotations__.keys() <= known.keys():
+        from riskwise.models.kinds import own_flags
+
+        hints |= own_flags()
+    added = [keyword(k, Annotated[_as_given(hints[k]), ""]) for k in hints if k in unknown]
+    return signature.replace(parameters=[*known.values(), *added]) if added else signature
+
+
+def _as_given(hint: Any) -> Any:
+    """From the type of a spec's field to that of its flag."""
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Annotated:
+        return Probability if probability in parts else _as_given(parts[0])
+    if origin in (typing.Union, UnionType):
+        return functools.reduce(operator.or_, (_as_given(p) for p in parts if p is not NoneType))
+    return Many[parts[0]] if origin is tuple else hint  # type: ignore[valid-type]
 
 
 def as_typed(hint: Any) -> tuple[Any, bool]:
@@ -120,13 +153,8 @@ def _without_data(value: Any) -> Any:
 
 def _files_read(given: Mapping[str, Any]) -> Iterator[Path]:
     for name, value in given.items():
-        several = (
-            value.values()
-            if isinstance(value, dict)
-            else value
-            if isinstance(value, list | tuple)
-            else [value]
-        )
+        values = list(value.values()) if isinstance(value, dict) else value
+        several = values if isinstance(values, list | tuple) else [values]
         if name not in WRITTEN:
             yield from filter(None, map(file_in, several))
 

@@ -26,8 +26,8 @@ class ModelOptions(MethodOptions, total=False):
     model: Required[
         Annotated[
             str,
-            "The kind of model: logistic, weibull, cox, fine-gray, additive, aalen, binomial, "
-            "nonparametric, kin-cohort or segregation.",
+            "The kind of model, such as logistic, weibull, cox, fine-gray, additive, aalen, "
+            "binomial, nonparametric, kin-cohort or segregation.",
         ]
     ]
 

@@ -4,7 +4,6 @@ import codecs
 import csv
 import io
 import itertools
-import math
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -19,7 +18,7 @@ from riskwise.data.formats.opened import Opened
 from riskwise.data.formats.people import SAMPLED_ROWS, SUMMARY, People, Row
 from riskwise.errors import DataError
 
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]  # the strictest first
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HEAD_BYTES = 2**20
 _SLOW_ROWS = 100_000
 _NEWLINE, _QUOTE = b'\n"'
@@ -82,11 +81,13 @@ def _encoding(block: bytes) -> str:
 
     if len(block) > _HEAD_BYTES and b"\0" not in block:  # it may end within a character
         block = block[: block.rfind(b"\n") + 1 or None]
-    # Its best guess goes by looks, and takes − or ≥ in a short UTF-8 file for Windows-1252.
-    matches = from_bytes(block, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if not matches:
+    # With no chunk to look at, it goes by validity. By looks, − or ≥ passes for Windows-1252.
+    found = from_bytes(
+        block, chunk_size=0, cp_isolation=_ENCODINGS, preemptive_behaviour=False
+    ).best()
+    if found is None:
         raise DataError(_NOT_TEXT)
-    return min((name for m in matches for name in m.could_be_from_charset), key=_ENCODINGS.index)
+    return found.encoding
 
 
 def _whole_lines(blocks: Iterable[bytes]) -> Iterator[bytes]:

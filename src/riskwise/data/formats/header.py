@@ -1,4 +1,4 @@
-"""Statistic the asked columns among those that a source has."""
+"""Finding the asked columns among those that a source has."""
 
 import difflib
 import unicodedata
