@@ -108,7 +108,7 @@ def _as_given(hint: Any) -> Any:
         return Probability if probability in parts else _as_given(parts[0])
     if origin in (typing.Union, UnionType):
         return functools.reduce(operator.or_, (_as_given(p) for p in parts if p is not NoneType))
-    return Many[parts[0]] if origin is tuple else hint  # type: ignore[valid-type]
+    return Many[parts[0]] if origin is tuple else hint  # type: ignore[misc, valid-type]
 
 
 def as_typed(hint: Any) -> tuple[Any, bool]:
