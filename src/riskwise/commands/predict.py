@@ -98,4 +98,5 @@ def run(source: Any, data: Source, options: PredictOptions) -> Prediction:
         notes += ("There are too many predictions to list here as well as in the file.",)
     held = pl.concat(made.held, how="diagonal") if made.held else pl.DataFrame()
     rows = _Rows(held, str(made.spec.output))
+    made.held.clear()  # so that no report can show anyone's own row
     return Prediction(rows=rows, notes=notes, like_input=made.like_input, predictions=made)
