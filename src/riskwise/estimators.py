@@ -13,7 +13,7 @@ import riskwise
 from riskwise.data.table import read_table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.models.kinds import class_of
+from riskwise.models.kinds import fittable_kind
 from riskwise.models.prediction import predict_risks, span_after
 from riskwise.models.reading import reader_of
 from riskwise.models.risks import Span
@@ -96,7 +96,7 @@ class SurvivalRisk(_Estimator):
         self.horizon, self.model, self.formula = horizon, model, formula
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        horizon = self.horizon if "horizon" in getattr(class_of(self.model), "needs", ()) else None
+        horizon = self.horizon if fittable_kind(self.model).takes.at_horizons else None
         return self._fit(X, _outcome(y), sample_weight, model=self.model, horizon=horizon)
 
     def predict(self, X: Any) -> Floats:

@@ -5,7 +5,8 @@ import polars as pl
 import pytest
 
 import riskwise
-from riskwise.models.fitting import fit_model, specify
+from riskwise.models.fitting import infer, read_for
+from riskwise.models.spec import ModelSpec
 from riskwise.rows import select
 from tests.fitting import two_causes
 
@@ -69,8 +70,8 @@ def test_a_saved_equation_still_predicts():
 
 def test_a_retyped_logistic_model_gives_the_same_risks_and_intervals(tmp_path):
     formula = "size * grade3 + rcs(nodes, [1, 3, 10]) + log(pgr + 1) + I(age >= 50)"
-    spec = specify({"model": "logistic", "formula": formula, "event": "event"})
-    fit = fit_model(spec.kind.read(GBSG, spec), spec)
+    spec = ModelSpec.of({"model": "logistic", "formula": formula, "event": "event"})
+    fit = infer(read_for(GBSG, spec), spec)
     names = [label.name for label in fit.labels]
     riskwise.equation(
         model="logistic",

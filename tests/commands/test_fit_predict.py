@@ -5,10 +5,12 @@ import polars as pl
 import pytest
 
 import riskwise
+from riskwise.commands import predict
 from riskwise.data.table import read_batches
-from riskwise.models import batches, reading
-from riskwise.models.fitting import specify
+from riskwise.models import reading
+from riskwise.models.fitting import read_for
 from riskwise.models.prediction import cohort_risks
+from riskwise.models.spec import ModelSpec
 from tests.fitting import figures, two_causes
 
 COX = {"model": "cox", "formula": "x + z", "time": "time", "event": "status"}
@@ -98,9 +100,9 @@ def test_a_path_must_be_unbroken():
 
 
 def test_evaluation_refuses_a_model_of_a_competing_event():
-    spec = specify(COX)
+    spec = ModelSpec.of(COX)
     with pytest.raises(riskwise.DataError, match="Pass --cause 2"):
-        cohort_risks(fitted(cause=2).model, spec.kind.read(COHORT, spec), 5)
+        cohort_risks(fitted(cause=2).model, read_for(COHORT, spec), 5)
 
 
 def test_every_row_is_kept_and_extrapolation_is_flagged():
@@ -116,7 +118,7 @@ def test_every_row_is_kept_and_extrapolation_is_flagged():
 def test_output_is_written_in_batches_without_being_held(tmp_path, monkeypatch):
     whole = riskwise.predict(fitted(), COHORT, horizon=[2, 5]).table()
     monkeypatch.setattr(reading, "read_batches", functools.partial(read_batches, rows=70))
-    monkeypatch.setattr(batches, "_HELD_BESIDE_A_FILE", 200)
+    monkeypatch.setattr(predict, "_HELD_BESIDE_A_FILE", 200)
     result = riskwise.predict(fitted(), COHORT, horizon=[2, 5], output=tmp_path / "out.csv")
     written = pl.read_csv(tmp_path / "out.csv")
     assert written[COHORT.columns].equals(COHORT)

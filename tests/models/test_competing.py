@@ -9,8 +9,9 @@ import pytest
 
 import riskwise
 from riskwise.errors import DataError
-from riskwise.models.fitting import fit_model, specify
+from riskwise.models.fitting import estimate, infer, read_for
 from riskwise.models.risks import Span
+from riskwise.models.spec import ModelSpec
 from tests.fitting import data, figures, two_causes
 
 OUTCOME = {"time": "time", "event": "status"}
@@ -57,16 +58,16 @@ def test_standard_errors_are_those_of_nudged_weights(kind):
         status=pl.col("status") * (pl.col("time") <= 8),
     )
     people = people.with_columns(entry=(pl.col("time") * rng.uniform(-1, 0.9, size)).clip(0))
-    spec = specify(options(kind, weight="w", cluster="cluster", **exactly(kind)))
+    spec = ModelSpec.of(options(kind, weight="w", cluster="cluster", **exactly(kind)))
     cohort, span = (
-        spec.kind.read(people, spec),
+        read_for(people, spec),
         Span(end=np.full(size, 4.0)),
     )
     # Their additive hazards never fall, so the running maximum, which variances ignore, is idle.
     rows = np.flatnonzero((people["x"] > 1) & (people["z"] == 1))[:4]
 
     def estimates(weight):
-        fit = fit_model(cohort.reweighted(weight), spec)
+        fit = infer(cohort.reweighted(weight), spec)
         found = fit.model.risks(cohort.table.take(rows), span.take(rows))
         se = np.append(np.sqrt(np.diag(fit.covariance)), found.se)
         return np.append(fit.coefficients, found.value), se
@@ -91,14 +92,12 @@ def test_a_count_is_so_many_repeated_rows(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_quick_and_saved_models_give_the_same_risks(kind, tmp_path):
-    people, spec = two_causes(200), specify(options(kind, **exactly(kind)))
+    people, spec = two_causes(200), ModelSpec.of(options(kind, **exactly(kind)))
     fit = riskwise.fit(people, **options(kind), save=tmp_path / "m.json")
     assert (risks(tmp_path / "m.json") == risks(fit)).all()
-    cohort, span = spec.kind.read(people, spec), Span(end=np.full(200, 4.0))
-    quick = fit_model(cohort, spec, quick=True).model.risks(cohort.table, span, se=False)
-    assert quick.value == pytest.approx(
-        fit_model(cohort, spec).model.risks(cohort.table, span).value
-    )
+    cohort, span = read_for(people, spec), Span(end=np.full(200, 4.0))
+    quick = estimate(cohort, spec).risks(cohort.table, span, se=False)
+    assert quick.value == pytest.approx(infer(cohort, spec).model.risks(cohort.table, span).value)
 
 
 @pytest.mark.parametrize("kind", REGRESSIONS)

@@ -5,7 +5,7 @@ from riskwise.solvers import cox
 from riskwise.solvers.cox import fit_cox
 from riskwise.solvers.newton import NoMaximum
 from riskwise.solvers.risk_sets import Lingering, risk_sets
-from riskwise.solvers.weibull import fit_weibull
+from riskwise.solvers.weibull import WeibullLikelihood
 
 
 def sample(size=60, seed=0):
@@ -71,8 +71,11 @@ def test_weibull_influence_is_the_derivative_in_log_weight():
     d = sample(40)
     del d["stratum"]
     d["x"][:, 0] = 1
-    expected = slopes(lambda weight: fit_weibull(**d | {"weight": weight}).parameters, d["weight"])
-    assert fit_weibull(**d).influence() == pytest.approx(expected, abs=1e-6)
+    expected = slopes(lambda w: WeibullLikelihood(**d | {"weight": w}).maximum()[0], d["weight"])
+    likelihood = WeibullLikelihood(**d)
+    at, point = likelihood.maximum()
+    influence = likelihood.scores(at, point) @ likelihood.invert(point.information)
+    assert influence == pytest.approx(expected, abs=1e-6)
 
 
 def test_a_pilot_fit_and_blocks_change_nothing(monkeypatch):

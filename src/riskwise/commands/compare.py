@@ -13,7 +13,6 @@ import polars as pl
 from riskwise.commands.compared_cohorts import Cohorts, put_to_validation, read_cohorts
 from riskwise.commands.contenders import NEW, RECALIBRATED, Contenders, read_contenders
 from riskwise.commands.evaluate import Evaluation
-from riskwise.commands.fit import rows_of
 from riskwise.commands.judging import (
     Evidence,
     Sample,
@@ -36,7 +35,7 @@ from riskwise.errors import DataError
 from riskwise.inference.policy import DegreesOfFreedom
 from riskwise.inference.two_phase import RiskSetSample
 from riskwise.models.fittable import Fit
-from riskwise.models.fitting import as_fitted, infer
+from riskwise.models.fitting import infer
 from riskwise.options.compare import CompareOptions
 from riskwise.reports import comparison
 from riskwise.reports.document import Document, Paragraph
@@ -131,7 +130,7 @@ def run(data: Source, options: CompareOptions) -> Comparison:
     contest = Contest(
         procedure=procedure,
         test=test,
-        fits={k: rows_of(fit, specs[k], as_fitted(cohort, specs[k])) for k, fit in fits.items()},
+        fits={k: fit.rows for k, fit in fits.items()},
         ratio=next((fit.ratio for fit in fits.values()), None),
         rows=(
             *chain.from_iterable(others),

@@ -1,40 +1,36 @@
 """Fitting a model to each imputation, and pooling the fits."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from riskwise.data.cohort import Cohort, CohortSpec
+from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.data.formulas.formula import Factor, Formula
 from riskwise.data.imputations import read_imputations
 from riskwise.errors import DataError, naming
-from riskwise.inference.intervals import Scale
 from riskwise.inference.links import LinkName
-from riskwise.inference.policy import DegreesOfFreedom, Known, Statistic
+from riskwise.inference.policy import DegreesOfFreedom
 from riskwise.inference.pooling import pool_imputations
-from riskwise.models.base import Fit, Model, Spec
+from riskwise.models.base import Model
 from riskwise.models.derived import link_of
 from riskwise.models.development import digest_for
-from riskwise.models.fitting import as_fitted, fit_model
-from riskwise.models.kinds import kind_of
+from riskwise.models.fittable import Fit
+from riskwise.models.fitting import as_fitted, infer, read_for, with_rows
 from riskwise.models.kinds.imputed import ImputedModel
 from riskwise.models.scope import Scope
+from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.events import CAUSE
-from riskwise.rows import KEYS
 from riskwise.runtime.progress import tracked
 from riskwise.specs import Source
 from riskwise.words import some
 
 
-def fit_imputations(data: Source, spec: Spec) -> tuple[Cohort, Fit]:
-    """The first imputation, and the pooled fit, whose coefficients are among its `rows`."""
-    if "genotype" in spec.kind.needs | spec.kind.supports:
-        raise DataError(f"--model {kind_of(spec.kind)} does not take --imputation.")
-    columns = spec.columns_read
+def fit_imputations(data: Source, spec: ModelSpec) -> tuple[Cohort, Fit]:
+    """The first imputation, and the pooled fit, whose figures are all in its `rows`."""
     cohorts = read_imputations(
-        data, CohortSpec.of(spec.options), columns, lambda part: spec.kind.read(part, spec)
+        data, spec.cohort, spec.columns_read, lambda part: read_for(part, spec)
     )
     spec = replace(
         spec,
@@ -44,11 +40,12 @@ def fit_imputations(data: Source, spec: Spec) -> tuple[Cohort, Fit]:
     fits = []
     for place, cohort in enumerate(tracked(cohorts, "Imputations"), start=1):
         with naming(f"Imputation {place} of {len(cohorts)}"):
-            fits.append(replace(fit_model(cohort, spec), sandwich=None))  # which holds the data
+            fits.append(infer(cohort, spec))
     first = fits[0]
     _refuse_different_levels([fit.model for fit in fits])
 
-    complete_df = _complete_df(as_fitted(cohorts[0], spec), first)
+    analysed = as_fitted(cohorts[0], spec)
+    complete_df = _complete_df(analysed, first)
     link: LinkName = "hazard" if spec.kind.additive else link_of(first.model)
     model = ImputedModel(
         clock=first.model.clock,
@@ -59,16 +56,21 @@ def fit_imputations(data: Source, spec: Spec) -> tuple[Cohort, Fit]:
         complete_df=complete_df,
         fits=tuple(fit.model for fit in fits),
     )
-    rows, omissions = pool_imputations(map(_findings, fits), DegreesOfFreedom(events=complete_df))
+    each = ((found.settled() for found in fit.all_statistics()) for fit in fits)
+    rows, omissions = pool_imputations(each, DegreesOfFreedom(events=complete_df))
     notes = list(dict.fromkeys(note for fit in fits for note in fit.notes))
     if omissions:
         measures = some(dict.fromkeys(omission.measure for omission in omissions))
         notes.append(f"Left out, because not every imputation defines them: some of {measures}.")
     methods = tuple(dict.fromkeys(sentence for fit in fits for sentence in fit.methods))
     pooled = Fit(
-        model=model, ratio=first.ratio, rows=tuple(rows), notes=tuple(notes), methods=methods
+        model=model,
+        ratio=first.ratio,
+        model_based=first.model_based,
+        notes=tuple(notes),
+        methods=methods,
     )
-    return cohorts[0], pooled
+    return cohorts[0], with_rows(pooled, analysed, rows)
 
 
 def _scope(models: Sequence[Model], cohorts: Sequence[Cohort]) -> Scope:
@@ -124,22 +126,3 @@ def _complete_df(cohort: Cohort, fit: Fit) -> float:
         size = min(size, float(cohort.design.sampled @ (cohort.events.status == CAUSE)))
     own = {label.name for label in fit.labels if label.cause in (None, cohort.events.causes[0])}
     return float(max(size - len(own), 1))
-
-
-def _findings(fit: Fit) -> Iterator[Statistic]:
-    for label, value, se in fit.each_coefficient():
-        yield Statistic("coefficient", label.keys, value, se=Known(se), tested=True)
-    for row in fit.rows:
-        keys = {name: getattr(row, name) for name in KEYS if name != "measure"}
-        scale = Scale(0, 1 if row.measure == "risk" else np.inf)
-        found = Statistic(
-            row.measure, keys, row.estimate, scale, df=int(row.df) if row.df else None
-        )
-        if row.se is not None and row.lower is not None and row.upper is not None:
-            found = replace(
-                found,
-                se=Known(row.se),
-                bounds=Known((row.lower, row.upper)),
-                method=row.interval or "",
-            )
-        yield found

@@ -21,7 +21,6 @@ from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
 from riskwise.models.development import digest_for
-from riskwise.models.kinds import kind_of
 from riskwise.models.prediction import (
     naming_unit,
     people_for,
@@ -165,7 +164,7 @@ class SavedModel:
             )
         if "age" not in model.predicts:
             raise DataError(
-                f"--clock model needs the risk from a later time, and a {kind_of(type(model))} "
+                f"--clock model needs the risk from a later time, and a {model.kind} "
                 "model gives it only from 0. Keep those who enter at 0, or use a cox model."
             )
         return True

@@ -1,22 +1,23 @@
 """Pedigrees, in the standard PED columns and a few more."""
 
 import os
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Literal
 
 import numpy as np
 
 from riskwise.data.categories import distinct
 from riskwise.data.column import folded
 from riskwise.data.follow_up import ages_in_years
+from riskwise.data.specs import OutcomeSpec
 from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.families.genotypes import Gene, is_typed
 from riskwise.families.peeling import Loop, Tree, arrange, peel
+from riskwise.families.penetrance import GeneFlags
 from riskwise.inference.arrays import Bools, Floats, Ints
-from riskwise.specs import Source, listed
+from riskwise.specs import Source, each
 
 # Each standard column's name, and its name in PLINK.
 STANDARD = {"family": "FID", "id": "IID", "father": "PAT", "mother": "MAT", "sex": "SEX"}
@@ -84,33 +85,51 @@ def with_header(source: Source) -> Source:
     return {column: [row[place] for row in rows] for place, column in enumerate(header)}
 
 
-def standard_names(table: Table, options: Mapping[str, Any]) -> dict[str, str]:
+@dataclass(frozen=True, kw_only=True)
+class PedigreeFlags(GeneFlags):
+    """The columns of a pedigree file. Each STANDARD role has its usual names by default."""
+
+    family: str | None = None
+    id: str | None = None
+    father: str | None = None
+    mother: str | None = None
+    sex: str | None = None
+    genotype: Annotated[tuple[str, ...], each()] = ()
+    only_sex: Literal["female", "male"] | None = None
+
+    @property
+    def roles(self) -> dict[str, str | None]:
+        named = (self.family, self.id, self.father, self.mother, self.sex)
+        return dict(zip(STANDARD, named, strict=True))
+
+
+def standard_names(table: Table, flags: PedigreeFlags) -> dict[str, str]:
     """The column of each STANDARD role. Sex is optional."""
     names = {}
     for role, in_plink in STANDARD.items():
-        found = [name for name in (options.get(role, role), in_plink) if name in table]
+        found = [name for name in (flags.roles[role] or role, in_plink) if name in table]
         if found:
             names[role] = found[0]
-        elif role != "sex" or "only_sex" in options:
+        elif role != "sex" or flags.only_sex:
             raise DataError(f"There is no column {role!r} or {in_plink!r}. Name it with --{role}.")
     return names
 
 
-def learn_layout(table: Table, options: Mapping[str, Any], gene: Gene) -> Layout:
-    event = options["event"]
+def learn_layout(table: Table, outcome: OutcomeSpec, flags: PedigreeFlags, gene: Gene) -> Layout:
+    event = outcome.event
     as_in_ped = folded(event).startswith("pheno") and "2" in table.categories(event).levels
-    unaffected, *others = listed(options.get("censored")) or (1 if as_in_ped else 0,)
+    unaffected, *others = outcome.censored or (1 if as_in_ped else 0,)
     if others:
         raise DataError("A pedigree has one code for the unaffected, so give --censored once.")
     return Layout(
-        standard_names(table, options),
+        standard_names(table, flags),
         event,
-        options["time"],
-        affected=str(options.get("cause", 2 if as_in_ped else 1)),
+        str(outcome.time),
+        affected=str((2 if as_in_ped else 1) if outcome.cause is None else outcome.cause),
         unaffected=str(unaffected),
         gene=gene,
-        whole_years="whole_years" in options,
-        only_sex=options.get("only_sex"),
+        whole_years=flags.whole_years,
+        only_sex=flags.only_sex,
     )
 
 

@@ -31,7 +31,7 @@ _FAULTS = (
 )
 
 
-def estimate(
+def fit_pedigrees(
     likelihood: Likelihood,
     probands: Ints,
     *,

@@ -1,4 +1,4 @@
-"""A model's relative risks."""
+"""What other commands take from a model's equation, and their refusal of a model that has none."""
 
 import numpy as np
 
@@ -6,28 +6,35 @@ from riskwise.data.formulas.encoding import Encoding
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
-from riskwise.models.kinds import kind_of
-from riskwise.models.kinds.conditional_logistic import ConditionalModel
-from riskwise.models.kinds.cox import CoxModel
-from riskwise.models.kinds.imputed import ImputedModel
-from riskwise.models.kinds.logistic import LogisticModel
+from riskwise.models.equation import Equation
+
+
+def equation_of(model: Model) -> Equation:
+    """The equation that gives the model's risks."""
+    if model.no_risks:
+        raise DataError(model.no_risks)
+    if (equation := model.equation()) is None:
+        raise DataError(
+            f"The {model.origin.kind} model cannot be written as an equation, since its risks do "
+            "not follow from a linear predictor through a link or a proportional hazard."
+        )
+    return equation
 
 
 def relative_risks_of(model: Model) -> tuple[Encoding, Floats, Floats]:
-    """A fitted model's encoding, with its coefficients for the disease and their covariance."""
-    if isinstance(model, ImputedModel):  # by Rubin's rules
-        encodings, estimates, covariances = zip(*map(relative_risks_of, model.fits), strict=True)
-        between = np.atleast_2d(np.cov(estimates, rowvar=False)) * (1 + 1 / len(estimates))
-        return encodings[0], np.mean(estimates, axis=0), np.mean(covariances, axis=0) + between
-    if isinstance(model, LogisticModel):
-        return model.predictor.encoding, model.predictor.coefficients, model.covariance[1:, 1:]
-    if isinstance(model, ConditionalModel):
-        return model.predictor.encoding, model.predictor.coefficients, model.covariance
-    if isinstance(model, CoxModel):
-        predictor = model.hazards[0].predictor
-        terms = slice(predictor.coefficients.size)
-        return predictor.encoding, predictor.coefficients, model.covariance[terms, terms]
-    raise DataError(
-        f"--coefficients: a {kind_of(type(model))} model cannot give relative risks. Use a "
-        "logistic, conditional logistic or Cox model."
-    )
+    """The encoding, with the log odds or hazard ratios of the disease and their covariance."""
+    equation = model.equation()
+    usable = equation and equation.ratio in ("odds_ratio", "hazard_ratio")
+    parts = [fit[0] for fit in equation.fits] if equation and usable else []
+    covariances = [p.covariance for p in parts if p.covariance is not None and p.horizon is None]
+    if not covariances:
+        raise DataError(
+            f"--coefficients: a {model.kind} model cannot give relative risks. Use a logistic, "
+            "conditional logistic, Cox or Weibull model."
+        )
+    estimates = [part.predictor.coefficients for part in parts]
+    first = len(covariances[0]) - estimates[0].size
+    covariance = np.mean(covariances, axis=0)[first:, first:]
+    if parts[1:]:  # by Rubin's rules
+        covariance += np.atleast_2d(np.cov(estimates, rowvar=False)) * (1 + 1 / len(parts))
+    return parts[0].predictor.encoding, np.mean(estimates, axis=0), covariance

@@ -16,7 +16,7 @@ import numpy as np
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.base import Model
-from riskwise.models.kinds import KINDS, class_of, kind_of
+from riskwise.models.kinds import declared
 from riskwise.models.upgrades import UPGRADES
 from riskwise.runtime.files import replacing
 from riskwise.specs import FilePath
@@ -68,7 +68,7 @@ def load(path: FilePath) -> Model:
 def encode(value: Any) -> Any:
     """A model, or any part of one, as JSON's own types."""
     if dataclasses.is_dataclass(value):
-        kind = {"kind": kind_of(type(value))} if isinstance(value, Model) else {}
+        kind = {"kind": value.kind} if isinstance(value, Model) else {}
         return kind | {f.name: encode(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if isinstance(value, np.ndarray | np.generic):
         if value.size == 0 and value.ndim > 1:
@@ -114,9 +114,9 @@ def decode(hint: Any, value: Any, place: str) -> Any:
 def _instance(cls: Any, values: dict[str, Any], place: str) -> Any:
     if issubclass(cls, Model):
         kind = str(values.pop("kind", None))
-        if kind not in KINDS:
+        if kind not in declared(kind):
             raise ValueError(f"{place} is of the unknown kind {kind!r}")
-        cls = class_of(kind)
+        cls = declared(kind)[kind]
     hints, fields = typing.get_type_hints(cls), dataclasses.fields(cls)
     for field in fields:
         required = field.default is field.default_factory is dataclasses.MISSING

@@ -1,113 +1,62 @@
-"""From options to a fit: the one place that refuses what a kind does not support."""
+"""The two ways to fit any kind: `estimate` for risks alone, and `infer` for all of a report."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from riskwise.data.cohort import Cohort
+from riskwise.data.cohort import Cohort, read_cohort
 from riskwise.data.dates import holds_dates
-from riskwise.data.formulas.formula import Formula, parse_formula
 from riskwise.errors import DataError
-from riskwise.inference.policy import DegreesOfFreedom
-from riskwise.models.base import Fit, Fittable, Model, Spec, first_entry
+from riskwise.inference.policy import LARGE_SAMPLE, DegreesOfFreedom, settle
+from riskwise.models.base import Model
 from riskwise.models.development import digest_for, latest_exit, summary_for
-from riskwise.models.kinds import class_of, fittable, kind_of
+from riskwise.models.fittable import Fit, first_entry
+from riskwise.models.reading import OwnData
 from riskwise.models.scope import Scope
-from riskwise.options.cohort import FileOptions, OutcomeOptions
-from riskwise.options.model import FitOptions
-from riskwise.options.output import OutputOptions
+from riskwise.models.spec import ModelSpec, refuse_untaken
 from riskwise.outcomes.events import CAUSE, CENSORED
-from riskwise.specs import flag, listed, positive
+from riskwise.rows import Row
+from riskwise.specs import Source
 
-_FOR_EVERY_KIND = {
-    *("model", "save", "imputation"),
-    *(OutcomeOptions.__annotations__.keys() - {"time", "entry"}),
-    *FileOptions.__annotations__,
-    *OutputOptions.__annotations__,
-}
+_LARGEST_LOG = 300  # a ratio per unit beyond exp of this says only that the unit is unsuitable
 
 
-def specify(options: Mapping[str, Any]) -> Spec:
-    """What `options` ask to fit. Those that `fit` does not have are passed over.
-
-    Unless the kind `needs` a horizon, giving one ends follow-up there.
-    """
-    name = options["model"]
-    if name in ("logistic", "cox") and "matched_set" in options and "at_risk" not in options:
-        name = "conditional-logistic"
-    kind = class_of(name)
-    if not issubclass(kind, Fittable):
-        raise DataError(f"`fit` does not make {name!r} models. Choose: {', '.join(fittable())}.")
-    given = {key: value for key, value in options.items() if key in FitOptions.__annotations__}
-    formula = parse_formula(given.get("formula", "1"))
-    cause_formulas = _cause_formulas(listed(given.get("cause_formula")))
-    asked = set(given) - _FOR_EVERY_KIND
-    if "formula" not in kind.needs | kind.supports:  # family models take ages, never dates
-        asked |= given.keys() & {"time_unit", "date_order"}
-    elif "time_unit" in given:
-        asked.discard("entry")  # it may hold dates, which are no late entry: `fit_model` sees
-    for part in (formula, *cause_formulas.values()):
-        asked |= {"strata()" for _ in part.strata} | {"offset()" for _ in part.offsets}
-    _refuse_unsupported(name, kind, asked)
-    horizons = tuple(sorted({positive("horizon", h) for h in listed(given.get("horizon"))}))
-    if len(horizons) > 1 and "horizon" not in kind.needs:
-        raise DataError(f"--horizon ends follow-up for a {name} model, so give only one.")
-    return Spec(
-        kind=kind, formula=formula, cause_formulas=cause_formulas, horizons=horizons, options=given
-    )
+def read_for(source: Source, spec: ModelSpec) -> Cohort:
+    """The data to fit."""
+    if issubclass(spec.kind, OwnData):
+        return spec.kind.read(source, spec)
+    return read_cohort(source, spec.cohort, spec.columns_read)
 
 
-def fit_model(cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
-    """Fit `spec`. With `quick` only the model is made, and it gives no standard errors."""
-    if cohort.events.entry is not None and "entry" in spec.options:
-        _refuse_unsupported(kind_of(spec.kind), spec.kind, {"entry", *spec.kind.needs})
-    whole, cohort = cohort, as_fitted(cohort, spec)
-    causes = cohort.events.causes
-    for code in spec.cause_formulas:
-        if code not in causes[1:]:
-            competing = ", ".join(causes[1:]) or "none"
-            raise DataError(f"--cause-formula: {code!r} is not a competing event ({competing}).")
-    if "formula" in spec.kind.needs and not (cohort.events.status == CAUSE).any():
-        by = f" by --horizon {spec.horizons[0]:g}" if spec.horizons else ""
-        raise DataError(f"Column {spec.options.get('event')!r} has no event {causes[0]}{by}.")
-    fit = spec.kind.fit(cohort, spec, quick=quick)
-    if quick:
-        scope = Scope(time_unit=spec.time_unit, late_entry=cohort.events.entry is not None)
-        return replace(fit, model=replace(fit.model, scope=scope))
-    df = _degrees_of_freedom(cohort, spec) if "formula" in spec.options else fit.model.df
-    scope = _scope(fit.model, whole, spec)
-    model = replace(fit.model, df=df, exact=spec.exact, scope=scope)
+def estimate(cohort: Cohort, spec: ModelSpec) -> Model:
+    """A model that gives risks, without standard errors. It may disclose people: never save it."""
+    cohort = _checked(cohort, spec)
+    scope = Scope(time_unit=spec.time_unit, late_entry=cohort.events.entry is not None)
+    return replace(spec.kind.estimate(cohort, spec), scope=scope)
+
+
+def infer(cohort: Cohort, spec: ModelSpec) -> Fit:
+    """The model with its covariance and scope, and the rows that report it."""
+    analysed = _checked(cohort, spec)
+    fit, freedom = spec.kind.infer(analysed, spec), _freedom(analysed, spec)
+    scope = _scope(fit.model, cohort, spec)
+    model = replace(fit.model, df=freedom.of(), exact=spec.exact, scope=scope)
     notes = dict.fromkeys(note for encoding in model.encodings for note in encoding.notes)
-    return replace(fit, model=model, notes=(*notes, *fit.notes))
+    fit = replace(fit, model=model, notes=(*notes, *fit.notes))
+    return with_rows(fit, analysed, settle(fit.all_statistics(), freedom).rows)
 
 
-def _scope(model: Model, cohort: Cohort, spec: Spec) -> Scope:
-    """From the data as they were given, before any horizon ended follow-up."""
-    entry, options = cohort.events.entry, spec.options
-    late = entry is not None and bool(entry.any())
-    sampling = (options[key] for key in ("weight", "strata", "cluster") if key in options)
-    return Scope(
-        time_unit=spec.time_unit,
-        late_entry=late
-        and not ("entry" in options and holds_dates(cohort.table, options["entry"])),
-        follow_up=latest_exit(cohort.events.time),
-        summary=summary_for(model, cohort),
-    ).knowing(digest_for(model, cohort, also=(*spec.columns_read, *sampling)))
+def with_rows(fit: Fit, analysed: Cohort, rows: Iterable[Row]) -> Fit:
+    """The fit with the numbers analysed, then `rows` and their ratios, then any likelihood."""
+    rows = (*_counts(analysed), *_with_ratios(rows, fit.ratio))
+    if fit.log_likelihood is not None:
+        rows += (Row(measure="log_likelihood", estimate=float(fit.log_likelihood)),)
+    return replace(fit, rows=rows)
 
 
-def _degrees_of_freedom(cohort: Cohort, spec: Spec) -> float:
-    design = cohort.design
-    events = float(design.sampled @ (cohort.events.status == CAUSE))
-    if cohort.events.time is None:
-        events = min(events, design.people - events)
-    return DegreesOfFreedom(
-        events=events - 1, clusters=np.inf if spec.has_likelihood else design.df
-    ).of()
-
-
-def as_fitted(cohort: Cohort, spec: Spec) -> Cohort:
+def as_fitted(cohort: Cohort, spec: ModelSpec) -> Cohort:
     """The cohort with follow-up ended at the horizon, counted from each person's entry."""
     events = cohort.events
     if spec.ended_at is None or events.time is None:
@@ -122,33 +71,68 @@ def as_fitted(cohort: Cohort, spec: Spec) -> Cohort:
     return ended.take(np.flatnonzero(events.entry < end))
 
 
-def _refuse_unsupported(name: str, kind: type[Fittable], asked: set[str]) -> None:
-    for option in sorted(asked - kind.needs - kind.supports):
-        able = [key for key, other in fittable().items() if option in other.needs | other.supports]
-        what = f"{option} in a formula" if option.endswith(")") else flag(option)
-        advice = f" These models do: {', '.join(able)}." if able else ""
-        raise DataError(f"--model {name} does not take {what}.{advice}")
-    if missing := sorted(kind.needs - asked):
-        raise DataError(f"--model {name} needs {' and '.join(map(flag, missing))}.")
+def _checked(cohort: Cohort, spec: ModelSpec) -> Cohort:
+    """The cohort as it is fitted, unless it does not suit the spec."""
+    if cohort.events.entry is not None and cohort.spec.outcome.entry:
+        refuse_untaken(spec.kind, {"entry"})
+    cohort = as_fitted(cohort, spec)
+    causes = cohort.events.causes
+    for code in spec.cause_formulas:
+        if code not in causes[1:]:
+            competing = ", ".join(causes[1:]) or "none"
+            raise DataError(f"--cause-formula: {code!r} is not a competing event ({competing}).")
+    if spec.kind.takes.formula == "needed" and not (cohort.events.status == CAUSE).any():
+        by = f" by --horizon {spec.horizons[0]:g}" if spec.horizons else ""
+        raise DataError(f"Column {cohort.spec.outcome.event!r} has no event {causes[0]}{by}.")
+    return cohort
 
 
-def _cause_formulas(texts: tuple[str, ...]) -> dict[str, Formula]:
-    formulas: dict[str, Formula] = {}
-    for text in texts:
-        code, equals, formula = (part.strip() for part in text.partition("="))
-        if not equals or code in formulas:
-            raise DataError(
-                f"--cause-formula {text!r}: give each competing code once, as in '2 = age + sex'."
-            )
-        formulas[code] = parse_formula(formula)
-    return formulas
+def _scope(model: Model, cohort: Cohort, spec: ModelSpec) -> Scope:
+    """From the data as they were given, before any horizon ended follow-up."""
+    entry, column, sampling = cohort.events.entry, cohort.spec.outcome.entry, cohort.spec.sampling
+    late = entry is not None and bool(entry.any())
+    # A model's own data are known again by reading them as a plain sample, with its counts and ids.
+    surveyed = () if sampling.by_outcome else (*sampling.columns, *sampling.identifiers)
+    also = (name for name in surveyed if name not in (sampling.count, sampling.id))
+    return Scope(
+        time_unit=spec.time_unit,
+        late_entry=late and not (column and holds_dates(cohort.table, column)),
+        follow_up=latest_exit(cohort.events.time),
+        summary=summary_for(model, cohort),
+    ).knowing(digest_for(model, cohort, also=(*spec.columns_read, *also)))
 
 
-def estimate(cohort: Cohort, spec: Spec) -> Model:
-    """A model that gives risks, without standard errors."""
-    return fit_model(cohort, spec, quick=True).model
+def _freedom(cohort: Cohort, spec: ModelSpec) -> DegreesOfFreedom:
+    """One curve for everyone keeps Greenwood's normal limits, unless clusters are few."""
+    design = cohort.design
+    if spec.kind.takes.formula == "refused":
+        return LARGE_SAMPLE
+    events = float(design.sampled @ (cohort.events.status == CAUSE))
+    if cohort.events.time is None:
+        events = min(events, design.people - events)
+    return DegreesOfFreedom(
+        events=events - 1 if spec.has_formula else math.inf,
+        clusters=math.inf if design.has_likelihood else design.df,
+    )
 
 
-def infer(cohort: Cohort, spec: Spec) -> Fit:
-    """The model with its covariance and scope, and the rows that report it."""
-    return fit_model(cohort, spec)
+def _counts(cohort: Cohort) -> Iterator[Row]:
+    """People and events in the sample, whatever their weights."""
+    causes, design = cohort.events.causes, cohort.design
+    yield Row(measure="n", estimate=float(cohort.flow.analysed))
+    events = np.bincount(cohort.events.status, design.count, len(causes) + 1)[1:]
+    for code, count in zip(causes, events, strict=True):
+        yield Row(measure="events", cause=code if causes[1:] else None, estimate=float(count))
+
+
+def _with_ratios(rows: Iterable[Row], ratio: str | None) -> Iterator[Row]:
+    """Each row, and after a coefficient the ratio that is its exponential."""
+    for row in rows:
+        yield row
+        if ratio and row.measure == "coefficient" and row.term != "intercept":
+            assert row.se is not None and row.lower is not None and row.upper is not None  # noqa: PT018
+            if max(-row.lower, row.upper) < _LARGEST_LOG:
+                value, lower, upper = map(math.exp, (row.estimate, row.lower, row.upper))
+                yield replace(
+                    row, measure=ratio, estimate=value, se=value * row.se, lower=lower, upper=upper
+                )

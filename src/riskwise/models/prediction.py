@@ -9,16 +9,14 @@ from typing import Any
 import numpy as np
 
 from riskwise.data.cohort import Cohort
-from riskwise.data.specs import FileSpec
+from riskwise.data.specs import FileSpec, TimeUnit
 from riskwise.data.table import Table
 from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
 from riskwise.models.file import load
-from riskwise.models.kinds import kind_of
 from riskwise.models.reading import reader_of
 from riskwise.models.risks import Risks, Span
-from riskwise.options.model import TimeUnit
 from riskwise.specs import Source
 
 
@@ -42,7 +40,7 @@ def predict_risks(model: Model, table: Table, span: Span, *, se: bool = True) ->
     asked = {"age": span.start is not None, "pure": span.pure, "id": span.path is not None}
     for option in (name for name, wanted in asked.items() if wanted):
         if option not in model.predicts:
-            raise DataError(f"The {kind_of(type(model))} model cannot predict with --{option}.")
+            raise DataError(f"The {model.kind} model cannot predict with --{option}.")
     if model.clock == "none" and span.end is not None:
         raise DataError(
             "This model was fitted to a binary outcome, so it has no risk for a --horizon. "

@@ -5,17 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 
-from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.table import Table
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Floats, Ints, rows_by_group
+from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
-from riskwise.models.derived import Derived
-from riskwise.models.hazards.linear import LinearHazardsModel
-from riskwise.models.hazards.proportional import ProportionalModel
-from riskwise.models.kinds.imputed import ImputedModel
-from riskwise.models.kinds.nonparametric import NonparametricModel
-from riskwise.models.kinds.registry import RegistryModel
 from riskwise.models.risks import Span
 
 _MOST_MOVED = 0.05  # on average over a cohort, as a share of the horizon
@@ -48,7 +41,7 @@ def into_follow_up(model: Model, table: Table, span: Span, people: Floats) -> tu
     if span.start is None or span.end is None:
         return span, 0
     start, length = span.start.copy(), span.end - span.start
-    stretches = [(rows, followed) for rows, followed in _followed(model, table) if followed.size]
+    stretches = [(rows, followed) for rows, followed in model.followed_in(table) if followed.size]
     for rows, followed in stretches:
         start[rows] = _nearest(followed, start[rows], length[rows])
     move = np.abs(start - span.start)
@@ -75,34 +68,9 @@ def _nearest(followed: Floats, start: Floats, length: Floats) -> Floats:
     return nearest
 
 
-def _followed(model: Model, table: Table) -> Iterator[tuple[Ints, Floats]]:
-    """Rows, and the intervals in which the fit followed people like them."""
-
-    def by_stratum(encoding: Encoding, followed: list[Floats]) -> Iterator[tuple[Ints, Floats]]:
-        return zip(rows_by_group(encoding.strata(table), len(followed)), followed, strict=True)
-
-    if isinstance(model, Derived):
-        for source in model.fits if isinstance(model, ImputedModel) else [model.source]:
-            per = source.scope.per(model.scope.time_unit)
-            yield from ((rows, followed / per) for rows, followed in _followed(source, table))
-    elif isinstance(model, ProportionalModel):
-        for hazard in model.hazards:
-            followed = [baseline.followed for baseline in hazard.baselines]
-            yield from by_stratum(hazard.predictor.encoding, followed)
-    elif isinstance(model, LinearHazardsModel):
-        yield from ((np.arange(len(table)), hazard.followed) for hazard in model.hazards)
-    elif isinstance(model, NonparametricModel):
-        yield from by_stratum(model.encoding, [curve.followed for curve in model.curves])
-
-
 def _ranges(model: Model, table: Table) -> Iterator[tuple[str, Floats, tuple[float, float]]]:
     """Each numeric column's name, its values as the fit would read them, and its range."""
-    while isinstance(model, Derived):
-        model = model.source
-    encodings = model.encodings
-    if isinstance(model, RegistryModel) and model.relative.encoding:
-        encodings = (model.relative.encoding,)
-    for encoding in {encoding.formula: encoding for encoding in encodings}.values():
+    for encoding in {encoding.formula: encoding for encoding in model.ranged}.values():
         ranges = {name: ends for name, ends in encoding.ranges.items() if name in model.columns}
         scaled = replace(encoding, ranges=ranges).on_the_fits_scale(table)
         yield from ((name, scaled.numbers(name), ends) for name, ends in ranges.items())

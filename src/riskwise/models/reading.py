@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, ClassVar
 
+from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.encoding import levels_in
 from riskwise.data.specs import FileSpec
 from riskwise.data.table import Table, read_batches
@@ -14,10 +15,11 @@ from riskwise.specs import Source
 
 if TYPE_CHECKING:
     from riskwise.models.base import Model
+    from riskwise.models.spec import ModelSpec
 
 
 class Reader(ABC):
-    """A model whose data are no plain table of predictors inherits this, and reads them itself."""
+    """What `predict` and `evaluate` need in order to read people for a model."""
 
     needs_relatives: ClassVar[bool] = False  # a risk depends on other rows, so none may be left out
 
@@ -50,5 +52,14 @@ class _ByColumns(Reader):
         return {name: table.gaps(name) for name in self.model.columns}
 
 
+class OwnData(Reader):
+    """A kind whose data are no plain table of predictors, so that it reads them itself."""
+
+    @classmethod
+    @abstractmethod
+    def read(cls, source: Source, spec: "ModelSpec") -> Cohort:
+        """The data to fit."""
+
+
 def reader_of(model: "Model") -> Reader:
-    return model.origin if isinstance(model.origin, Reader) else _ByColumns(model)
+    return model.origin if isinstance(model.origin, OwnData) else _ByColumns(model)

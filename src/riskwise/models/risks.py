@@ -1,14 +1,15 @@
 """The question that a model is asked, and its answer."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints
-from riskwise.inference.intervals import Z, student_factor
-from riskwise.inference.links import LINKS, expit
-from riskwise.rows import Row
+from riskwise.inference.intervals import Bounds, Scale, Z, student_factor
+from riskwise.inference.links import LINKS, LinkName, expit
+from riskwise.inference.policy import Known, Statistic
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -54,10 +55,14 @@ class Risks:
         return cls(value, se, lower, upper)
 
     @classmethod
-    def from_logit(cls, logit: Floats, se: Floats) -> Self:
-        """From log odds and their standard errors."""
-        value = expit(logit)
-        return cls(value, se * value * expit(-logit), expit(logit - Z * se), expit(logit + Z * se))
+    def from_link(cls, name: LinkName, eta: Floats, se: Floats | None) -> Self:
+        """From η, with Wald limits if it has standard errors."""
+        link = LINKS[name]
+        if se is None:
+            return cls(link.risk(eta))
+        value = link.risk(eta)
+        slope = value * expit(-eta) if name == "logit" else link.slope(value)  # exact near 1
+        return cls(value, se * slope, link.risk(eta - Z * se), link.risk(eta + Z * se))
 
     def widened(self, df: float) -> Self:
         """With Student's limits for normal ones, by stretching them in log(-log(1 - risk))."""
@@ -76,11 +81,24 @@ class Risks:
         """The fields that are there, in order."""
         return [part for part in (self.value, self.se, self.lower, self.upper) if part is not None]
 
-    def rows(self, measure: str, times: Floats | None = None, **keys: Any) -> list[Row]:
-        """A row for each risk, which must have its limits, with its time as `at`."""
+    def statistics(
+        self, measure: str, times: Floats | None = None, method: str = "log-log", **keys: Any
+    ) -> Iterator[Statistic]:
+        """Each risk, with its time as `at`. Its limits are those that `predict` would give it."""
         at = [None] * self.value.size if times is None else times.tolist()
-        figures = zip(at, *(part.tolist() for part in self.figures), strict=True)
-        return [
-            Row(measure=measure, at=time, estimate=value, se=se, lower=lower, upper=upper, **keys)
-            for time, value, se, lower, upper in figures
-        ]
+        for time, figures in zip(at, np.transpose(self.figures), strict=True):
+            value, se = figures[:2].tolist()
+            bounds = Risks(*figures[:, None])._bounds
+            yield Statistic(
+                measure,
+                {"at": time, **keys},
+                value,
+                Scale(0, 1),
+                se=Known(se),
+                bounds=bounds,
+                method=method,
+            )
+
+    def _bounds(self, df: float) -> Bounds:
+        _, _, (lower,), (upper,) = self.widened(df).figures
+        return float(lower), float(upper)

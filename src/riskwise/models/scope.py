@@ -5,7 +5,7 @@ from typing import Self
 
 from riskwise.data.dates import DAYS_IN
 from riskwise.data.limits import FEWEST_PEOPLE
-from riskwise.options.model import TimeUnit
+from riskwise.data.specs import TimeUnit
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+from riskwise.data.meanings import Meaning
+from riskwise.reports import meanings as reading
 from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
 from riskwise.reports.numbers import (
     ABSENT,
@@ -29,7 +31,7 @@ _NOTES = {"proportional_hazards": "A small p says that the hazard ratio changes 
 
 
 @dataclass(frozen=True, kw_only=True)
-class Setting:
+class FitOutline:
     """What was fitted."""
 
     title: str
@@ -44,33 +46,36 @@ class Setting:
     saved: str
 
 
-def document(setting: Setting, rows: Sequence[Row], notes: Sequence[str]) -> Document:
-    told = {"n", "events", "coefficient", "cumulative_coefficient", "log_likelihood", setting.ratio}
+def document(
+    outline: FitOutline, rows: Sequence[Row], notes: Sequence[str], meanings: Sequence[Meaning] = ()
+) -> Document:
+    told = {"n", "events", "coefficient", "cumulative_coefficient", "log_likelihood", outline.ratio}
     others = dict.fromkeys(row.measure for row in rows if row.measure not in told)
-    blocks: list[Block] = [Paragraph(" ".join(_overview(setting, rows)))]
-    blocks += coefficient_tables(rows, setting.ratio, setting.formulas)
+    blocks: list[Block] = [Paragraph(" ".join(_overview(outline, rows)))]
+    blocks += coefficient_tables(rows, outline.ratio, outline.formulas)
     blocks += [_table(measure, select(rows, measure=measure)) for measure in others]
-    blocks += _figures(setting, rows)
-    blocks += closing(notes, setting.saved)
-    return Document(setting.title, blocks)
+    blocks += _figures(outline, rows)
+    blocks += [reading.paragraph(meanings)] if meanings else []
+    blocks += closing(notes, outline.saved)
+    return Document(outline.title, blocks)
 
 
-def _overview(setting: Setting, rows: Sequence[Row]) -> Iterator[str]:
+def _overview(outline: FitOutline, rows: Sequence[Row]) -> Iterator[str]:
     own, *competing = select(rows, measure="events")
     size = people(select(rows, measure="n")[0].estimate)
-    yield f"{setting.title}: {size} {setting.noun}, {people(own.estimate)} with the event."
+    yield f"{outline.title}: {size} {outline.noun}, {people(own.estimate)} with the event."
     if competing:
         counts = ", ".join(f"{people(row.estimate)} with code {row.cause}" for row in competing)
         yield f"Competing events: {counts}."
-    if setting.time_unit:
-        yield f"Time is in {setting.time_unit}."
-    if setting.late_entry and setting.by_age:
+    if outline.time_unit:
+        yield f"Time is in {outline.time_unit}."
+    if outline.late_entry and outline.by_age:
         yield "Time runs on the scale of --entry, such as age."
-    elif setting.late_entry:
+    elif outline.late_entry:
         yield "Most people enter at 0, so risks run from there."
-    if setting.ended_at is not None:
-        yield f"Follow-up was ended {setting.ended_at:g} after each person's start."
-    if setting.by_design:
+    if outline.ended_at is not None:
+        yield f"Follow-up was ended {outline.ended_at:g} after each person's start."
+    if outline.by_design:
         yield "Intervals allow for the sampling design."
     for row in select(rows, measure="log_likelihood"):
         yield f"Log-likelihood {decimal(row.estimate, 2)}."
@@ -130,15 +135,15 @@ def _table(measure: str, rows: Sequence[Row]) -> Table:
     )
 
 
-def _figures(setting: Setting, rows: Sequence[Row]) -> Iterator[Figure]:
-    measure = setting.ratio or "coefficient"
+def _figures(outline: FitOutline, rows: Sequence[Row]) -> Iterator[Figure]:
+    measure = outline.ratio or "coefficient"
     effects = [row for row in select(rows, measure=measure) if row.term != "intercept"]
-    clock = "Age" if setting.by_age else "Time"
+    clock = "Age" if outline.by_age else "Time"
     if curves := select(rows, measure="cumulative_coefficient"):
         draw = partial(plots.effects_over_time, curves, clock)
         yield Figure("effects", "Cumulative coefficients, with pointwise 95% intervals.", draw)
     elif effects:
-        draw = partial(plots.effects, effects, _spelt(measure), setting.ratio is not None)
+        draw = partial(plots.effects, effects, _spelt(measure), outline.ratio is not None)
         yield Figure("effects", "The effect of one unit of each term, with 95% intervals.", draw)
     for measure in _PERCENTAGES:
         if curves := [row for row in select(rows, measure=measure) if row.at or row.horizon]:

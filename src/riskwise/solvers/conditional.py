@@ -5,57 +5,54 @@ choice of d members. That sum, and the mean and covariance of Σ x under it, are
 member at a time (Gail, Lubin and Rubinstein 1981, Biometrika 68:703-707).
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from riskwise.inference.arrays import Bools, Floats, Ints, sum_by
-from riskwise.solvers.newton import NoMaximum, Point, maximise
+from riskwise.solvers.newton import NoMaximum, Objective, Point
 
 _IMPOSSIBLE = -1e300  # the log of no ways to choose; -inf would turn differences into NaN
 
 
-@dataclass(frozen=True, eq=False)
-class ConditionalFit:
-    coefficients: Floats
-    covariance: Floats  # model-based
-    log_likelihood: float
-    scores: Floats  # sets × p
+class ConditionalLikelihood(Objective):
+    """A set weighs what its cases do on average. `scores` are by set."""
 
-    def sandwich(self) -> Floats:
-        """The covariance that takes only the sets to be independent."""
-        influence = self.scores @ self.covariance
-        return influence.T @ influence
+    def __init__(
+        self, x: Floats, case: Bools, matched: Ints, weight: Floats, offset: Floats | None = None
+    ) -> None:
+        self.x, self.case, self.offset, sizes = x, case, offset, np.bincount(matched)
+        self.cases = cases = np.bincount(matched, case).astype(np.intp)
+        self.weight = np.bincount(matched, weight * case) / np.maximum(cases, 1)
+        order, firsts = np.argsort(matched, kind="stable"), np.cumsum(sizes) - sizes
+        informative = (cases > 0) & (cases < sizes)
+        groups = (np.flatnonzero(informative & (sizes == size)) for size in set(sizes[informative]))
+        self.groups = [(s, order[firsts[s, None] + np.arange(sizes[s[0]])]) for s in groups]
+        self.observed = sum_by(matched, x * case[:, None], sizes.size) if x.size else x[firsts]
+        self.by_set = np.zeros_like(self.observed)
 
-
-def fit_conditional(
-    x: Floats, case: Bools, matched: Ints, weight: Floats, *, offset: Floats | None = None
-) -> ConditionalFit:
-    """A set weighs what its cases do on average. The columns of `x` are on a scale near 1."""
-    sizes = np.bincount(matched)
-    cases = np.bincount(matched, case).astype(np.intp)
-    set_weight = np.bincount(matched, weight * case) / np.maximum(cases, 1)
-    order, firsts = np.argsort(matched, kind="stable"), np.cumsum(sizes) - sizes
-    informative = (cases > 0) & (cases < sizes)
-    groups = [np.flatnonzero(informative & (sizes == size)) for size in set(sizes[informative])]
-    observed = sum_by(matched, x * case[:, None], sizes.size) if x.size else x[firsts]
-    scores = np.zeros_like(observed)
-
-    def objective(beta: Floats) -> Point:
-        eta = x @ beta if offset is None else x @ beta + offset
+    def __call__(self, beta: Floats) -> Point:
+        eta = self.x @ beta if self.offset is None else self.x @ beta + self.offset
         value, information = 0.0, np.zeros((beta.size, beta.size))
-        for sets in groups:
-            members, w = order[firsts[sets, None] + np.arange(sizes[sets[0]])], set_weight[sets]
-            log_total, mean, covariance = _choices(eta[members], x[members], cases[sets])
-            value += w @ ((eta[members] * case[members]).sum(axis=1) - log_total)
-            scores[sets] = w[:, None] * (observed[sets] - mean)
+        for sets, members in self.groups:
+            w = self.weight[sets]
+            log_total, mean, covariance = _choices(eta[members], self.x[members], self.cases[sets])
+            value += w @ ((eta[members] * self.case[members]).sum(axis=1) - log_total)
+            self.by_set[sets] = w[:, None] * (self.observed[sets] - mean)
             information += np.tensordot(w, covariance, 1)
-        return Point(value, scores.sum(axis=0), information)
+        return Point(value, self.by_set.sum(axis=0), information)
 
-    beta, point = maximise(objective, np.zeros(x.shape[1]))
-    return ConditionalFit(
-        beta, invert(point.information, set_weight.sum()), float(point.value), scores
-    )
+    def scores(self, at: Floats, point: Point) -> Floats:
+        return self.by_set
+
+    def invert(self, information: Floats) -> Floats:
+        return invert(information, self.weight.sum())
+
+
+def set_scores(x: Floats, case: Bools, matched: Ints, weight: Floats) -> Floats:
+    """Sets × columns: each set's score at the maximum."""
+    likelihood = ConditionalLikelihood(x, case, matched, weight)
+    at, point = likelihood.maximum()
+    likelihood.invert(point.information)  # which refuses a maximum that is only rounding
+    return likelihood.scores(at, point)
 
 
 def invert(information: Floats, events: float) -> Floats:

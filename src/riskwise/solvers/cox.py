@@ -7,6 +7,7 @@ weight, as in R's coxph. With Breslow's rule every denominator is S.
 Sources: Efron (1977), JASA 72:557-565; Therneau and Grambsch (2000), Modeling Survival Data.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ from riskwise.inference.arrays import (
     weighted_products,
 )
 from riskwise.solvers.conditional import invert
-from riskwise.solvers.newton import Point, maximise
+from riskwise.solvers.newton import Objective, Point, maximise
 from riskwise.solvers.risk_sets import Lingering, RiskSets, risk_sets
 
 _PILOT = 40_000  # rows in the subsample that gives a large fit its start
@@ -103,6 +104,13 @@ class CoxFit:
 
 
 def fit_cox(
+    x: Floats, time: Floats, event: Bools, weight: Floats, *, at: Floats | None = None, **more: Any
+) -> CoxFit:
+    """The maximum of `partial_likelihood`; or the fit with the coefficients held `at`."""
+    return partial_likelihood(x, time, event, weight, **more).fit(at)
+
+
+def partial_likelihood(
     x: Floats,
     time: Floats,
     event: Bools,
@@ -114,41 +122,34 @@ def fit_cox(
     ties: str = "efron",
     count: Floats | None = None,
     lingering: Lingering | None = None,
-    at: Floats | None = None,
     ridge: float = 0.0,
-) -> CoxFit:
-    """Maximise the partial likelihood. The columns of `x` must be centred, on a scale near 1.
+) -> "PartialLikelihood":
+    """The columns of `x` must be centred, on a scale near 1.
 
     `count` is the whole number of people in each row, and is already part of `weight`. It makes
-    Efron's rule treat them as tied. With `at`, the coefficients are held there. With `ridge`, the
-    objective loses `ridge` × Σβ²/2. Raises `NoMaximum` if a coefficient is infinite.
+    Efron's rule treat them as tied. With `ridge`, the objective loses `ridge` × Σβ²/2.
     """
     event = event & (weight > 0)
     if not event.any():
         raise Undefined("there are no events")
     sets = risk_sets(time, event, entry=entry, stratum=stratum, lingering=lingering)
     likelihood = PartialLikelihood(np.asfortranarray(x), sets, weight, offset, ties, count, ridge)
-    if at is not None:
-        return likelihood.fit_at(at, likelihood(at))
     if x.size and time.size >= 4 * _PILOT:
         rows = slice(None, None, time.size // _PILOT)
 
         def part(values: Any) -> Any:
             return None if values is None else np.asfortranarray(values[rows])
 
-        with suppress(Undefined):  # a rare category may separate in the subsample alone
-            pilot = fit_cox(
-                *map(part, (x, time, event, weight)),
-                entry=part(entry),
-                stratum=part(stratum),
-                offset=part(offset),
-                ties=ties,
-                ridge=ridge,
-                lingering=lingering and lingering._replace(row=lingering.row[rows]),
-            )
-            start = _approach(likelihood, pilot)
-            return likelihood.fit_at(*maximise(likelihood, start, tolerance=5e-6))
-    return likelihood.fit_at(*maximise(likelihood, np.zeros(x.shape[1])))
+        likelihood.pilot = lambda: fit_cox(
+            *map(part, (x, time, event, weight)),
+            entry=part(entry),
+            stratum=part(stratum),
+            offset=part(offset),
+            ties=ties,
+            ridge=ridge,
+            lingering=lingering and lingering._replace(row=lingering.row[rows]),
+        )
+    return likelihood
 
 
 def _approach(likelihood: "PartialLikelihood", pilot: CoxFit) -> Floats:
@@ -163,8 +164,8 @@ def _approach(likelihood: "PartialLikelihood", pilot: CoxFit) -> Floats:
     return beta
 
 
-class PartialLikelihood:
-    """The objective for Newton's method. It keeps the sums of the last point that it was given."""
+class PartialLikelihood(Objective):
+    pilot: Callable[[], CoxFit] | None = None  # the fit to a subsample, where rows are many
 
     def __init__(
         self,
@@ -239,11 +240,27 @@ class PartialLikelihood:
     def _by_set(self, terms: Floats) -> Floats:
         return np.add.reduceat(terms, self.first_term)
 
+    def scores(self, at: Floats, point: Point) -> Floats:
+        return self.fit_at(at, point).score_residuals()
+
+    def maximum(self) -> tuple[Floats, Point]:
+        if self.pilot:
+            with suppress(Undefined):  # a rare category may separate in the subsample alone
+                return maximise(self, _approach(self, self.pilot()), tolerance=5e-6)
+        return super().maximum()
+
+    def invert(self, information: Floats) -> Floats:
+        return invert(information, self.event_weight.sum())
+
+    def fit(self, at: Floats | None = None) -> CoxFit:
+        """At the maximum, or at given coefficients. Raises `NoMaximum` if one is infinite."""
+        return self.fit_at(*self.maximum()) if at is None else self.fit_at(at, self(at))
+
     def fit_at(self, beta: Floats, point: Point) -> CoxFit:
         """The fit, once `point` has been evaluated at `beta`."""
         return CoxFit(
             coefficients=beta,
-            covariance=invert(point.information, self.event_weight.sum()),
+            covariance=self.invert(point.information),
             log_likelihood=float(point.value),
             sets=self.sets,
             sums=self.sums,

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskwise.inference.arrays import Bools, Floats, blocks
-from riskwise.solvers.newton import Point, maximise
+from riskwise.inference.links import logit
+from riskwise.solvers.newton import Objective, Point, maximise
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,36 @@ class LogisticFit:
         return self.residual * (self.x @ (self.covariance @ contrast))
 
 
+class LogisticLikelihood(Objective):
+    """Its gradient is Σ weight × x (y - expit(offset + xβ)). `x` holds any intercept itself."""
+
+    tolerance = 1e-6
+
+    def __init__(self, x: Floats, y: Floats | Bools, weight: Floats, offset: Floats | None) -> None:
+        self.x, self.y, self.weight, self.offset = x, y, weight, offset
+        self.residual = np.empty(y.size)
+
+    def __call__(self, beta: Floats) -> Point:
+        value, score, information = 0.0, np.zeros(beta.size), np.zeros((beta.size, beta.size))
+        for rows in blocks(self.y.size):
+            block, y, w = self.x[rows], self.y[rows], self.weight[rows]
+            eta = block @ beta if self.offset is None else block @ beta + self.offset[rows]
+            odds = np.exp(-np.abs(eta))  # of the less likely outcome, so it cannot overflow
+            likelier = 1 / (1 + odds)
+            self.residual[rows] = w * (y - np.where(eta > 0, likelier, odds * likelier))
+            value += w @ (y * eta - np.maximum(eta, 0) + np.log(likelier))
+            score += self.residual[rows] @ block
+            information += (block.T * (w * odds * likelier * likelier)) @ block
+        return Point(value, score, information)
+
+    def scores(self, at: Floats, point: Point) -> Floats:
+        return self.x * self.residual[:, None]
+
+    def start(self) -> Floats:
+        """The overall risk for everyone, where the first column is the intercept's."""
+        return np.append(logit(self.weight @ self.y / self.weight.sum()), super().start()[1:])
+
+
 def fit_logistic(
     x: Floats,
     y: Floats | Bools,
@@ -29,22 +60,8 @@ def fit_logistic(
     offset: Floats | None = None,
     start: Floats | None = None,
 ) -> LogisticFit:
-    """Solve Σ weight × x (y - expit(offset + xβ)) = 0. `x` holds any intercept itself."""
-    residual = np.empty(y.size)
-
-    def objective(beta: Floats) -> Point:
-        value, score, information = 0.0, np.zeros(beta.size), np.zeros((beta.size, beta.size))
-        for rows in blocks(y.size):
-            block, w = x[rows], weight[rows]
-            eta = block @ beta if offset is None else block @ beta + offset[rows]
-            odds = np.exp(-np.abs(eta))  # of the less likely outcome, so it cannot overflow
-            likelier = 1 / (1 + odds)
-            residual[rows] = w * (y[rows] - np.where(eta > 0, likelier, odds * likelier))
-            value += w @ (y[rows] * eta - np.maximum(eta, 0) + np.log(likelier))
-            score += residual[rows] @ block
-            information += (block.T * (w * odds * likelier * likelier)) @ block
-        return Point(value, score, information)
-
-    beta, point = maximise(objective, np.zeros(x.shape[1]) if start is None else start, 1e-6)
-    covariance = np.linalg.inv(point.information).astype(np.float64)
-    return LogisticFit(beta, covariance, float(point.value), x, residual)
+    likelihood = LogisticLikelihood(x, y, weight, offset)
+    start = np.zeros(x.shape[1]) if start is None else start
+    beta, point = maximise(likelihood, start, likelihood.tolerance)
+    covariance = likelihood.invert(point.information)
+    return LogisticFit(beta, covariance, float(point.value), x, likelihood.residual)

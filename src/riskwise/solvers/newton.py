@@ -1,5 +1,6 @@
 """Newton's method, for every likelihood in the package."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -23,6 +24,32 @@ class NoMaximum(Undefined):
     def __init__(self, direction: Floats) -> None:
         super().__init__("the regression has no finite solution")
         self.direction = direction
+
+
+class Objective(ABC):
+    """A log-likelihood, or any concave function whose gradient is some estimating equations.
+
+    It may keep working arrays, which describe the last point at which it was called.
+    """
+
+    x: Floats  # the columns, on a scale near 1
+    tolerance = 1e-9
+
+    @abstractmethod
+    def __call__(self, at: Floats, /) -> Point: ...
+
+    @abstractmethod
+    def scores(self, at: Floats, point: Point) -> Floats:
+        """Rows × parameters: the derivative of the gradient in each row's log weight."""
+
+    def start(self) -> Floats:
+        return np.zeros(self.x.shape[1])
+
+    def maximum(self) -> tuple[Floats, Point]:
+        return maximise(self, self.start(), self.tolerance)
+
+    def invert(self, information: Floats) -> Floats:
+        return np.linalg.inv(information).astype(np.float64)
 
 
 def maximise(

@@ -11,7 +11,8 @@ from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.inference.arrays import Floats
 from riskwise.inference.intervals import chi_square_p
-from riskwise.models.base import Fit, Spec
+from riskwise.models.fittable import Fit
+from riskwise.models.spec import ModelSpec
 from riskwise.rows import Row
 
 
@@ -28,7 +29,7 @@ class Nesting:
         return self.combination.shape[0] - self.combination.shape[1]
 
 
-def nesting(smaller: Spec, larger: Spec, cohort: Cohort) -> Nesting | None:
+def nesting(smaller: ModelSpec, larger: ModelSpec, cohort: Cohort) -> Nesting | None:
     """Judged by what the columns span, so that `age` is nested in `rcs(age, 4)`."""
     formulas = smaller.formula, larger.formula
     if len({(frozenset(f.strata), frozenset(f.offsets)) for f in formulas}) > 1:
@@ -58,10 +59,8 @@ def added_terms_test(
         contrasts = _contrasts(larger, nested, untested)
         if not contrasts.size:
             return None
-        gap, covariance = (
-            contrasts @ larger.coefficients,
-            contrasts @ larger.robust_covariance() @ contrasts.T,
-        )
+        robust = larger.covariance if larger.robust is None else larger.robust
+        gap, covariance = contrasts @ larger.coefficients, contrasts @ robust @ contrasts.T
         name, df = "robust_wald", int(np.linalg.matrix_rank(covariance, hermitian=True))
         statistic = float(gap @ np.linalg.pinv(covariance, hermitian=True) @ gap)
     return Row(measure=name, estimate=statistic, df=df, p=_p(statistic, df, design_df))

@@ -7,10 +7,11 @@ from scipy.integrate import quad
 
 import riskwise
 from riskwise.data.table import Table
-from riskwise.models.fitting import fit_model, specify
+from riskwise.models.fitting import estimate, infer, read_for
 from riskwise.models.hazards.absolute import accumulate
 from riskwise.models.prediction import cohort_risks, predict_risks, span_after
 from riskwise.models.risks import Span
+from riskwise.models.spec import ModelSpec
 from tests.fitting import figures, two_causes
 
 OUTCOME = {"formula": "x + z", "time": "time", "event": "status"}
@@ -97,9 +98,9 @@ def test_a_quick_fit_gives_the_same_risks(kind):
     if kind == "logistic":
         del options["time"]
         cohort, horizon = cohort.with_columns(status=pl.col("status") == 1), None
-    spec = specify(options)
-    read = spec.kind.read(cohort, spec)
-    quick, full = (fit_model(read, spec, quick=q).model for q in (True, False))
+    spec = ModelSpec.of(options)
+    read = read_for(cohort, spec)
+    quick, full = estimate(read, spec), infer(read, spec).model
     assert cohort_risks(quick, read, horizon) == pytest.approx(cohort_risks(full, read, horizon))
 
 
@@ -118,9 +119,11 @@ def test_weibull_absolute_risk_is_the_integral(power):
 @pytest.mark.parametrize("between_cells", [False, True])
 def test_design_based_errors_match_the_jackknife(between_cells):
     cohort = two_causes(900).with_columns(w=1 + 3 * pl.col("z"), family=pl.int_range(pl.len()) // 6)
-    spec = specify({"model": "cox", "weight": "w", "cluster": "family", "exact": True, **OUTCOME})
-    read, people = spec.kind.read(cohort, spec), Table.of(PEOPLE)
-    model = fit_model(read, spec).model
+    spec = ModelSpec.of(
+        {"model": "cox", "weight": "w", "cluster": "family", "exact": True, **OUTCOME}
+    )
+    read, people = read_for(cohort, spec), Table.of(PEOPLE)
+    model = infer(read, spec).model
     cuts = model.hazards[0].baselines[0].cuts
     # Exact over whole cells, but for the rounding of means; interpolated anywhere else.
     span, tolerance = Span(start=cuts[:3], end=cuts[10:13], pure=True), 0.003
@@ -130,7 +133,7 @@ def test_design_based_errors_match_the_jackknife(between_cells):
 
     def nudged(family):
         weight = read.design.weight * np.exp(1e-5 * (np.arange(900) // 6 == family))
-        model = fit_model(read.reweighted(weight), spec, quick=True).model
+        model = estimate(read.reweighted(weight), spec)
         return (predict_risks(model, people, span, se=False).value - stored.value) / 1e-5
 
     variance = sum(nudged(family) ** 2 for family in range(150)) * 150 / 149

@@ -9,9 +9,10 @@ import pytest
 import riskwise
 from benchmarks.evidence.dropout_fits import HORIZON, PEOPLE, SETTINGS, draw, true_risk
 from riskwise.inference.design import Design
-from riskwise.models.fitting import fit_model, specify
+from riskwise.models.fitting import estimate, read_for
 from riskwise.models.hazards.subdistribution import Subdistribution
 from riskwise.models.prediction import cohort_risks
+from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.censoring import CoxCensoring
 from riskwise.outcomes.dropout import detect_dropout
 from riskwise.outcomes.timeline import Timeline
@@ -53,11 +54,13 @@ def test_independent_censoring_is_left_alone(kind):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_quick_fit_is_adjusted_too(kind):
-    spec = specify({"formula": "x + z", **KINDS[kind]})
+    spec = ModelSpec.of({"formula": "x + z", **KINDS[kind]})
     people = cohort("moderate", 1000)
-    read = spec.kind.read(people, spec)
-    quick = cohort_risks(fit_model(read, spec, quick=True).model, read, HORIZON)
-    assert quick == pytest.approx(risks(riskwise.fit(people, **spec.options), people), abs=1e-3)
+    read = read_for(people, spec)
+    quick = cohort_risks(estimate(read, spec), read, HORIZON)
+    assert quick == pytest.approx(
+        risks(riskwise.fit(people, formula="x + z", **KINDS[kind]), people), abs=1e-3
+    )
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -163,7 +166,7 @@ def test_fine_grays_influence_is_the_derivative_in_log_weight(groups, evened):
 
     def fitted(weight):
         weighted = Subdistribution(timeline, Design(weight=weight), group, evened=evened)
-        return weighted, weighted.fit(x, time, None, "efron")
+        return weighted, weighted.likelihood(x, time, None, "efron").fit()
 
     def estimates(weight):
         fit = fitted(weight)[1]

@@ -3,8 +3,9 @@ from pathlib import Path
 import pytest
 
 import riskwise
-from riskwise.models.kinds import KINDS, class_of, kind_of
+from riskwise.models.kinds import declared
 
+KINDS = declared()
 MODELS = Path(__file__).parents[1]
 FILES = sorted({*MODELS.glob("saved*/*.json"), *(MODELS / "saved-2" / f"{k}.json" for k in KINDS)})
 
@@ -12,5 +13,4 @@ FILES = sorted({*MODELS.glob("saved*/*.json"), *(MODELS / "saved-2" / f"{k}.json
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.stem}")
 def test_every_kind_has_a_saved_file_that_still_opens(path):
     kind = path.stem
-    assert type(riskwise.load(path)) is class_of(kind)
-    assert kind_of(class_of(kind)) == kind
+    assert type(riskwise.load(path)) is KINDS[kind]

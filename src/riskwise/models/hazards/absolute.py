@@ -13,7 +13,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, blocks, quadratic, sum_by
+from riskwise.inference.arrays import (
+    Floats,
+    Ints,
+    blocks,
+    dense_ranks,
+    quadratic,
+    rows_by_group,
+    sum_by,
+)
 from riskwise.models.risks import Risks, Span
 from riskwise.runtime.threads import LARGE, threaded
 
@@ -123,3 +131,18 @@ def _along_paths(risk: Floats, total: Floats, path: Ints) -> tuple[Floats, Float
         reached[rows] = reached[rows - 1] * np.exp(-total[rows - 1])
         so_far[rows] = so_far[rows - 1] + reached[rows] * risk[rows]
     return reached, np.bincount(path, reached * risk)[path] - so_far
+
+
+def sharing_strata(strata: Sequence[Ints]) -> list[Ints]:
+    """The groups of rows that share a stratum under every cause."""
+    group, size = np.zeros_like(strata[0]), 1
+    for stratum in (part for part in strata if part.any()):
+        distinct, group = dense_ranks(group * (stratum.max() + 1.0) + stratum)
+        size = distinct.size
+    return rows_by_group(group, size)
+
+
+def consecutive(sizes: Sequence[int]) -> list[slice]:
+    """Where blocks of parameters of these sizes stand in their joint covariance."""
+    ends = np.cumsum(sizes)
+    return list(map(slice, ends - sizes, ends))

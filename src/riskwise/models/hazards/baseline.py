@@ -19,6 +19,8 @@ import numpy as np
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.arrays import Floats, Ints, sum_by
 from riskwise.models.hazards.blocks import Blocks, lenders
+from riskwise.models.hazards.followed import refuse_unfollowed
+from riskwise.models.risks import Span
 
 MOST_CELLS = 32
 
@@ -51,6 +53,19 @@ class Baseline:
     def cell_of(self, times: Floats) -> Ints:
         """Times after the last event count as in the last cell."""
         return np.searchsorted(self.cuts[:-1], times)
+
+    def cumulative_at(self, times: Floats) -> Floats:
+        return self.cumulative[np.searchsorted(self.times, times, side="right")]
+
+    def check_span(self, row_numbers: Ints, span: Span, stratum: str = "") -> None:
+        refuse_unfollowed(
+            self.followed,
+            row_numbers,
+            span,
+            "the follow-up in the fit",
+            where=stratum and f" in stratum {stratum}",
+            or_else=", or fit a weibull model, which can extrapolate",
+        )
 
     def between(self, edges: Floats, cumulative: Floats) -> Floats:
         """The rise in one of the cumulative sums from each edge to the next."""

@@ -25,7 +25,7 @@ def round_times(first: float, last: float, most: int = 200) -> Floats:
     return times[(times > first) & (times <= last)]
 
 
-def pool(times: Floats, events: Floats, fewest: float, most: int) -> Floats:
+def cut_times(times: Floats, events: Floats, fewest: float, most: int) -> Floats:
     """Inner cuts that leave `fewest` events in each of at most `most` cells, the roundest first."""
     fillers = times[:: max(times.size // most, 1)]
     wanted = np.append(round_times(times[0], times[-1]), fillers)

@@ -1,4 +1,4 @@
-"""One cause's Cox model, from a cohort or a sample of one."""
+"""One cause's baseline hazards by Breslow's or Efron's estimate, in the form that a model keeps."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -7,9 +7,7 @@ import numpy as np
 
 from riskwise.data.cohort import Cohort
 from riskwise.data.limits import FEWEST_PEOPLE
-from riskwise.data.status import read_marks
-from riskwise.inference.arrays import Bools, Floats, Ints, rows_by_group, sum_by
-from riskwise.models.base import Spec
+from riskwise.inference.arrays import Floats, Ints, rows_by_group, sum_by
 from riskwise.models.hazards.baseline import (
     Baseline,
     cell_means,
@@ -25,12 +23,10 @@ from riskwise.models.hazards.followed import (
     without_lone_ends,
 )
 from riskwise.models.hazards.proportional import Hazard
-from riskwise.models.predictor import Regressors
+from riskwise.models.predictor import Predictor
+from riskwise.models.regressors import Regressors
 from riskwise.outcomes.events import CAUSE
-from riskwise.solvers.conditional import ConditionalFit, fit_conditional
-from riskwise.solvers.cox import CoxFit, fit_cox
-
-_ABSENT = -100.0  # an offset that keeps a case out of the denominators
+from riskwise.solvers.cox import CoxFit
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,16 +34,14 @@ class CauseFit:
     cohort: Cohort
     columns: Regressors
     stratum: Ints | None  # each row's, by the formula
-    found: CoxFit | ConditionalFit  # the source of the coefficients
-    base: CoxFit  # and of the baseline: the same, except for some samples of a cohort
+    predictor: Predictor
+    base: CoxFit  # the partial likelihood's sums, at the predictor's coefficients
 
     def hazard(self, most_cells: int, *, exact: bool = False) -> Hazard:
         """With no cells, the baselines are exact, and serve for risks but not for variances."""
         baseline = partial(self._baseline, most_cells, exact or not most_cells)
         baselines = tuple(map(baseline, self._sets_by_stratum, self._rows_by_stratum))
-        return Hazard(
-            predictor=self.columns.predictor(self.found.coefficients), baselines=baselines
-        )
+        return Hazard(predictor=self.predictor, baselines=baselines)
 
     def cell_influence(self, hazard: Hazard) -> list[Floats]:
         """Each row's influence on the noise in each cell of each of the hazard's baselines."""
@@ -99,7 +93,7 @@ class CauseFit:
         )
 
     def _mean_relative_hazard(self, rows: Ints | slice) -> float:
-        eta, offset = self.columns.x[rows] @ self.found.coefficients, self.columns.offset
+        eta, offset = self.columns.x[rows] @ self.base.coefficients, self.columns.offset
         relative = np.exp(eta if offset is None else eta + offset[rows])
         return float(np.average(relative, weights=self.cohort.design.weight[rows]))
 
@@ -171,61 +165,3 @@ def _by_counts(events: Floats, at_risk: Floats, *, efron: bool) -> tuple[Floats,
     firsts = np.cumsum(tied) - tied
     shares = 1 / ((at_risk + firsts).repeat(tied) - np.arange(tied.sum()))
     return np.add.reduceat(shares, firsts), np.add.reduceat(shares**2, firsts)
-
-
-def fit_cause(cohort: Cohort, spec: Spec, columns: Regressors, event: Bools) -> CauseFit:
-    events, design, encoding = cohort.events, cohort.design, columns.encoding
-    assert events.time is not None
-    stratum = encoding.strata(cohort.table) if encoding.stratum_levels else None
-    cox = partial(
-        fit_cox,
-        columns.x,
-        events.time,
-        event,
-        weight=design.weight,
-        entry=events.entry,
-        stratum=stratum,
-        offset=columns.offset,
-        ties=spec.options.get("ties", "efron"),
-        count=design.count,
-    )
-    result = partial(CauseFit, cohort, columns, stratum)
-    offset = 0.0 if columns.offset is None else columns.offset
-
-    if cohort.matched is not None:
-        # Each member stands for an equal share of the risk set (Langholz and Borgan 1997).
-        sets, at_risk = cohort.matched.set, cohort.matched.at_risk
-        assert at_risk is not None
-        _refuse_mixed_sets(cohort, sets, encoding.parsed.strata)
-        found = fit_conditional(columns.x, event, sets, design.weight, offset=columns.offset)
-        offset = offset + np.log(at_risk / np.bincount(sets)[sets] / design.weight)
-        return result(found, cox(stratum=sets, offset=offset, at=found.coefficients))
-
-    method = spec.options.get("case_cohort", "lin-ying")
-    case = events.status == CAUSE
-    if method == "lin-ying" or not case[event].any():  # competing events were not oversampled
-        fit = cox()
-        return result(fit, fit)
-
-    # Only the subcohort is in the risk sets, unweighted; Prentice adds each case at its own time.
-    outside = read_marks(cohort.table, spec.options["subcohort"]) == 0
-    typical = np.bincount(case, design.weight) / np.bincount(case, design.sampled)
-    entry = np.full(event.size, -1.0) if events.entry is None else events.entry
-    pseudo = partial(
-        cox,
-        weight=design.weight / typical[case.astype(np.intp)],
-        entry=np.where(outside, np.nextafter(events.time, -np.inf), entry),
-    )
-    if method == "prentice":
-        fit = pseudo()
-    else:  # tied cases all share the one denominator
-        fit = pseudo(offset=offset + _ABSENT * outside, ties="breslow")
-    return result(fit, cox(at=fit.coefficients))
-
-
-def _refuse_mixed_sets(cohort: Cohort, sets: Ints, strata: tuple[str, ...]) -> None:
-    for name in strata:
-        codes, one = cohort.table.categories(name).codes, np.zeros(sets.max() + 1, np.intp)
-        one[sets] = codes
-        problem = "differs within its matched set, so it cannot be in strata()"
-        cohort.table.refuse(name, codes != one[sets], problem)

@@ -15,17 +15,16 @@ from riskwise.data import limits
 from riskwise.data.cohort import Cohort
 from riskwise.inference.arrays import Bools, Floats, Ints, tail_sums
 from riskwise.inference.design import Design
-from riskwise.inference.intervals import chi_square_row
+from riskwise.inference.policy import Statistic
 from riskwise.outcomes.events import CAUSE
 from riskwise.outcomes.timeline import ratio
-from riskwise.rows import Row
 from riskwise.solvers.risk_sets import RiskSets, risk_sets
 
 # From the scores' derivatives in one group's own and competing martingales to their covariance.
 Covariance = Callable[[Floats, Floats], Floats]
 
 
-def gray_tests(cohort: Cohort, group: Ints, independent: bool) -> Iterator[Row]:
+def gray_tests(cohort: Cohort, group: Ints, independent: bool) -> Iterator[Statistic]:
     """One for each cause."""
     events, weight, groups = cohort.events, cohort.design.weight, group.max() + 1
     assert events.time is not None
@@ -48,7 +47,7 @@ def gray_tests(cohort: Cohort, group: Ints, independent: bool) -> Iterator[Row]:
         )
         if df:
             cause = code if events.causes[1:] else None
-            yield chi_square_row("gray_test", statistic, df, cause=cause)
+            yield Statistic("gray_test", {"cause": cause}, statistic, df=df)
 
 
 def _by_design(

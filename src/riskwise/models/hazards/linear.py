@@ -9,7 +9,7 @@ Source: Shen and Cheng (1999), Biometrics 55:1093-1100.
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, NamedTuple
 
@@ -19,12 +19,22 @@ from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.table import Table
 from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.intervals import NO_EVENTS, Z
-from riskwise.models.base import Model
-from riskwise.models.hazards.absolute import Hazards, absolute_risks, accumulate, in_pieces
+from riskwise.models.fittable import CAUSE_SPECIFIC, Fittable
+from riskwise.models.hazards.absolute import (
+    Hazards,
+    absolute_risks,
+    accumulate,
+    consecutive,
+    in_pieces,
+)
 from riskwise.models.hazards.cells import Cells, beyond_noise
 from riskwise.models.hazards.followed import refuse_unfollowed
 from riskwise.models.risks import Risks, Span
+from riskwise.models.spec import ExactFlags
 
+LEAST_SQUARES = (
+    "Coefficients were estimated by least squares, with no selection of terms and no shrinkage."
+)
 _BAND_EVENTS = 10  # before so many, the estimate is too far from normal for a band
 _BAND_DRAWS = 2000
 
@@ -43,7 +53,8 @@ class LinearHazard(ABC):
     times: Floats  # of the events
     events: Floats  # people with the event at each time
     jumps: Floats  # Nelson and Aalen's, which ignore the covariates
-    noise: Cells  # how the variance of each cell's error is shared among its times
+    # How the variance of each cell's error is shared among its times.
+    noise: Cells = field(default_factory=lambda: Cells(np.zeros(1)))
 
     @abstractmethod
     def cumulative(self, at: Floats, passed: Ints) -> Floats:
@@ -103,13 +114,16 @@ class _Steps:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class LinearHazardsModel(Model):
+class LinearHazardsModel(Fittable):
     """`covariance` takes each cause in turn: any constant coefficients, then each cell's errors."""
 
+    takes = CAUSE_SPECIFIC
+    flags = ExactFlags
+    additive = True
     predicts = frozenset({"age", "pure", "id"})
 
     hazards: tuple[LinearHazard, ...]  # the cause of interest first
-    covariance: Floats
+    covariance: Floats | None = None
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:
@@ -117,9 +131,13 @@ class LinearHazardsModel(Model):
 
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
         question = _Question(self, table, span)
+        se = se and self.covariance is not None
         covariance = self.beyond_noise if se else None
         risks = absolute_risks(question.hazards, question.pieces, span, covariance)
         return question.with_limits(risks, Z) if se else risks
+
+    def followed_in(self, table: Table) -> Iterator[tuple[Ints, Floats]]:
+        return ((np.arange(len(table)), hazard.followed) for hazard in self.hazards)
 
     def band(self, table: Table, span: Span) -> Risks:
         """Equal-precision limits, from the tenth event in the span on.
@@ -142,12 +160,11 @@ class LinearHazardsModel(Model):
     @cached_property
     def places(self) -> list[slice]:
         """Where each cause's parameters are in `covariance`."""
-        sizes = [hazard.cell_of_parameter.size for hazard in self.hazards]
-        ends = np.cumsum(sizes)
-        return list(map(slice, ends - sizes, ends))
+        return consecutive([hazard.cell_of_parameter.size for hazard in self.hazards])
 
     @cached_property
     def beyond_noise(self) -> Floats:
+        assert self.covariance is not None
         covariance = self.covariance.copy()
         for hazard, own in zip(self.hazards, self.places, strict=True):
             covariance[own, own] = beyond_noise(covariance[own, own], hazard.cell_of_parameter)
@@ -250,12 +267,13 @@ class _Question:
                 self.shortfall[:, rows + 1] = self.shortfall[:, rows] + kept - whole
 
     def _errors(self, steps: Sequence[_Steps], slopes: Sequence[Floats]) -> Iterator[_Errors]:
+        assert self.model.covariance is not None
         for step, slope, place in zip(steps, slopes, self.model.places, strict=False):
             yield step.errors(slope, self.model.covariance[place, place])
 
     def _gradient(self, errors: Sequence[_Errors]) -> Floats:
         used = np.hstack([part.gradient for part in errors])
-        return np.pad(used, ((0, 0), (0, len(self.model.covariance) - used.shape[1])))
+        return np.pad(used, ((0, 0), (0, len(self.model.beyond_noise) - used.shape[1])))
 
 
 def _largest_error(covariance: Floats) -> float:

@@ -1,6 +1,6 @@
 """Prediction from hazards that are a baseline of jumps times exp(η)."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import NamedTuple, Self
@@ -9,12 +9,19 @@ import numpy as np
 
 from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.table import Table
-from riskwise.inference.arrays import Floats, Ints, dense_ranks, rows_by_group
+from riskwise.inference.arrays import Floats, Ints, rows_by_group
 from riskwise.inference.intervals import NO_EVENTS
-from riskwise.models.base import Model
-from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
+from riskwise.models.driver import Regression
+from riskwise.models.equation import Equation, Part
+from riskwise.models.hazards.absolute import (
+    Hazards,
+    absolute_risks,
+    consecutive,
+    in_pieces,
+    sharing_strata,
+)
 from riskwise.models.hazards.baseline import MOST_CELLS, Baseline
-from riskwise.models.hazards.followed import refuse_unfollowed, withheld_notes
+from riskwise.models.hazards.followed import withheld_notes
 from riskwise.models.predictor import Predictor
 from riskwise.models.risks import Risks, Span
 
@@ -26,17 +33,6 @@ class Hazard:
     predictor: Predictor
     baselines: tuple[Baseline, ...]  # one for each of the encoding's strata
 
-    def check_span(self, stratum: int, row_numbers: Ints, span: Span) -> None:
-        name = self.predictor.encoding.stratum_names[stratum]
-        refuse_unfollowed(
-            self.baselines[stratum].followed,
-            row_numbers,
-            span,
-            "the follow-up in the fit",
-            where=name and f" in stratum {name}",
-            or_else=", or fit a weibull model, which can extrapolate",
-        )
-
 
 class _People(NamedTuple):
     """What one cause's hazard needs to know of each row."""
@@ -47,18 +43,31 @@ class _People(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ProportionalModel(Model):
+class ProportionalModel(Regression):
     """`covariance` is that of every cause's coefficients in turn.
 
     Where it comes from influence, it goes on to the noise in each cell of each cause's baselines.
     """
 
     hazards: tuple[Hazard, ...]  # the cause of interest first
-    covariance: Floats
+    covariance: Floats | None = None
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:
         return tuple(hazard.predictor.encoding for hazard in self.hazards)
+
+    def equation(self) -> Equation:
+        whole = self.covariance
+        parts = (
+            Part(h.predictor, None if whole is None else whole[own, own], baselines=h.baselines)
+            for h, (own, _) in zip(self.hazards, self._places, strict=True)
+        )
+        return Equation("cloglog", (tuple(parts),), self.ratio)
+
+    def followed_in(self, table: Table) -> Iterator[tuple[Ints, Floats]]:
+        for hazard in self.hazards:
+            groups = rows_by_group(hazard.predictor.encoding.strata(table), len(hazard.baselines))
+            yield from zip(groups, (one.followed for one in hazard.baselines), strict=True)
 
     @property
     def withheld(self) -> tuple[str, ...]:
@@ -71,6 +80,7 @@ class ProportionalModel(Model):
 
     def without_thin_cells(self) -> Self:
         """The covariance of a thin cell with the coefficients gives its few people's covariates."""
+        assert self.covariance is not None
         covariance = self.covariance.copy()
         for hazard, (_, cells) in zip(self.hazards, self._places, strict=True):
             for baseline, place in zip(hazard.baselines, cells, strict=False):
@@ -84,10 +94,11 @@ class ProportionalModel(Model):
         people = [_people(hazard.predictor, table, len(used) > 1) for hazard in used]
         start, end = span.bounds()
         pieces: list[Ints] = []
-        for rows in _alike([part.stratum for part in people]):
+        for rows in sharing_strata([part.stratum for part in people]):
             strata = [part.stratum[rows[0]] for part in people]
             for hazard, stratum in zip(used, strata, strict=True):
-                hazard.check_span(stratum, table.row_numbers[rows], span.take(rows))
+                name = hazard.predictor.encoding.stratum_names[stratum]
+                hazard.baselines[stratum].check_span(table.row_numbers[rows], span.take(rows), name)
             steps = self._knots(strata).size + 1
             if np.ptp(end[rows]) or (span.start is not None and np.ptp(start[rows])):
                 rows, steps = rows[np.lexsort((end[rows], start[rows]))], steps + 4 * MOST_CELLS
@@ -108,7 +119,10 @@ class ProportionalModel(Model):
             relative = [part.relative[rows, None] * inside for part in people]
 
             def chain(slopes: Sequence[Floats]) -> tuple[Floats, Floats]:
-                gradient, noise = np.zeros((rows.size, len(self.covariance))), np.zeros(rows.size)
+                gradient, noise = (
+                    np.zeros((rows.size, len(self._beyond_noise))),
+                    np.zeros(rows.size),
+                )
                 for cause, step in enumerate(steps):
                     slope = slopes[cause] * relative[cause]  # in the baseline's jumps
                     by_coefficient, by_cell = self._places[cause]
@@ -120,7 +134,7 @@ class ProportionalModel(Model):
 
             return Hazards([r * step.jumps for r, step in zip(relative, steps, strict=True)], chain)
 
-        if not se:
+        if not se or self.covariance is None:
             return absolute_risks(hazards, pieces, span, None)
         return self._with_room_above_zero(
             absolute_risks(hazards, pieces, span, self._beyond_noise), people[0], span
@@ -137,10 +151,9 @@ class ProportionalModel(Model):
     def _places(self) -> list[tuple[slice, list[slice]]]:
         """For each cause, where its coefficients and each baseline's cells are in `covariance`."""
         sizes = [hazard.predictor.coefficients.size for hazard in self.hazards]
-        has_cells = len(self.covariance) > sum(sizes)
+        has_cells = self.covariance is not None and len(self.covariance) > sum(sizes)
         sizes += [baseline.cuts.size for hazard in self.hazards for baseline in hazard.baselines]
-        ends = np.cumsum(sizes)
-        slices = map(slice, ends - sizes, ends)
+        slices = iter(consecutive(sizes))
         coefficients = [next(slices) for _ in self.hazards]
         cells = [[next(slices) for _ in h.baselines if has_cells] for h in self.hazards]
         return list(zip(coefficients, cells, strict=True))
@@ -148,6 +161,7 @@ class ProportionalModel(Model):
     @cached_property
     def _beyond_noise(self) -> Floats:
         """`covariance`, less the part that the jumps' own variances already count."""
+        assert self.covariance is not None
         counted = np.zeros(len(self.covariance))
         for hazard, (_, cells) in zip(self.hazards, self._places, strict=True):
             for baseline, place in zip(hazard.baselines, cells, strict=False):
@@ -204,12 +218,3 @@ class _Steps:
 def _people(predictor: Predictor, table: Table, competing: bool) -> _People:
     x, eta = predictor.terms(table, competing=competing)
     return _People(x, np.exp(eta), predictor.encoding.strata(table))
-
-
-def _alike(strata: Sequence[Ints]) -> list[Ints]:
-    """The groups of rows that share a stratum under every cause."""
-    group, size = np.zeros_like(strata[0]), 1
-    for stratum in (part for part in strata if part.any()):
-        distinct, group = dense_ranks(group * (stratum.max() + 1.0) + stratum)
-        size = distinct.size
-    return rows_by_group(group, size)

@@ -17,8 +17,7 @@ from riskwise.inference.design import Design
 from riskwise.outcomes.censoring import GroupedCensoring, KaplanMeierCensoring
 from riskwise.outcomes.events import CAUSE
 from riskwise.outcomes.timeline import COMPETING, Timeline, later, ratio
-from riskwise.solvers.cox import CoxFit, PartialLikelihood, fit_cox
-from riskwise.solvers.newton import maximise
+from riskwise.solvers.cox import CoxFit, PartialLikelihood, partial_likelihood
 from riskwise.solvers.risk_sets import Lingering, risk_sets
 from riskwise.solvers.weighted_sets import Spans, WeightedSets
 
@@ -35,11 +34,13 @@ class Subdistribution:
         self.grouped = None if group is None else GroupedCensoring(timeline, design.weight, group)
         self.overall = self.grouped or KaplanMeierCensoring(timeline, design.weight)
 
-    def fit(self, x: Floats, time: Floats, offset: Floats | None, ties: str) -> CoxFit:
+    def likelihood(
+        self, x: Floats, time: Floats, offset: Floats | None, ties: str
+    ) -> PartialLikelihood:
         event, weight, count = self.timeline.kind == CAUSE, self.design.weight, self.design.count
         if self.grouped is None:
             lingering = Lingering(_afterwards(self.overall), self._uncensored_before)
-            return fit_cox(
+            return partial_likelihood(
                 x, time, event, weight, offset=offset, ties=ties, count=count, lingering=lingering
             )
         plain = risk_sets(time, event & (weight > 0))
@@ -59,10 +60,7 @@ class Subdistribution:
             afterwards=afterwards,
             common=common,
         )
-        likelihood = PartialLikelihood(
-            np.asfortranarray(x), sets, weight * at_event, offset, ties, count
-        )
-        return likelihood.fit_at(*maximise(likelihood, np.zeros(x.shape[1])))
+        return PartialLikelihood(np.asfortranarray(x), sets, weight * at_event, offset, ties, count)
 
     def influence(self, fit: CoxFit, cell: Ints) -> Influence:
         """Rows' influence on the score, then on the baseline's rise in each `cell` of event times.

@@ -1,48 +1,43 @@
-"""One file for each kind of model, which defines that one subclass of `Model`.
+"""The kinds of model. A file here, or among the family models, adds one by declaring its `kind`.
 
-The file's name, with hyphens for underscores, is the kind's name in `--model` and in saved models.
-So a released file here is never renamed. Only the kind in use is imported.
+That is its name in `--model` and in saved models, so a released one never changes.
 """
 
 import importlib
-import inspect
 import pkgutil
+from typing import Any
 
 from riskwise.errors import DataError
-from riskwise.models.base import Fittable, Model
+from riskwise.models.base import DECLARED, Model
+from riskwise.models.fittable import Fittable
 
-KINDS = tuple(module.name.replace("_", "-") for module in pkgutil.iter_modules(__path__))
-
-
-def class_of(kind: str) -> type[Model]:
-    if kind not in KINDS:
-        raise DataError(f"There is no model {kind!r}. Choose from: {', '.join(fittable())}.")
-    return _defined_in(f"{__name__}.{kind.replace('-', '_')}")
+_SEARCHED = (__name__, "riskwise.families")
 
 
-def kind_of(model: type[Model]) -> str:
-    return model.__module__.rpartition(".")[2].replace("_", "-")
+def declared(sought: str = "") -> dict[str, type[Model]]:
+    """The kinds by name: all of them, or at least the one `sought`, which spares the imports."""
+    if sought not in DECLARED:
+        homes = map(importlib.import_module, _SEARCHED)
+        files = [f for h in homes for f in pkgutil.iter_modules(h.__path__, f"{h.__name__}.")]
+        for file in sorted(files, key=lambda f: not f.name.endswith(sought.replace("-", "_"))):
+            if sought not in DECLARED:
+                importlib.import_module(file.name)
+    return DECLARED
 
 
 def fittable() -> dict[str, type[Fittable]]:
     """The kinds that `fit` makes."""
-    classes = {kind: class_of(kind) for kind in KINDS}
-    return {kind: model for kind, model in classes.items() if issubclass(model, Fittable)}
-
-
-def _defined_in(module: str) -> type[Model]:
-    classes = filter(inspect.isclass, vars(importlib.import_module(module)).values())
-    (model,) = (each for each in classes if each.__module__ == module and issubclass(each, Model))
-    return model
+    return {name: kind for name, kind in sorted(declared().items()) if issubclass(kind, Fittable)}
 
 
 def fittable_kind(name: str) -> type[Fittable]:
-    kind = class_of(name)
+    if (kind := declared(name).get(name)) is None:
+        raise DataError(f"There is no model {name!r}. Choose from: {', '.join(fittable())}.")
     if not issubclass(kind, Fittable):
         raise DataError(f"`fit` does not make {name!r} models. Choose: {', '.join(fittable())}.")
     return kind
 
 
-def own_flags() -> dict[str, object]:
+def own_flags() -> dict[str, Any]:
     """Every kind's own flags, with their types."""
-    return {}
+    return {name: hint for kind in fittable().values() for name, hint in kind.flags.hints().items()}

@@ -9,9 +9,10 @@ Source: Aalen (1989), Statistics in Medicine 8:907-925.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations_with_replacement
+from typing import Self
 
 import numpy as np
 
@@ -29,26 +30,14 @@ from riskwise.inference.arrays import (
     standard_errors,
     sum_by,
 )
-from riskwise.inference.intervals import REAL
-from riskwise.inference.policy import Known, Statistic, as_row
-from riskwise.models.base import (
-    CASE_COHORT,
-    CAUSE_SPECIFIC,
-    INTERCEPT,
-    SAMPLED,
-    Fit,
-    Fittable,
-    Label,
-    Spec,
-    clock_of,
-    labels_of,
-)
+from riskwise.inference.policy import Known, Statistic
+from riskwise.models.fittable import Fit, Label, labels_of
 from riskwise.models.hazards.blocks import Blocks
-from riskwise.models.hazards.cells import Cells, pool
+from riskwise.models.hazards.cells import Cells, cut_times
 from riskwise.models.hazards.followed import followed_intervals, without_lone_ends
-from riskwise.models.hazards.linear import LinearHazard, LinearHazardsModel
-from riskwise.models.predictor import Cause, Regressors, each_cause
-from riskwise.rows import Row
+from riskwise.models.hazards.linear import LEAST_SQUARES, LinearHazard, LinearHazardsModel
+from riskwise.models.regressors import CauseData, Regressors, each_cause
+from riskwise.models.spec import ModelSpec
 from riskwise.solvers.risk_sets import risk_sets
 
 _FEWEST_IF_EXACT = 5  # events in a step
@@ -85,45 +74,38 @@ class AalenHazard(LinearHazard):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class AalenModel(LinearHazardsModel, Fittable):
+class AalenModel(LinearHazardsModel):
+    kind = "aalen"
     title = "Additive hazards with time-varying effects (Aalen)"
     citation = "Aalen 1989"
-    additive = True
-    needs = frozenset({"formula", "time"})
-    supports = SAMPLED | CASE_COHORT | CAUSE_SPECIFIC | {"exact"}
 
     hazards: tuple[AalenHazard, ...]
 
     @classmethod
-    def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
-        causes = each_cause(cohort, spec)
-        exact = quick or spec.exact
-        grams = {x: _Grams(cohort, x, exact=exact) for x in {cause.columns for cause in causes}}
-        fits = [LeastSquares(grams[cause.columns], cause) for cause in causes]
-        hazards = tuple(fit.hazard(quick) for fit in fits)
+    def estimate(cls, cohort: Cohort, spec: ModelSpec) -> Self:
+        fits = _each_cause(cohort, spec, exact=True)
+        return cls.fitted_to(cohort, hazards=tuple(fit.hazard(fit.jumps) for fit in fits))
 
-        def model(covariance: Floats) -> AalenModel:
-            codes = cohort.events.causes
-            return cls(clock=clock_of(cohort), causes=codes, hazards=hazards, covariance=covariance)
-
-        if quick:
-            return Fit(model=model(np.zeros((0, 0))))
-
+    @classmethod
+    def infer(cls, cohort: Cohort, spec: ModelSpec) -> Fit:
+        fits = _each_cause(cohort, spec, exact=spec.exact)
+        hazards = tuple(fit.hazard_with_errors() for fit in fits)
         size = len(cohort.table) * sum(fit.cell_totals.size for fit in fits)
         limits.check_limit("Rows times coefficients over time", size, limits.MATRIX_CELLS)
         covariance = robust = cohort.design.covariance(np.hstack([f.influence() for f in fits]))
-        if spec.has_likelihood:
+        if cohort.design.has_likelihood:
             covariance = block_diagonal([fit.covariance() for fit in fits])
         shown = [fit.shown() for fit in fits]
         summed = block_diagonal([matrix for _, matrix in shown])
         first, last = hazards[0].followed[0, 0], min(hazard.followed[-1, 1] for hazard in hazards)
         return Fit(
-            model=model(robust),
+            model=cls.fitted_to(cohort, hazards=hazards, covariance=robust),
             labels=tuple(label for labels, _ in shown for label in labels),
             coefficients=summed @ np.concatenate([fit.cell_totals.ravel() for fit in fits]),
             covariance=summed @ covariance @ summed.T,
-            sandwich=lambda: summed @ robust @ summed.T,
-            rows=tuple(_cumulative_rows(fits, covariance)),
+            robust=summed @ robust @ summed.T,
+            statistics=tuple(_cumulative(fits, covariance)),
+            methods=(LEAST_SQUARES,),
             notes=(
                 "Each coefficient is the difference in cumulative hazard up to the time shown.",
                 f"Every effect could be estimated from {first:g} to {last:g}. The model gives no "
@@ -132,7 +114,13 @@ class AalenModel(LinearHazardsModel, Fittable):
         )
 
 
-def _cumulative_rows(fits: Sequence["LeastSquares"], covariance: Floats) -> Iterator[Row]:
+def _each_cause(cohort: Cohort, spec: ModelSpec, *, exact: bool) -> list["LeastSquares"]:
+    causes = each_cause(cohort, spec)
+    grams = {x: _Grams(cohort, x, exact=exact) for x in {cause.columns for cause in causes}}
+    return [LeastSquares(grams[cause.columns], cause) for cause in causes]
+
+
+def _cumulative(fits: Sequence["LeastSquares"], covariance: Floats) -> Iterator[Statistic]:
     """B at the end of every cell but the last, which runs on to where few are left."""
     curves = [fit.sums_to(np.sort(fit.cuts)) for fit in fits]
     summed = block_diagonal([matrix for _, matrix in curves])
@@ -140,19 +128,8 @@ def _cumulative_rows(fits: Sequence["LeastSquares"], covariance: Floats) -> Iter
     errors = standard_errors(summed, covariance)
     labels = (label for labels, _ in curves for label in labels)
     for label, value, se in zip(labels, values.tolist(), errors.tolist(), strict=True):
-        yield as_row(
-            Statistic(
-                "cumulative_coefficient",
-                {
-                    "term": label.name,
-                    "cause": label.cause,
-                    "at": label.horizon,
-                },
-                value,
-                REAL,
-                se=Known(float(se)),
-            )
-        )
+        keys = {"term": label.name, "cause": label.cause, "at": label.horizon}
+        yield Statistic("cumulative_coefficient", keys, value, se=Known(se))
 
 
 class _Grams:
@@ -211,7 +188,7 @@ def _longest(marked: Bools) -> slice:
 class LeastSquares:
     """One cause's estimates, on the standardised columns."""
 
-    def __init__(self, grams: _Grams, cause: Cause) -> None:
+    def __init__(self, grams: _Grams, cause: CauseData) -> None:
         self.grams, self.cause, sets, design = grams, cause, grams.sets, grams.design
         own = sets.bin - (sets.size + 1)
         self.rows = np.flatnonzero(cause.event & (own >= grams.run.start) & (own < grams.run.stop))
@@ -235,21 +212,22 @@ class LeastSquares:
         self.rises = sum_by(self.at, self.terms, self.sets.size)
         self.jumps = sum_by(self.at, weighted[:, 0], 0) / grams.weight_at_risk[self.sets]
 
-    def hazard(self, quick: bool) -> AalenHazard:
-        cuts = np.sort(pool(self.times, self.events, self.fewest, _STEPS))
+    def hazard_with_errors(self) -> AalenHazard:
+        jumps = self.jumps
+        variances = jumps * np.einsum("kii->k", self.grams.inverse)[self.sets]
+        if self.grams.exact:
+            variances = _two_digits(variances)
+        else:  # exact ones would show the weight and the leverage of each who leaves
+            people = self.grams.people[self.sets]
+            blocks = Blocks.of(self.times, self.events, people)
+            jumps = blocks.jumps(jumps, self.events / people)
+            variances = blocks.roughly(variances, jumps / people)
+        return replace(self.hazard(jumps), noise=Cells.sharing(self.cell, variances))
+
+    def hazard(self, jumps: Floats) -> AalenHazard:
+        cuts = np.sort(cut_times(self.times, self.events, self.fewest, _STEPS))
         step, columns = np.searchsorted(cuts, self.times), self.cause.columns
         totals = np.cumsum(sum_by(step, self.rises, cuts.size + 1), axis=0)
-        jumps, noise = self.jumps, Cells(np.zeros(1))
-        if not quick:
-            variances = jumps * np.einsum("kii->k", self.grams.inverse)[self.sets]
-            if self.grams.exact:
-                variances = _two_digits(variances)
-            else:  # exact ones would show the weight and the leverage of each who leaves
-                people = self.grams.people[self.sets]
-                blocks = Blocks.of(self.times, self.events, people)
-                jumps = blocks.jumps(jumps, self.events / people)
-                variances = blocks.roughly(variances, jumps / people)
-            noise = Cells.sharing(self.cell, variances)
         return AalenHazard(
             encoding=columns.encoding,
             centre=columns.centre,
@@ -258,7 +236,6 @@ class LeastSquares:
             times=self.times,
             events=self.events,
             jumps=jumps,
-            noise=noise,
             steps=Cells.sharing(step, jumps),
             totals=np.pad(totals, ((1, 0), (0, 0))),
         )
@@ -274,7 +251,7 @@ class LeastSquares:
         errors = min(_ERRORS, _INFLUENCE / self.grams.design.people)
         fewest, most = max(FEWEST_PEOPLE, 2 * width), np.clip(errors // width, _SHOWN + 1, 24)
         taken, cuts = [0.0, events[-1]], list[float]()
-        for cut in pool(self.times, self.events, self.fewest, _STEPS):
+        for cut in cut_times(self.times, self.events, self.fewest, _STEPS):
             passed = events[np.searchsorted(self.times, cut, side="right")]
             if len(cuts) + 1 < most and np.abs(passed - np.array(taken)).min() >= fewest:
                 taken.append(passed)
@@ -332,12 +309,8 @@ class LeastSquares:
         columns, ends = self.cause.columns, np.append(np.sort(self.cuts), self.times[-1])
         units = np.diag(1 / np.append(1, columns.scale))
         units[0, 1:] = -columns.centre / columns.scale
-        terms = (INTERCEPT, *labels_of(columns.encoding))
-        labels = [
-            label._replace(cause=self.cause.label, horizon=time)
-            for time in times.tolist()
-            for label in terms
-        ]
+        terms = labels_of(columns.encoding, self.cause.label, intercept=True)
+        labels = [label._replace(horizon=time) for time in times.tolist() for label in terms]
         return labels, np.kron(ends <= times[:, None], units)
 
 

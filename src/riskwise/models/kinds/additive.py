@@ -6,8 +6,9 @@ and x̄ is the mean of those at risk. H₀ is Nelson and Aalen's estimate less t
 Source: Lin and Ying (1994), Biometrika 81:61-71.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -23,18 +24,9 @@ from riskwise.inference.arrays import (
     tail_sums,
     weighted_products,
 )
-from riskwise.models.base import (
-    CASE_COHORT,
-    CAUSE_SPECIFIC,
-    SAMPLED,
-    Fit,
-    Fittable,
-    Spec,
-    clock_of,
-    labels_of,
-)
+from riskwise.models.fittable import Fit, labels_of
 from riskwise.models.hazards.blocks import ROUNDING, Blocks, lenders
-from riskwise.models.hazards.cells import Cells, pool, round_times
+from riskwise.models.hazards.cells import Cells, cut_times, round_times
 from riskwise.models.hazards.followed import (
     WITHHELD,
     followed_intervals,
@@ -42,8 +34,9 @@ from riskwise.models.hazards.followed import (
     withheld_notes,
     without_lone_ends,
 )
-from riskwise.models.hazards.linear import LinearHazard, LinearHazardsModel
-from riskwise.models.predictor import Cause, each_cause, naming_columns
+from riskwise.models.hazards.linear import LEAST_SQUARES, LinearHazard, LinearHazardsModel
+from riskwise.models.regressors import CauseData, each_cause, naming_columns
+from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.timeline import ratio
 from riskwise.solvers.newton import NoMaximum
 
@@ -59,8 +52,9 @@ class AdditiveHazard(LinearHazard):
     coefficients: Floats  # of the standardised columns
     drift_times: Floats
     drift: Floats  # ∫ x̄β dt, which is linear between those times
-    mean_times: Floats
-    mean_integrals: Floats  # ∫ x̄ dt, coarsely, as only variances need it
+    # ∫ x̄ dt, coarsely, as only variances need it.
+    mean_times: Floats = field(default_factory=lambda: np.zeros(0))
+    mean_integrals: Floats = field(default_factory=lambda: np.zeros((0, 0)))
 
     @property
     def knots(self) -> Floats:
@@ -88,43 +82,41 @@ class AdditiveHazard(LinearHazard):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class AdditiveModel(LinearHazardsModel, Fittable):
+class AdditiveModel(LinearHazardsModel):
+    kind = "additive"
     title = "Additive hazards (Lin and Ying)"
     citation = "Lin and Ying 1994"
-    additive = True
-    needs = frozenset({"formula", "time"})
-    supports = SAMPLED | CASE_COHORT | CAUSE_SPECIFIC | {"exact"}
 
     hazards: tuple[AdditiveHazard, ...]
 
     @classmethod
-    def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
-        clock, causes = _Clock(cohort, exact=quick or spec.exact), each_cause(cohort, spec)
+    def estimate(cls, cohort: Cohort, spec: ModelSpec) -> Self:
+        clock = _Clock(cohort, exact=True)
+        hazards = tuple(LinYing(clock, cause).hazard() for cause in each_cause(cohort, spec))
+        return cls.fitted_to(cohort, hazards=hazards)
+
+    @classmethod
+    def infer(cls, cohort: Cohort, spec: ModelSpec) -> Fit:
+        clock, causes = _Clock(cohort, exact=spec.exact), each_cause(cohort, spec)
         fits = [LinYing(clock, cause) for cause in causes]
-        hazards = tuple(fit.hazard(quick) for fit in fits)
-
-        def model(covariance: Floats) -> AdditiveModel:
-            codes = cohort.events.causes
-            return cls(clock=clock_of(cohort), causes=codes, hazards=hazards, covariance=covariance)
-
-        if quick:
-            return Fit(model=model(np.zeros((0, 0))))
-
+        hazards = tuple(fit.hazard_with_errors() for fit in fits)
         scale = np.concatenate([hazard.scale for hazard in hazards])
         parts = [part for fit in fits for part in (fit.influence(), fit.cell_influence())]
         unlinked = np.concatenate([fit.unlinked_variances() for fit in fits])
-        whole = model(cohort.design.covariance(np.hstack(parts)) + np.diag(unlinked))
+        joint = cohort.design.covariance(np.hstack(parts)) + np.diag(unlinked)
+        whole = cls.fitted_to(cohort, hazards=hazards, covariance=joint)
         pairs = zip(whole.places, hazards, strict=True)
         own = np.concatenate([place.start + np.arange(h.scale.size) for place, h in pairs])
-        covariance = sandwich = whole.covariance[np.ix_(own, own)] / np.outer(scale, scale)
-        if spec.has_likelihood:
+        covariance = sandwich = joint[np.ix_(own, own)] / np.outer(scale, scale)
+        if cohort.design.has_likelihood:
             covariance = block_diagonal([fit.covariance() for fit in fits]) / np.outer(scale, scale)
         return Fit(
             model=whole,
             labels=sum((labels_of(c.columns.encoding, c.label) for c in causes), ()),
             coefficients=np.concatenate([hazard.coefficients for hazard in hazards]) / scale,
             covariance=covariance,
-            sandwich=lambda: sandwich,
+            robust=sandwich,
+            methods=(LEAST_SQUARES,),
             notes=(
                 "Each coefficient is a difference in hazard: events per person per unit of time.",
                 *withheld_notes([""], [hazards[0].followed]),
@@ -176,7 +168,7 @@ class _Clock:
 class LinYing:
     """One cause's estimates, on the standardised columns."""
 
-    def __init__(self, clock: _Clock, cause: Cause) -> None:
+    def __init__(self, clock: _Clock, cause: CauseData) -> None:
         self.clock, self.cause, x, weight = clock, cause, cause.columns.x, clock.design.weight
         totals = np.reshape([clock.totals(weight * c) for c in x.T], (-1, clock.times.size)).T
         self.mean = totals * clock.per_weight[:, None]
@@ -196,12 +188,13 @@ class LinYing:
         self.jumps = sum_by(self.at, weight[self.rows], clock.times.size) * clock.per_weight
         self.drift = self.mean @ self.coefficients * clock.lengths
 
-    def hazard(self, quick: bool) -> AdditiveHazard:
+    def hazard_with_errors(self) -> AdditiveHazard:
+        noise = Cells.sharing(self.cell[self.events > 0], self._kept_variances)
+        times, integrals = self._mean_integrals()
+        return replace(self.hazard(), noise=noise, mean_times=times, mean_integrals=integrals)
+
+    def hazard(self) -> AdditiveHazard:
         clock, columns, seen = self.clock, self.cause.columns, self.events > 0
-        noise, (mean_times, mean_integrals) = Cells(np.zeros(1)), (np.zeros(0), np.zeros((0, 0)))
-        if not quick:
-            noise = Cells.sharing(self.cell[seen], self._kept_variances)
-            mean_times, mean_integrals = self._mean_integrals()
         drift_times, drift = self._exact_drift() if clock.exact else self._pooled_drift()
         return AdditiveHazard(
             encoding=columns.encoding,
@@ -211,12 +204,9 @@ class LinYing:
             times=clock.times[seen],
             events=self.events[seen],
             jumps=self._kept_jumps,
-            noise=noise,
             coefficients=self.coefficients,
             drift_times=drift_times,
             drift=drift,
-            mean_times=mean_times,
-            mean_integrals=mean_integrals,
         )
 
     def _exact_drift(self) -> tuple[Floats, Floats]:
@@ -283,7 +273,7 @@ class LinYing:
         """The cell of each of the clock's times."""
         times, seen = self.clock.times, self.events > 0
         fewest = max(FEWEST_PEOPLE, self.coefficients.size)
-        cuts = pool(times[seen], (self.events * self._linked)[seen], fewest, _CELLS)
+        cuts = cut_times(times[seen], (self.events * self._linked)[seen], fewest, _CELLS)
         return np.searchsorted(np.sort(cuts), times)
 
     def covariance(self) -> Floats:
@@ -318,7 +308,7 @@ class LinYing:
         clock = self.clock
         if clock.exact:
             leavers = sum_by(clock.exit, clock.design.sampled, clock.times.size)
-            cuts = pool(clock.times, leavers, FEWEST_PEOPLE, _MEANS)
+            cuts = cut_times(clock.times, leavers, FEWEST_PEOPLE, _MEANS)
             times = np.unique([clock.times[0], *cuts, clock.times[-1]])
         else:
             ends = clock.block_ends

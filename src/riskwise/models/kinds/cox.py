@@ -1,35 +1,33 @@
-"""Cox's proportional hazards, one for each cause."""
+"""Cox's proportional hazards, one for each cause, from a cohort or a sample of one."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Literal, Self
 
 import numpy as np
 
 from riskwise.data import limits
 from riskwise.data.cohort import Cohort
+from riskwise.data.sampling.case_cohort import Subcohort
+from riskwise.data.status import read_marks
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Floats, block_diagonal
-from riskwise.inference.intervals import chi_square_row
-from riskwise.models.base import (
-    CASE_COHORT,
-    CAUSE_SPECIFIC,
-    SAMPLED,
-    Fit,
-    Fittable,
-    Spec,
-    clock_of,
-    labels_of,
-)
+from riskwise.inference.arrays import Ints
+from riskwise.inference.policy import Statistic
+from riskwise.models.driver import Problem, Solution, Solved
+from riskwise.models.fittable import CAUSE_SPECIFIC, Fit
 from riskwise.models.hazards.baseline import MOST_CELLS
-from riskwise.models.hazards.cox_cause import CauseFit, fit_cause
+from riskwise.models.hazards.cox_cause import CauseFit
 from riskwise.models.hazards.proportional import ProportionalModel
-from riskwise.models.predictor import each_cause, naming_columns
-from riskwise.rows import Row
-from riskwise.solvers.conditional import ConditionalFit
-from riskwise.solvers.cox import CoxFit
+from riskwise.models.regressors import CauseData
+from riskwise.models.spec import ModelSpec, TiesFlags
+from riskwise.solvers.conditional import ConditionalLikelihood
+from riskwise.solvers.cox import PartialLikelihood, partial_likelihood
 from riskwise.solvers.cox_check import drift_statistics
 from riskwise.solvers.risk_sets import risk_sets
+from riskwise.specs import needs
 
+_ABSENT = -100.0  # an offset that keeps a case out of the denominators
 _CELLS_IN_ALL = 96  # under a design, whose covariance grows as the square of this
 _ONLY_CASES_SEEN = (
     "Matched sets show no competing events, so this model's risks are pure ones. To allow for "
@@ -37,112 +35,161 @@ _ONLY_CASES_SEEN = (
 )
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class CoxModel(ProportionalModel, Fittable):
+def _not_for_matched_sets(given: Collection[str]) -> None:
+    for name in (name for name in ("horizon", "ties") if name in given and "matched_set" in given):
+        raise DataError(f"A Cox model of matched sets does not take --{name}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CoxFlags(TiesFlags):
+    case_cohort: Literal["lin-ying", "prentice", "self-prentice"] = "lin-ying"
+
+    rules = (needs("case_cohort", "subcohort", "cohort_size"), _not_for_matched_sets)
+
+
+class _Cox(Problem):
+    """The baseline comes from `whole`, which is the objective too, except in some samples."""
+
+    def __init__(self, cohort: Cohort, spec: ModelSpec, cause: CauseData) -> None:
+        super().__init__(cohort, spec, cause)
+        flags, events, design, columns = (
+            spec.own(CoxFlags),
+            cohort.events,
+            cohort.design,
+            self.columns,
+        )
+        if flags.case_cohort != "lin-ying" and spec.horizons:
+            raise DataError("--horizon needs the default --case-cohort lin-ying.")
+        assert events.time is not None
+        encoding, case, sampling = columns.encoding, cause.event, cohort.spec.sampling
+        self.stratum = encoding.strata(cohort.table) if encoding.stratum_levels else None
+        cox = partial(
+            partial_likelihood,
+            columns.x,
+            events.time,
+            case,
+            weight=design.weight,
+            entry=events.entry,
+            stratum=self.stratum,
+            offset=columns.offset,
+            ties=flags.ties,
+            count=design.count,
+        )
+        offset = 0.0 if columns.offset is None else columns.offset
+        self.whole: PartialLikelihood
+        if cohort.matched is not None:
+            # Each member stands for an equal share of the risk set (Langholz and Borgan 1997).
+            sets, at_risk = cohort.matched.set, cohort.matched.at_risk
+            assert at_risk is not None
+            _refuse_mixed_sets(cohort, sets, encoding.parsed.strata)
+            self.objective = ConditionalLikelihood(
+                columns.x, case, sets, design.weight, columns.offset
+            )
+            share = at_risk / np.bincount(sets)[sets] / design.weight
+            self.whole = cox(stratum=sets, offset=offset + np.log(share))
+            return
+        self.objective = self.whole = cox()
+        # Competing events were not oversampled.
+        if (
+            flags.case_cohort != "lin-ying"
+            and isinstance(sampling, Subcohort)
+            and not cause.competing
+        ):
+            # Risk sets hold only the subcohort, unweighted. Prentice adds each case at its time.
+            outside = read_marks(cohort.table, sampling.subcohort) == 0
+            typical = np.bincount(case, design.weight) / np.bincount(case, design.sampled)
+            entry = np.full(case.size, -1.0) if events.entry is None else events.entry
+            if flags.case_cohort == "self-prentice":  # tied cases all share the one denominator
+                cox = partial(cox, offset=offset + _ABSENT * outside, ties="breslow")
+            self.objective = cox(
+                weight=design.weight / typical[case.astype(np.intp)],
+                entry=np.where(outside, np.nextafter(events.time, -np.inf), entry),
+            )
+
+
+class CoxModel(ProportionalModel):
+    kind = "cox"
     title = "Cox proportional hazards"
     citation = "Cox 1972"
-    model_based = True
-    needs = frozenset({"formula", "time"})
-    supports = (
-        SAMPLED
-        | CASE_COHORT
-        | CAUSE_SPECIFIC
-        | {"ties", "case_cohort", "matched_set", "at_risk", "strata()", "offset()", "exact"}
+    takes = replace(
+        CAUSE_SPECIFIC,
+        strata=True,
+        offsets=True,
+        corrections=("weights", "matching"),
+        without_baseline="conditional-logistic",
     )
+    flags = CoxFlags
+    problem = _Cox
+    ratio = "hazard_ratio"
     predicts = frozenset({"age", "pure", "id"})
 
     @classmethod
-    def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
-        _refuse_combinations(spec)
-        fits: dict[str | None, CauseFit] = {}
-        for cause in each_cause(cohort, spec):
-            with naming_columns(cause.columns.encoding.names, cause.competing):
-                fits[cause.label] = fit_cause(cohort, spec, cause.columns, cause.event)
-        parts = list(fits.values())
-        cells = 0 if quick else MOST_CELLS
-        if cells and not spec.has_likelihood:
+    def build(cls, solved: Solved[_Cox]) -> Self:
+        hazards = tuple(_cause_fit(solved.cohort, one).hazard(0) for one in solved.solutions)
+        return cls.fitted_to(solved.cohort, hazards=hazards)
+
+    @classmethod
+    def report(cls, solved: Solved[_Cox]) -> Fit:
+        cohort, cells = solved.cohort, MOST_CELLS
+        parts = [_cause_fit(cohort, one) for one in solved.solutions]
+        if not solved.model_based:
             baselines = sum(len(part.columns.encoding.stratum_names) for part in parts)
             cells = min(max(_CELLS_IN_ALL // baselines, 1), cells)
             size = len(cohort.table) * baselines * cells
             limits.check_limit("Rows times strata under a design", size, limits.MATRIX_CELLS)
-        hazards = tuple(part.hazard(cells, exact=spec.exact) for part in parts)
-
-        def model(covariance: Floats) -> CoxModel:
-            clock, causes = clock_of(cohort), cohort.events.causes
-            return cls(clock=clock, causes=causes, hazards=hazards, covariance=covariance)
-
-        if quick:
-            return Fit(model=model(np.zeros((0, 0))))
-
-        scale = np.concatenate([part.columns.scale for part in parts])
-        units = np.outer(scale, scale)
-
-        def influence() -> Floats:
-            found = [part.found for part in parts if isinstance(part.found, CoxFit)]
-            return np.hstack([fit.influence() for fit in found]) / scale
-
-        def sandwich() -> Floats:
-            matched = [part.found for part in parts if isinstance(part.found, ConditionalFit)]
-            if matched:
-                return block_diagonal([fit.sandwich() for fit in matched]) / units
-            return cohort.design.covariance(influence())
-
-        if spec.has_likelihood:
-            covariance = block_diagonal([part.found.covariance for part in parts]) / units
-        else:
-            noise = (
-                row for p, h in zip(parts, hazards, strict=True) for row in p.cell_influence(h)
-            )
-            covariance = cohort.design.covariance(np.column_stack([influence(), *noise]))
-        likelihood = sum(part.found.log_likelihood for part in parts)
-        whole = model(covariance).without_thin_cells()
-        return Fit(
-            model=whole,
-            labels=sum((labels_of(p.columns.encoding, cause) for cause, p in fits.items()), ()),
-            coefficients=np.concatenate([hazard.predictor.coefficients for hazard in hazards]),
-            covariance=covariance[: scale.size, : scale.size],
-            sandwich=sandwich if spec.has_likelihood else None,
-            ratio="hazard_ratio",
-            log_likelihood=likelihood if spec.has_likelihood else None,
-            rows=tuple(row for cause, p in fits.items() for row in _checks(p, cause, spec)),
-            notes=(*whole.withheld, *([_ONLY_CASES_SEEN] if cohort.matched else [])),
+        hazards = tuple(part.hazard(cells, exact=solved.spec.exact) for part in parts)
+        noise = (row for p, h in zip(parts, hazards, strict=True) for row in p.cell_influence(h))
+        covariance = solved.covariance(noise)
+        model = cls.fitted_to(cohort, hazards=hazards, covariance=covariance).without_thin_cells()
+        checks = (
+            found
+            for part, one in zip(parts, solved.solutions, strict=True)
+            if one.problem.objective is one.problem.whole
+            for found in _checks(part, one.problem.cause.label)
         )
+        notes = (*model.withheld, *([_ONLY_CASES_SEEN] if cohort.matched else []))
+        return solved.fit(model, covariance, statistics=tuple(checks), notes=notes)
 
     @classmethod
-    def methods(cls, spec: Spec) -> Iterator[str]:
-        options = spec.options
-        if "matched_set" not in options:
-            yield f"Ties were handled by {options.get('ties', 'efron').title()}'s method."
-        if "subcohort" in options:
-            yield f"The case-cohort estimator was {options.get('case_cohort', 'lin-ying').title()}."
+    def methods(cls, spec: ModelSpec) -> Iterator[str]:
+        flags = spec.own(CoxFlags)
+        if spec.correction != "matching":
+            yield f"Ties were handled by {flags.ties.title()}'s method."
+        if isinstance(spec.cohort.sampling, Subcohort):
+            yield f"The case-cohort estimator was {flags.case_cohort.title()}."
 
 
-def _refuse_combinations(spec: Spec) -> None:
-    if "case_cohort" in spec.options and "subcohort" not in spec.options:
-        raise DataError("--case-cohort needs --subcohort and --cohort-size.")
-    if spec.options.get("case_cohort", "lin-ying") != "lin-ying" and spec.horizons:
-        raise DataError("--horizon needs the default --case-cohort lin-ying.")
-    if "matched_set" in spec.options:
-        for name in sorted(spec.options.keys() & {"horizon", "ties"}):
-            raise DataError(f"A Cox model of matched sets does not take --{name}.")
+def _cause_fit(cohort: Cohort, solution: Solution[_Cox]) -> CauseFit:
+    problem, at = solution.problem, solution.at
+    point = solution.point if problem.objective is problem.whole else problem.whole(at)
+    base = problem.whole.fit_at(at, point)
+    return CauseFit(cohort, problem.columns, problem.stratum, solution.predictor(), base)
 
 
-def _checks(part: CauseFit, cause: str | None, spec: Spec) -> Iterator[Row]:
+def _refuse_mixed_sets(cohort: Cohort, sets: Ints, strata: tuple[str, ...]) -> None:
+    for name in strata:
+        codes, one = cohort.table.categories(name).codes, np.zeros(sets.max() + 1, np.intp)
+        one[sets] = codes
+        problem = "differs within its matched set, so it cannot be in strata()"
+        cohort.table.refuse(name, codes != one[sets], problem)
+
+
+def _checks(part: CauseFit, cause: str | None) -> Iterator[Statistic]:
     """Tests of proportional hazards: one for each term, and then one of all terms together."""
     fit, term_of = part.base, np.array(part.columns.encoding.term_of)
-    if part.found is not fit or not term_of.size:
+    if not term_of.size:
         return
-    events, pooled = part.cohort.events, fit.sets
+    events, design, pooled = part.cohort.events, part.cohort.design, fit.sets
     if part.stratum is not None and events.time is not None:
         pooled = risk_sets(events.time, fit.sets.bin > fit.sets.size, entry=events.entry)
-    terms: dict[str | None, np.ndarray] = {
+    terms: dict[str | None, Ints] = {
         term: np.flatnonzero(term_of == term) for term in part.columns.encoding.term_of
     }
     terms[None] = np.arange(term_of.size)
-    design = None if spec.has_likelihood else part.cohort.design
-    statistics = drift_statistics(fit, pooled, list(terms.values()), design)
-    for (term, columns), statistic in zip(terms.items(), statistics, strict=True):
+    found = drift_statistics(
+        fit, pooled, [*terms.values()], None if design.has_likelihood else design
+    )
+    for (term, columns), statistic in zip(terms.items(), found, strict=True):
         if statistic is not None:
-            yield chi_square_row(
-                "proportional_hazards", statistic, columns.size, term=term, cause=cause
-            )
+            keys = {"term": term, "cause": cause}
+            yield Statistic("proportional_hazards", keys, statistic, df=columns.size)

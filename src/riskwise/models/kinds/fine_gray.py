@@ -10,95 +10,108 @@ Source: Fine and Gray (1999), JASA 94:496-509.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from riskwise.data.cohort import Cohort
-from riskwise.inference.arrays import Floats, Ints
-from riskwise.models.base import CASE_COHORT, SAMPLED, Fit, Fittable, Spec, labels_of
+from riskwise.inference.arrays import block_diagonal
 from riskwise.models.censoring_terms import TESTED, declared_covariates, detected
+from riskwise.models.driver import Problem, Solved
+from riskwise.models.fittable import Fit, Takes
 from riskwise.models.hazards.baseline import MOST_CELLS
 from riskwise.models.hazards.cox_cause import CauseFit
 from riskwise.models.hazards.proportional import ProportionalModel
 from riskwise.models.hazards.subdistribution import Subdistribution
-from riskwise.models.predictor import Regressors, naming_columns, regressors
+from riskwise.models.regressors import CauseData
+from riskwise.models.spec import CensoringFlags, ModelSpec, TiesFlags
 from riskwise.outcomes.dropout import Dropout
-from riskwise.outcomes.events import CAUSE, CENSORED
+from riskwise.outcomes.events import CENSORED
 from riskwise.outcomes.timeline import COMPETING, Timeline
+from riskwise.solvers.cox import PartialLikelihood
 
 _BLOCK = 2048  # rows at a time, so that their influence stays in the cache
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class FineGrayModel(ProportionalModel, Fittable):
+@dataclass(frozen=True, kw_only=True)
+class FineGrayFlags(TiesFlags, CensoringFlags):
+    pass
+
+
+class _FineGray(Problem):
+    objective: PartialLikelihood
+
+    def __init__(self, cohort: Cohort, spec: ModelSpec, cause: CauseData) -> None:
+        super().__init__(cohort, spec, cause)
+        time, design, columns = cohort.events.time, cohort.design, self.columns
+        assert time is not None
+        timeline = Timeline.until(float(time[cause.event].max()), time, cohort.events.status)
+        formulas = [spec.censoring] if spec.censoring else spec.rivals
+        evened = any(not set(one.columns) <= set(spec.formula.columns) for one in formulas)
+        declared, table = declared_covariates(cohort, spec), timeline.tabulate(design.weight)
+        self.dropout: Dropout | None = None  # what censoring depends on, if that can change the fit
+        if table[:-1, CENSORED].any() and (evened or table[:, COMPETING].any()):
+            if spec.censoring is None:
+                self.dropout = detected(timeline, cohort, spec, columns)
+            elif declared is not None:
+                self.dropout = Dropout(declared, f"`{spec.censoring.text}`")
+        self.group = self.dropout.groups(timeline, design) if self.dropout else None
+        self.sets = Subdistribution(timeline, design, self.group, evened=evened)
+        self.objective = self.sets.likelihood(
+            columns.x, time, columns.offset, spec.own(TiesFlags).ties
+        )
+
+    def weights_used(self) -> str:
+        if self.dropout is None or self.group is None:
+            return "Censoring weights came from one Kaplan-Meier curve."
+        everyone = " They applied to everyone at risk, stabilised by the overall curve."
+        return (
+            f"Censoring weights came from Kaplan-Meier curves within {self.group.max() + 1} "
+            "groups, formed by a Cox model of censoring on "
+            f"{self.dropout.words}.{everyone * self.sets.evened}"
+        )
+
+
+class FineGrayModel(ProportionalModel):
+    kind = "fine-gray"
     title = "Fine-Gray subdistribution hazards"
     citation = "Fine and Gray 1999"
-    needs = frozenset({"formula", "time"})
-    supports = SAMPLED | CASE_COHORT | {"horizon", "ties", "censoring", "exact", "offset()"}
+    takes = Takes(offsets=True)
+    flags = FineGrayFlags
+    problem = _FineGray
+    is_likelihood = False
+    ratio = "subdistribution_hazard_ratio"
 
     @classmethod
-    def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
-        time, status, design = cohort.events.time, cohort.events.status, cohort.design
-        assert time is not None
-        columns = regressors(spec.formula, cohort, exact=spec.exact)
-        timeline = Timeline.until(float(time[status == CAUSE].max()), time, status)
-        evened = not set(spec.censoring.columns) <= set(spec.formula.columns)
-        dropout = _dropout(timeline, cohort, spec, columns, evened=evened)
-        group = dropout.groups(timeline, design) if dropout else None
-        weighted = Subdistribution(timeline, design, group, evened=evened)
-        with naming_columns(columns.encoding.names):
-            found = weighted.fit(columns.x, time, columns.offset, spec.options.get("ties", "efron"))
-        hazard = CauseFit(cohort, columns, None, found, found).hazard(
-            0 if quick else MOST_CELLS, exact=spec.exact
+    def build(cls, solved: Solved[_FineGray]) -> Self:
+        return cls.fitted_to(solved.cohort, hazards=(_cause_fit(solved).hazard(0),))
+
+    @classmethod
+    def report(cls, solved: Solved[_FineGray]) -> Fit:
+        (solution,), part = solved.solutions, _cause_fit(solved)
+        problem, hazard = solution.problem, part.hazard(MOST_CELLS, exact=solved.spec.exact)
+        scores = problem.sets.influence(
+            part.base, hazard.baselines[0].cell_of(part.base.sets.times)
         )
-
-        def model(covariance: Floats) -> FineGrayModel:
-            causes = cohort.events.causes
-            return cls(clock="study", causes=causes, hazards=(hazard,), covariance=covariance)
-
-        if quick:
-            return Fit(model=model(np.zeros((0, 0))))
-
-        size, cell = columns.scale.size, hazard.baselines[0].cell_of(found.sets.times)
-        covariance = design.covariance_by_blocks(weighted.influence(found, cell), _BLOCK)
-        solved = np.eye(len(covariance))
-        solved[:size, :size] = found.covariance / columns.scale
-        covariance = solved.T @ covariance @ solved
-        whole = model(covariance).without_thin_cells()
-        notes = [dropout.note()] if dropout and "censoring" not in spec.options else []
-        return Fit(
-            model=whole,
-            labels=labels_of(columns.encoding),
-            coefficients=hazard.predictor.coefficients,
-            covariance=covariance[:size, :size],
-            ratio="subdistribution_hazard_ratio",
-            notes=(*notes, *whole.withheld),
-            methods=(_weights_used(dropout, group, evened=evened),),
+        covariance = solved.cohort.design.covariance_by_blocks(scores, _BLOCK)
+        bread = block_diagonal([solution.per_score, np.eye(len(covariance) - solution.at.size)])
+        covariance = bread.T @ covariance @ bread
+        model = cls.fitted_to(solved.cohort, hazards=(hazard,), covariance=covariance)
+        notes = [problem.dropout.note()] if problem.dropout and not solved.spec.censoring else []
+        return solved.fit(
+            model.without_thin_cells(),
+            covariance,
+            notes=(*notes, *model.withheld),
+            methods=(problem.weights_used(),),
         )
 
     @classmethod
-    def methods(cls, spec: Spec) -> Iterator[str]:
-        if "censoring" not in spec.options:
+    def methods(cls, spec: ModelSpec) -> Iterator[str]:
+        if spec.censoring is None:
             yield TESTED
 
 
-def _dropout(
-    timeline: Timeline, cohort: Cohort, spec: Spec, columns: Regressors, *, evened: bool
-) -> Dropout | None:
-    """What censoring depends on, where that can change the fit."""
-    declared, table = declared_covariates(cohort, spec), timeline.tabulate(cohort.design.weight)
-    if not (table[:-1, CENSORED].any() and (evened or table[:, COMPETING].any())):
-        return None
-    if "censoring" not in spec.options:
-        return detected(timeline, cohort, columns)
-    return None if declared is None else Dropout(declared, f"`{spec.censoring.text}`")
-
-
-def _weights_used(dropout: Dropout | None, group: Ints | None, *, evened: bool) -> str:
-    if dropout is None or group is None:
-        return "Censoring weights came from one Kaplan-Meier curve."
-    everyone = " They applied to everyone at risk, stabilised by the overall curve." * evened
-    return (
-        f"Censoring weights came from Kaplan-Meier curves within {group.max() + 1} groups, formed "
-        f"by a Cox model of censoring on {dropout.words}.{everyone}"
-    )
+def _cause_fit(solved: Solved[_FineGray]) -> CauseFit:
+    (one,) = solved.solutions
+    base = one.problem.objective.fit_at(one.at, one.point)
+    return CauseFit(solved.cohort, one.problem.columns, None, one.predictor(), base)

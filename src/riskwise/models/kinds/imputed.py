@@ -1,15 +1,17 @@
 """A model fitted to multiply imputed data."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from riskwise.data.table import Table
-from riskwise.inference.arrays import Bools, Floats
+from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.links import LINKS, LinkName
 from riskwise.inference.rubin import combine
 from riskwise.models.base import Model
 from riskwise.models.derived import Derived
+from riskwise.models.equation import Equation, averaged
 from riskwise.models.risks import Risks, Span
 
 
@@ -20,6 +22,8 @@ class ImputedModel(Derived):
     The model is linear on that scale, so for one cause this is the risk from the pooled
     coefficients and the pooled intercept or baseline.
     """
+
+    kind = "imputed"
 
     link: LinkName
     complete_df: float
@@ -33,19 +37,22 @@ class ImputedModel(Derived):
     def predicts(self) -> frozenset[str]:
         return self.source.predicts
 
+    def equation(self) -> Equation | None:
+        each = [equation for fit in self.fits if (equation := fit.equation())]
+        return replace(each[0], fits=tuple(one.fits[0] for one in each)) if each else None
+
+    def followed_in(self, table: Table) -> Iterator[tuple[Ints, Floats]]:
+        return (found for fit in self.fits for found in fit.followed_in(table))
+
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
         each = [fit.risks(table, span, se=se) for fit in self.fits]
-        figures = [(r.value, r.se, r.lower, r.upper) if se else (r.value,) for r in each]
-        value, *spread = np.array(figures).swapaxes(0, 1)  # each is imputations × people
-        link = LINKS[self.link]
+        value, *spread = np.array([r.figures for r in each]).swapaxes(0, 1)  # imputations × people
+        link, risk = LINKS[self.link], averaged(self.link, value)
+        if not (se and spread):
+            return Risks(risk)
         # Where a risk or a limit of 0 or 1 has no place on the scale, they are pooled as they are.
         with np.errstate(divide="ignore", invalid="ignore"):
             eta = link.of(value)
-            risk = np.where(
-                np.isfinite(eta).all(axis=0), link.risk(eta.mean(axis=0)), value.mean(0)
-            )
-            if not se:
-                return Risks(risk)
             error, lower, upper = spread
             linked = combine(eta, error / link.slope(value), self.complete_df)
             below, above = (linked.reach(link.of(limit) - eta) for limit in (lower, upper))
@@ -57,6 +64,3 @@ class ImputedModel(Derived):
     def outside_range(self, table: Table) -> dict[str, Bools]:
         each = [fit.outside_range(table) for fit in self.fits]
         return {name: np.all([outside[name] for outside in each], axis=0) for name in each[0]}
-
-    def curve_times(self, start: float, end: float) -> Floats:
-        return self.source.curve_times(start, end)

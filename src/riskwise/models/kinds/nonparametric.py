@@ -9,6 +9,7 @@ Source: Gaynor et al. (1993), JASA 88:400-409.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
@@ -21,10 +22,11 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints, block_diagonal, rows_by_group, sum_by
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import NO_EVENTS
-from riskwise.models.base import CASE_COHORT, SAMPLED, Fit, Fittable, Spec, clock_of
+from riskwise.inference.policy import Statistic
+from riskwise.models.fittable import Fit, Fittable, Takes
 from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
 from riskwise.models.hazards.blocks import Blocks
-from riskwise.models.hazards.cells import Cells, beyond_noise, pool
+from riskwise.models.hazards.cells import Cells, beyond_noise, cut_times
 from riskwise.models.hazards.followed import (
     WITHHELD,
     followed_intervals,
@@ -35,9 +37,9 @@ from riskwise.models.hazards.followed import (
 )
 from riskwise.models.hazards.gray import at_event, gray_tests
 from riskwise.models.risks import Risks, Span
+from riskwise.models.spec import ExactFlags, ModelSpec
 from riskwise.outcomes.events import CAUSE
 from riskwise.outcomes.timeline import ratio
-from riskwise.rows import Row
 from riskwise.solvers.risk_sets import RiskSets, risk_sets
 
 MOST_GROUPS = 50
@@ -47,7 +49,7 @@ _CERTAIN = 40.0  # a hazard that leaves nobody, to the last bit
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Curve:
+class GroupCurve:
     """One group's estimate."""
 
     followed: Floats  # k × 2: the intervals in which someone was at risk
@@ -105,7 +107,7 @@ class Curve:
         return 0.025 ** (1 / np.maximum(people[last] - people[first], 1))
 
 
-_NO_CURVE = Curve(
+_NO_CURVE = GroupCurve(
     followed=WITHHELD,
     **dict.fromkeys(("times", "own", "competing", "one_person"), np.zeros(0)),
     noise=(),
@@ -119,20 +121,26 @@ def _hazard(share: Floats) -> Floats:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class NonparametricModel(Fittable):
+    kind = "nonparametric"
     title = "Aalen-Johansen estimate"
     citation = "Aalen and Johansen 1978"
-    needs = frozenset({"time"})
-    supports = SAMPLED | CASE_COHORT | {"formula", "entry", "horizon", "strata()", "exact"}
+    takes = Takes(formula="optional", late_entry=True, strata=True)
+    flags = ExactFlags
     predicts = frozenset({"age", "pure"})
 
     encoding: Encoding  # whose strata are the groups
-    curves: tuple[Curve, ...]
+    curves: tuple[GroupCurve, ...]
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:
         return (self.encoding,)
 
+    def followed_in(self, table: Table) -> Iterator[tuple[Ints, Floats]]:
+        groups = rows_by_group(self.encoding.strata(table), len(self.curves))
+        return zip(groups, (curve.followed for curve in self.curves), strict=True)
+
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
+        se = se and any(curve.noise for curve in self.curves)
         figures = np.empty((4 if se else 1, len(table)))
         groups = rows_by_group(self.encoding.strata(table), len(self.curves))
         for curve, name, rows in zip(self.curves, self.encoding.stratum_names, groups, strict=True):
@@ -148,7 +156,22 @@ class NonparametricModel(Fittable):
         return Risks(*figures)
 
     @classmethod
-    def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
+    def estimate(cls, cohort: Cohort, spec: ModelSpec) -> Self:
+        return cls._of(cohort, spec, 0, exact=True)
+
+    @classmethod
+    def infer(cls, cohort: Cohort, spec: ModelSpec) -> Fit:
+        independent = cohort.design.has_likelihood
+        model = cls._of(cohort, spec, 1 if independent else _CELLS, exact=spec.exact)
+        names, start = model.encoding.stratum_names, model._common_start()
+        group = model.encoding.strata(cohort.table)
+        tests = gray_tests(cohort, group, independent) if names[1:] else ()
+        notes = [f"Risks are for those free of any event at {start:g}."] if start else []
+        notes += withheld_notes(names, (curve.followed for curve in model.curves))
+        return Fit(model=model, statistics=(*model._shown(start), *tests), notes=tuple(notes))
+
+    @classmethod
+    def _of(cls, cohort: Cohort, spec: ModelSpec, cells: int, *, exact: bool) -> Self:
         encoding = learn_encoding(_as_strata(spec.formula), cohort.table, cohort.design.weight)
         names = encoding.stratum_names
         if len(names) > MOST_GROUPS:
@@ -158,27 +181,15 @@ class NonparametricModel(Fittable):
                 "regression."
             )
         group = encoding.strata(cohort.table)
-        cells = 0 if quick else 1 if spec.has_likelihood else _CELLS
-        exact = quick or spec.exact
         curves = tuple(
             _NO_CURVE
             if not exact and encoding.columns and too_few(cohort, rows)
             else _curve(cohort.take(rows) if names[1:] else cohort, cells, exact=exact)
             for rows in rows_by_group(group, len(names))
         )
-        causes = cohort.events.causes
-        model = cls(clock=clock_of(cohort), causes=causes, encoding=encoding, curves=curves)
-        if quick:
-            return Fit(model=model)
-        tests = gray_tests(cohort, group, spec.has_likelihood) if names[1:] else ()
-        start = model._common_start()
-        notes: tuple[str, ...] = (
-            (f"Risks are for those free of any event at {start:g}.",) if start else ()
-        )
-        notes += withheld_notes(names, (curve.followed for curve in curves))
-        return Fit(model=model, rows=(*model._shown(start), *tests), notes=notes)
+        return cls.fitted_to(cohort, encoding=encoding, curves=curves)
 
-    def _longest_stretches(self) -> Iterator[tuple[Curve, str, float, float]]:
+    def _longest_stretches(self) -> Iterator[tuple[GroupCurve, str, float, float]]:
         """Each group that has a curve, with the ends of its longest unbroken follow-up."""
         for curve, name in zip(self.curves, self.encoding.stratum_names, strict=True):
             if curve.followed.size:
@@ -189,7 +200,7 @@ class NonparametricModel(Fittable):
         """The time from which every group is followed without a break, in its longest stretch."""
         return max((first for _, _, first, _ in self._longest_stretches()), default=0.0)
 
-    def _shown(self, start: float) -> Iterator[Row]:
+    def _shown(self, start: float) -> Iterator[Statistic]:
         """Each group's risk at evenly spaced round times."""
         stretches = list(self._longest_stretches())
         span = max([start + 1e-9, *(end for *_, end in stretches)]) - start
@@ -200,7 +211,7 @@ class NonparametricModel(Fittable):
             if (at := times[times <= end]).size:
                 begun = np.full(at.size, start) if start or self.clock == "age" else None
                 found = curve.risks(Span(start=begun, end=at), se=True)
-                yield from found.rows("risk", at, group=name or None)
+                yield from found.statistics("risk", at, group=name or None)
 
 
 def _as_strata(formula: Formula) -> Formula:
@@ -214,7 +225,7 @@ def _as_strata(formula: Formula) -> Formula:
     return parse_formula(" + ".join(f"strata(`{name}`)" for name in formula.columns) or "1")
 
 
-def _curve(cohort: Cohort, most_cells: int, *, exact: bool) -> Curve:
+def _curve(cohort: Cohort, most_cells: int, *, exact: bool) -> GroupCurve:
     """With no cells it serves for risks alone, and with one the people are independent."""
     events, design = cohort.events, cohort.design
     assert events.time is not None
@@ -232,14 +243,14 @@ def _curve(cohort: Cohort, most_cells: int, *, exact: bool) -> Curve:
         counted = [own.events + competing.events] * 2
         if not exact and (design.weight != design.sampled).any():
             counted = [share.hide_weights() for share in shares]
-        cuts = (np.sort(pool(times, people, FEWEST_PEOPLE, most_cells)) for people in counted)
+        cuts = (np.sort(cut_times(times, people, FEWEST_PEOPLE, most_cells)) for people in counted)
         cells = [np.searchsorted(own_cuts, times) for own_cuts in cuts]
         noise = tuple(map(Cells.sharing, cells, (share.variance for share in shares)))
         covariance = np.diag([share.variance.sum() for share in shares])
     if most_cells > 1:
         covariance = design.covariance(np.hstack(list(map(_Share.influence, shares, cells))))
         covariance += np.diag(np.concatenate(list(map(_Share.unlinked_variances, shares, cells))))
-    return Curve(
+    return GroupCurve(
         followed=followed,
         times=times,
         own=own.kept,

@@ -1,22 +1,23 @@
 """A model moved to a new population."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 
 from riskwise.data.table import Table
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats, quadratic
+from riskwise.inference.arrays import Floats, Ints, quadratic
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.links import LINKS, LinkName
 from riskwise.models.base import Model
-from riskwise.models.derived import Derived, from_link, horizon_places, horizon_times
+from riskwise.models.derived import Derived
+from riskwise.models.equation import Equation, Recalibration, horizon_places, inside, linked
 from riskwise.models.risks import Risks, Span
 from riskwise.outcomes.outcome import Outcome
 from riskwise.solvers.newton import Point, maximise
 
-_NEAREST = 1e-15  # to a risk of 0 or 1, which has no place on a link's scale
 _REFUSAL = "it was recalibrated for --horizon {} only. Recalibrate the original for this one too"
 
 
@@ -35,7 +36,7 @@ class Update:
         That is, case - new risk has no covariance with link(old risk), under the censoring
         weights. For a binary outcome these are the equations of logistic regression (Cox 1958).
         """
-        link, eta = LINKS[name], _linked(name, risk)
+        link, eta = LINKS[name], linked(name, risk)
         if slope and (np.ptp(eta) < 1e-9 or risk.min() == 0):
             problem = "some risks are exactly 0" if risk.min() == 0 else "all risks are the same"
             raise Undefined(f"There is no --slope to estimate, because {problem}.")
@@ -71,21 +72,19 @@ class Update:
 
         That errs on the wide side, as the update corrects any error that all old risks share.
         """
-        eta, se = _linked(name, old.value), None
+        eta, se = linked(name, old.value), None
         if old.se is not None:
-            inherited = old.se / LINKS[name].slope(old.value.clip(_NEAREST, 1 - _NEAREST))
+            inherited = old.se / LINKS[name].slope(inside(old.value))
             own = quadratic(np.column_stack([np.ones(eta.size), eta]), self.covariance)
             se = np.sqrt(np.maximum(own, 0) + (self.slope * inherited) ** 2)
-        return from_link(name, self.shift + self.slope * eta, se)
-
-
-def _linked(name: LinkName, risk: Floats) -> Floats:
-    return LINKS[name].of(risk.clip(_NEAREST, 1 - _NEAREST))
+        return Risks.from_link(name, self.shift + self.slope * eta, se)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class RecalibratedModel(Derived):
     """Absolute risk at the horizons that were checked against the new population, and no others."""
+
+    kind = "recalibrated"
 
     link: LinkName
     horizons: tuple[float, ...]  # none for a binary outcome
@@ -100,6 +99,24 @@ class RecalibratedModel(Derived):
     def predicts(self) -> frozenset[str]:
         return frozenset({"age"} if self.clock == "age" or self.scope.late_entry else ())
 
+    @property
+    def fixed_horizons(self) -> tuple[float, ...]:
+        return self.horizons
+
+    def equation(self) -> Equation | None:
+        if (old := self.original.equation()) is None:
+            return None
+        unit = self.scope.time_unit
+        ends = self.original.in_own_time(Span(end=np.array(self.horizons)), unit).bounds()[1]
+        shifts, slopes = np.array([(update.shift, update.slope) for update in self.updates]).T
+        per = self.original.scope.per(unit)
+        last = Recalibration(self.link, shifts, slopes, self.horizons, ends, per)
+        return replace(old, ratio=None, recalibrations=(*old.recalibrations, last))
+
+    def followed_in(self, table: Table) -> Iterator[tuple[Ints, Floats]]:
+        per = self.original.scope.per(self.scope.time_unit)
+        return ((rows, followed / per) for rows, followed in self.original.followed_in(table))
+
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
         place = horizon_places(span, self.horizons, len(table), _REFUSAL)
         span = self.original.in_own_time(span, self.scope.time_unit)
@@ -111,6 +128,3 @@ class RecalibratedModel(Derived):
             part = Risks(old.value[rows], None if error is None else error[rows])
             figures[:, rows] = update.applied(part, self.link).figures
         return Risks(*figures)
-
-    def curve_times(self, start: float, end: float) -> Floats:
-        return horizon_times(self.horizons, start, end)

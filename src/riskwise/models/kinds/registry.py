@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.base import Model
@@ -25,6 +26,7 @@ class RegistryModel(Model):
     person's relative risk and the baseline, and the baseline's own sample adds `noise`.
     """
 
+    kind = "registry"
     predicts = frozenset({"age", "pure", "id"})
 
     relative: RelativeRisks
@@ -37,6 +39,10 @@ class RegistryModel(Model):
     @property
     def columns(self) -> tuple[str, ...]:
         return self.relative.columns
+
+    @property
+    def ranged(self) -> tuple[Encoding, ...]:
+        return (self.relative.encoding,) if self.relative.encoding else ()
 
     def outside_range(self, table: Table) -> dict[str, Bools]:
         return self.relative.outside_range(table)

@@ -1,32 +1,27 @@
 """Weibull proportional hazards, one for each cause."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
 
 from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.table import Table
-from riskwise.inference.arrays import Bools, Floats, Ints, block_diagonal
+from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.intervals import POSITIVE
-from riskwise.inference.policy import Known, Statistic, as_row
-from riskwise.models.base import (
-    CASE_COHORT,
-    CAUSE_SPECIFIC,
-    INTERCEPT,
-    SAMPLED,
-    Fit,
-    Fittable,
-    Spec,
-    clock_of,
-    labels_of,
-)
-from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
+from riskwise.inference.policy import Known, Statistic
+from riskwise.models.driver import Problem, Regression, Solved
+from riskwise.models.equation import Equation, Part, PowerBaseline
+from riskwise.models.fittable import CAUSE_SPECIFIC, Fit, Label
+from riskwise.models.hazards.absolute import Hazards, absolute_risks, consecutive, in_pieces
 from riskwise.models.hazards.followed import without_lone_ends
-from riskwise.models.predictor import SHAPE, Cause, Predictor, each_cause, naming_columns
+from riskwise.models.predictor import Predictor
+from riskwise.models.regressors import SHAPE, CauseData
 from riskwise.models.risks import Risks, Span
-from riskwise.solvers.weibull import WeibullFit, fit_weibull, safe_log
+from riskwise.models.spec import ModelSpec
+from riskwise.solvers.weibull import WeibullLikelihood, safe_log
 
 _STEPS = 128  # in the integral over competing hazards
 
@@ -39,29 +34,62 @@ class WeibullHazard:
     shape: float
     unit: float
 
-    def in_user_units(self) -> tuple[Floats, Floats]:
-        """(a, β, shape) of H = exp(a + xβ) t^shape, and their Jacobian in the stored ones."""
-        part = self.predictor
-        jacobian = np.eye(part.centre.size + 2)
-        jacobian[0, 1:] = -np.append(part.centre, np.log(self.unit))
-        return jacobian @ np.array([part.intercept, *part.coefficients, self.shape]), jacobian
+
+class _Weibull(Problem):
+    """Times are divided by the events' geometric mean, which is to centre log time."""
+
+    intercept = True
+
+    def __init__(self, cohort: Cohort, spec: ModelSpec, cause: CauseData) -> None:
+        super().__init__(cohort, spec, cause)
+        time, entry, weight = cohort.events.time, cohort.events.entry, cohort.design.weight
+        assert time is not None
+        at_zero = (time == 0) & (cohort.events.status > 0)
+        problem = "is the time of an event, which a Weibull model cannot have at 0. Use cox"
+        cohort.table.refuse(str(cohort.spec.outcome.time), at_zero, problem)
+        centre = np.average(np.log(time[cause.event]), weights=weight[cause.event])
+        self.labels += (Label(SHAPE, "", cause.label),)
+        self.units[0, -1], self.unit = centre, float(np.exp(centre))
+        self.constant = -float(weight @ cause.event * centre)
+        x, entry = self.columns.with_intercept(), None if entry is None else entry / self.unit
+        self.objective = WeibullLikelihood(
+            x, time / self.unit, cause.event, weight, entry, self.columns.offset
+        )
+
+    def natural(self, solved: Floats) -> tuple[Floats, Floats]:
+        shape, jacobian = solved[-1], np.eye(solved.size)
+        jacobian[0, -1] = -1 / shape
+        return np.append(solved[0] - np.log(shape), solved[1:]), jacobian
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class WeibullModel(Fittable):
+class WeibullModel(Regression):
+    kind = "weibull"
     title = "Weibull proportional hazards"
-    model_based = True
-    needs = frozenset({"formula", "time"})
-    supports = SAMPLED | CASE_COHORT | CAUSE_SPECIFIC | {"offset()"}
+    takes = replace(CAUSE_SPECIFIC, offsets=True)
+    problem = _Weibull
+    ratio = "hazard_ratio"
     predicts = frozenset({"age", "pure", "id"})
 
     hazards: tuple[WeibullHazard, ...]  # the cause of interest first
-    covariance: Floats  # of each cause's intercept, coefficients and shape in turn
+    covariance: Floats | None = None  # of each cause's intercept, coefficients and shape in turn
     followed: tuple[float, float]  # the first entry and last exit, rounded outward
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:
         return tuple(hazard.predictor.encoding for hazard in self.hazards)
+
+    def equation(self) -> Equation:
+        parts, whole = [], self.covariance
+        for hazard, own in zip(self.hazards, self._places, strict=True):
+            covariance = None if whole is None else whole[own, own][:-1, :-1]
+            baseline = PowerBaseline(hazard.shape, hazard.unit)
+            parts.append(Part(hazard.predictor, covariance, baselines=(baseline,)))
+        return Equation("cloglog", (tuple(parts),), self.ratio)
+
+    @property
+    def _places(self) -> list[slice]:
+        return consecutive([hazard.predictor.centre.size + 2 for hazard in self.hazards])
 
     def extrapolates(self, span: Span) -> Bools:
         start, end = span.bounds()
@@ -98,7 +126,7 @@ class WeibullModel(Fittable):
             increments = [r * np.diff(h) for r, h in zip(relative, cumulative, strict=True)]
 
             def chain(slopes: Sequence[Floats]) -> tuple[Floats, float]:
-                gradient, first = np.zeros((rows.size, len(self.covariance))), 0
+                gradient, first = np.zeros((rows.size, self._places[-1].stop)), 0
                 for k, slope in enumerate(slopes):
                     level = (slope * increments[k]).sum(axis=1)
                     tilt = (slope * relative[k] * np.diff(cumulative[k] * logs[k])).sum(axis=1)
@@ -113,81 +141,30 @@ class WeibullModel(Fittable):
         return absolute_risks(hazards, pieces, span, self.covariance if se else None)
 
     @classmethod
-    def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
-        time, entry = cohort.events.time, cohort.events.entry
+    def build(cls, solved: Solved[_Weibull]) -> Self:
+        hazards = tuple(
+            WeibullHazard(predictor=one.predictor(), shape=float(one.at[-1]), unit=one.problem.unit)
+            for one in solved.solutions
+        )
+        time, entry = solved.cohort.events.time, solved.cohort.events.entry
         assert time is not None
-        at_zero = (time == 0) & (cohort.events.status > 0)
-        problem = "is the time of an event, which a Weibull model cannot have at 0. Use cox"
-        cohort.table.refuse(spec.options["time"], at_zero, problem)
-        causes = each_cause(cohort, spec)
-        hazards, fits = zip(*(_fit_cause(cohort, time, cause) for cause in causes), strict=True)
+        followed = 0.0 if entry is None else float(entry.min()), float(time.max())
+        return cls.fitted_to(solved.cohort, hazards=hazards, followed=followed)
 
-        followed = np.array([[0.0 if entry is None else entry.min(), time.max()]])
-        first, last = (followed if quick else without_lone_ends(followed, cohort))[0].tolist()
-
-        def model(covariance: Floats) -> WeibullModel:
-            return cls(
-                clock=clock_of(cohort),
-                causes=cohort.events.causes,
-                hazards=hazards,
-                covariance=covariance,
-                followed=(first, last),
+    @classmethod
+    def report(cls, solved: Solved[_Weibull]) -> Fit:
+        model, covariance = cls.build(solved), solved.covariance()
+        first, last = without_lone_ends(np.array([model.followed]), solved.cohort)[0].tolist()
+        model = replace(model, covariance=covariance, followed=(first, last))
+        shapes = (
+            Statistic(
+                "shape",
+                {"cause": one.problem.cause.label},
+                float(one.at[-1]),
+                POSITIVE,
+                se=Known(float(np.sqrt(covariance[own, own][-1, -1]))),
+                basis="likelihood" if solved.model_based else "sandwich",
             )
-
-        if quick:
-            return Fit(model=model(np.zeros((0, 0))))
-
-        scale = np.concatenate([[1, *cause.columns.scale, 1] for cause in causes])
-
-        def sandwich() -> Floats:
-            return cohort.design.covariance(np.hstack([fit.influence() for fit in fits]) / scale)
-
-        if spec.has_likelihood:
-            covariance = block_diagonal([fit.covariance for fit in fits]) / np.outer(scale, scale)
-        else:
-            covariance = sandwich()
-        values, jacobians = zip(*(hazard.in_user_units() for hazard in hazards), strict=True)
-        to_coefficients = block_diagonal([jacobian[:-1] for jacobian in jacobians])
-        shape_se = np.sqrt(np.diag(covariance))[np.cumsum([part.size for part in values]) - 1]
-        # The density of a time is that of the rescaled time, over the unit.
-        likelihood = sum(
-            fit.log_likelihood - cohort.design.weight @ cause.event * np.log(hazard.unit)
-            for cause, hazard, fit in zip(causes, hazards, fits, strict=True)
+            for one, own in zip(solved.solutions, model._places, strict=True)
         )
-        return Fit(
-            model=model(covariance),
-            labels=tuple(
-                label._replace(cause=cause.label)
-                for cause in causes
-                for label in (INTERCEPT, *labels_of(cause.columns.encoding))
-            ),
-            coefficients=np.concatenate([part[:-1] for part in values]),
-            covariance=to_coefficients @ covariance @ to_coefficients.T,
-            sandwich=lambda: to_coefficients @ sandwich() @ to_coefficients.T,
-            ratio="hazard_ratio",
-            log_likelihood=float(likelihood) if spec.has_likelihood else None,
-            rows=tuple(
-                as_row(
-                    Statistic(
-                        "shape", {"cause": cause.label}, hazard.shape, POSITIVE, se=Known(float(se))
-                    )
-                )
-                for cause, hazard, se in zip(causes, hazards, shape_se, strict=True)
-            ),
-        )
-
-
-def _fit_cause(cohort: Cohort, time: Floats, cause: Cause) -> tuple[WeibullHazard, WeibullFit]:
-    columns, entry, weight = cause.columns, cohort.events.entry, cohort.design.weight
-    unit = float(np.exp(np.average(np.log(time[cause.event]), weights=weight[cause.event])))
-    with naming_columns(("intercept", *columns.encoding.names, SHAPE), cause.competing):
-        fit = fit_weibull(
-            columns.with_intercept(),
-            time / unit,
-            cause.event,
-            weight,
-            entry=None if entry is None else entry / unit,
-            offset=columns.offset,
-        )
-    predictor = columns.predictor(fit.parameters[1:-1], fit.parameters[0])
-    return WeibullHazard(predictor=predictor, shape=float(fit.parameters[-1]), unit=unit), fit
+        return solved.fit(model, covariance, statistics=tuple(shapes))

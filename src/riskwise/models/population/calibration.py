@@ -23,7 +23,7 @@ from riskwise.models.published.rates import Bands, read_attributable_risks, read
 from riskwise.models.scope import Scope
 from riskwise.outcomes.events import CAUSE
 from riskwise.rows import Row
-from riskwise.solvers.conditional import fit_conditional
+from riskwise.solvers.conditional import set_scores
 from riskwise.solvers.logistic import fit_logistic
 from riskwise.specs import flag, listed
 
@@ -180,7 +180,7 @@ def _scores(study: Cohort, x: Floats, eta: Floats, age_group: Ints) -> Floats:
     try:
         if study.matched is not None:
             scale, sets = x.std(axis=0) + 1e-12, study.matched.set
-            return fit_conditional(x / scale, case, sets, weight).scores[sets] * scale
+            return set_scores(x / scale, case, sets, weight)[sets] * scale
         groups, offset = np.eye(age_group.max() + 1)[age_group], eta - eta.mean()
         intercepts = fit_logistic(groups, case, weight, offset=offset).coefficients
     except Undefined as error:

@@ -1,13 +1,16 @@
 """What a manuscript needs around a fitted model: participants, methods and the checklist."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from riskwise.data.characteristics import Characteristics
 from riskwise.data.flow import Flow
-from riskwise.models.base import Model, Spec
+from riskwise.data.meanings import Meaning
+from riskwise.models.base import Model
+from riskwise.models.fittable import Fit
 from riskwise.models.kinds.imputed import ImputedModel
+from riskwise.models.spec import ModelSpec
+from riskwise.reports import meanings as reading
 from riskwise.reports.document import Document, Section
 from riskwise.reports.manuscript import participants, tripod
 from riskwise.reports.manuscript.methods import POOLED_BY_RUBIN, left_out
@@ -18,7 +21,12 @@ from riskwise.specs import flag
 from riskwise.version import __version__
 from riskwise.words import listing
 
-_SAMPLING = ("weight", "strata", "cluster", "prevalence", "subcohort", "cohort_size", "matched_set")
+_INTERVALS = {
+    "wald": "Wald interval",
+    "log-wald": "Wald interval on the log scale",
+    "logit-wald": "Wald interval on the logit scale",
+    "log-log": "Wald interval on the complementary log-log scale",
+}
 _TESTS = {
     "proportional_hazards": "Proportional hazards were checked by a score test (Grambsch and "
     "Therneau 1994).",
@@ -30,14 +38,15 @@ _TESTS = {
 class Development:
     """How a model came to be."""
 
-    spec: Spec
+    spec: ModelSpec
+    fit: Fit
     flow: Flow
     characteristics: Callable[[], Characteristics] | None
-    methods: tuple[str, ...] = ()  # what the data decided in the fit
+    meanings: Sequence[Meaning]
 
 
-def document(summary: Document, made: Development, model: Model, rows: Sequence[Row]) -> Document:
-    overview, *results = summary.blocks
+def document(summary: Document, made: Development) -> Document:
+    (overview, *results), model, rows = summary.blocks, made.fit.model, made.fit.rows
     people_tables = [participants.flow_table(made.flow, {"Outcome": _outcomes(made, model, rows)})]
     answers = {
         **tripod.OF_ANY_STUDY,
@@ -48,10 +57,11 @@ def document(summary: Document, made: Development, model: Model, rows: Sequence[
     if made.characteristics:
         people_tables += participants.characteristics(made.characteristics())
         answers |= tripod.OF_CHARACTERISTICS
+    people_tables.append(reading.table(made.meanings))
     paragraphs = (
         _data(made, model),
-        (*_model(made.spec, model), *made.methods),
-        _inference(made.spec, rows, model.df),
+        (*_model(made.spec, model), *made.fit.methods),
+        _inference(made.fit),
     )
     return Document(
         summary.title,
@@ -74,17 +84,17 @@ def _outcomes(made: Development, model: Model, rows: Sequence[Row]) -> dict[str,
 
 
 def _data(made: Development, model: Model) -> Iterator[str]:
-    spec, options = made.spec, made.spec.options
+    spec, outcome, sampling = made.spec, made.spec.cohort.outcome, made.spec.cohort.sampling
     yield f"We analysed {people(made.flow.analysed)} people, with riskwise {__version__}."
     yield from left_out(made.flow)
     if isinstance(model, ImputedModel):
         imputations = f"each of {len(model.fits)} imputed data sets"
         yield f"The model was fitted to {imputations}, and the results were {POOLED_BY_RUBIN}"
-    if "event" in options and model.causes:
-        yield f"The event was `{options['event']}` = {model.causes[0]}."
-    if "time" in options:
-        entry = f"from column `{options['entry']}` " if "entry" in options else ""
-        yield f"Follow-up ran {entry}to the time in column `{options['time']}`."
+    if model.causes:
+        yield f"The event was `{outcome.event}` = {model.causes[0]}."
+    if outcome.time:
+        entry = f"from column `{outcome.entry}` " if outcome.entry else ""
+        yield f"Follow-up ran {entry}to the time in column `{outcome.time}`."
     if spec.horizons:
         horizons = listing(f"{horizon:g}" for horizon in spec.horizons)
         yield (
@@ -92,32 +102,44 @@ def _data(made: Development, model: Model) -> Iterator[str]:
             if spec.ended_at is None
             else f"Follow-up was ended after {horizons}."
         )
-    if design := [f"`{flag(name)} {options[name]}`" for name in _SAMPLING if name in options]:
+    given = {name: getattr(sampling, name) for name in sampling.own_flags()}
+    if design := [f"`{flag(name)} {value}`" for name, value in given.items() if value]:
         yield f"The sampling design was given by {listing(design)}."
 
 
-def _model(spec: Spec, model: Model) -> Iterator[str]:
-    kind, options = spec.kind, spec.options
+def _model(spec: ModelSpec, model: Model) -> Iterator[str]:
+    kind = spec.kind
     source = f" ({kind.citation})" if kind.citation else ""
     yield f"The method was: {kind.title.partition(' (')[0]}{source}."
-    if "formula" in options:
-        yield f"The formula was `{spec.formula.text}`, with no selection of terms and no shrinkage."
+    if spec.has_formula:
+        yield f"The formula was `{spec.formula.text}`."
     knots = {name: at for encoding in model.encodings for name, at in encoding.knots.items()}
     for name, places in knots.items():
         at = listing(map(significant, places))
         yield f"The restricted cubic spline `{name}` had knots at {at}."
-    if "cause_formula" in kind.supports and model.causes[1:]:
+    if kind.takes.each_cause and model.causes[1:]:
         yield "One hazard was fitted for each cause, and absolute risk combines them."
     for code, formula in spec.cause_formulas.items():
         yield f"Competing event {code} had the formula `{formula.text}`."
     yield from kind.methods(spec)
 
 
-def _inference(spec: Spec, rows: Sequence[Row], df: float) -> Iterator[str]:
+def _inference(fit: Fit) -> Iterator[str]:
+    rows = fit.rows
     if select(rows, measure="coefficient"):
-        errors = "model-based" if spec.has_model_based_errors else "sandwich"
+        errors = "model-based" if fit.model_based else "sandwich"
         yield f"Coefficients have 95% Wald intervals and p-values, from {errors} standard errors."
-        if errors == "sandwich" and df < math.inf:
-            yield f"These use Student's t on {df:g} degrees of freedom."
+    others = {r.measure: r.interval for r in rows if r.measure not in ("coefficient", fit.ratio)}
+    for measure, method in others.items():
+        if method:
+            name = measure.replace("_", " ")
+            yield f"Each {name} has a 95% {_INTERVALS.get(method, f'{method} interval')}."
+    if freedom := sorted({round(row.interval_df) for row in rows if row.interval_df}):
+        span = f"{freedom[0]:,}" + (f" to {freedom[-1]:,}" if freedom[1:] else "")
+        normal = any(row.interval and not row.interval_df for row in rows)
+        yield (
+            f"{'Some of these' if normal else 'These'} use Student's t on {span} degrees of "
+            "freedom."
+        )
     yield from (text for measure, text in _TESTS.items() if select(rows, measure=measure))
     yield "The model's performance was not assessed in this analysis."

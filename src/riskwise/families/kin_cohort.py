@@ -1,13 +1,14 @@
 """Kin-cohort: penetrance from the disease histories of genotyped probands' relatives."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Literal
 
 import numpy as np
 
-from riskwise.data.cohort import Cohort, CohortSpec, read_cohort
+from riskwise.data.cohort import Cohort, read_cohort
 from riskwise.data.follow_up import ages_in_years
+from riskwise.data.sampling.survey import Survey
 from riskwise.data.specs import FileSpec
 from riskwise.data.table import Table, read_batches
 from riskwise.errors import DataError
@@ -15,28 +16,41 @@ from riskwise.families import kin_estimators as estimators
 from riskwise.families.genotypes import Gene, is_typed, learn_gene
 from riskwise.families.kin_estimators import Relatives
 from riskwise.families.mendel import relative_genotypes
-from riskwise.families.penetrance import GROUPS, penetrance_rows
+from riskwise.families.penetrance import FAMILIES, GROUPS, GeneFlags, penetrances
 from riskwise.families.relatives import read_relations
 from riskwise.inference.arrays import Bools, Floats, Ints, quadratic, sum_by
-from riskwise.inference.intervals import REAL, Z
-from riskwise.inference.policy import Known, Statistic, as_row
-from riskwise.models.base import Fit, Fittable, Spec
+from riskwise.inference.intervals import Z
+from riskwise.inference.policy import Known, Statistic
+from riskwise.models.fittable import Fit, Fittable
 from riskwise.models.hazards.piecewise import ages_within, overlaps
-from riskwise.models.reading import Reader
+from riskwise.models.reading import OwnData
 from riskwise.models.risks import Risks, Span
+from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.events import CAUSE
-from riskwise.rows import Row
-from riskwise.specs import Source, listed, probability
+from riskwise.specs import Source, at_least, each, probability
 
 _FEWEST_FAMILIES = 10  # of each group: with fewer, resampling them says little
 
 
+@dataclass(frozen=True, kw_only=True)
+class KinCohortFlags(GeneFlags):
+    family: str
+    genotype: Annotated[tuple[str, ...], each()]
+    relation: str
+    allele_frequency: Annotated[float, probability]
+    method: Literal["marginal", "moments"] = "marginal"
+    knot: Annotated[tuple[float, ...], each()] = ()
+    resamples: Annotated[int, at_least(50)] = 400
+    seed: Annotated[int, at_least(0)] = 0
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class KinCohortModel(Fittable, Reader):
+class KinCohortModel(Fittable, OwnData):
+    kind = "kin-cohort"
     title = "Kin-cohort"
     citation = "Wacholder et al. 1998"
-    needs = frozenset({"time", "family", "genotype", "relation", "allele_frequency"})
-    supports = frozenset({"variant", "whole_years", "method", "knot", "resamples", "seed"})
+    takes = FAMILIES
+    flags = KinCohortFlags
     predicts = frozenset({"age", "pure"})
 
     gene: Gene
@@ -94,31 +108,28 @@ class KinCohortModel(Fittable, Reader):
         return Risks(-np.expm1(-hazard), se, -np.expm1(-lower), -np.expm1(-upper))
 
     @classmethod
-    def read(cls, source: Source, spec: Spec) -> Cohort:
-        options: Any = spec.options
-        columns = [*listed(options["genotype"]), options["relation"]]
-        cohort = read_cohort(
-            source, CohortSpec.of(options | {"cluster": options["family"]}), columns
-        )
-        typed = is_typed(_gene(cohort.table, options).possible(cohort.table))
+    def read(cls, source: Source, spec: ModelSpec) -> Cohort:
+        flags = spec.own(KinCohortFlags)
+        by_family = replace(spec.cohort, sampling=Survey(cluster=flags.family))
+        cohort = read_cohort(source, by_family, [*flags.genotype, flags.relation])
+        typed = is_typed(_gene(cohort.table, flags).possible(cohort.table))
         if typed.all():
             return cohort
         flow = cohort.flow.without("a proband of unknown genotype", int((~typed).sum()))
         return replace(cohort.take(np.flatnonzero(typed)), flow=flow, notes=flow.notes)
 
     @classmethod
-    def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
-        options = spec.options
-        frequency = probability("allele_frequency", options["allele_frequency"])
-        by_moments = options.get("method") == "moments"
-        gene = _gene(cohort.table, options)
-        kin, kind = _relatives(cohort, gene, frequency, options)
+    def infer(cls, cohort: Cohort, spec: ModelSpec) -> Fit:
+        flags = spec.own(KinCohortFlags)
+        frequency, by_moments = flags.allele_frequency, flags.method == "moments"
+        gene = _gene(cohort.table, flags)
+        kin, kind = _relatives(cohort, gene, frequency, flags)
         weight = np.bincount(kind).astype(np.float64)
-        family = cohort.table.groups(options["family"])
+        family = cohort.table.groups(flags.family)
         _check_families(family, kin.of_carrier[kind])
 
         def resampled(estimate: Callable[[Floats], Floats]) -> Floats:
-            return _resampled(estimate, family, kind, options)
+            return _resampled(estimate, family, kind, flags)
 
         if by_moments:
             raw = estimators.moment_risks(kin, weight, frequency)
@@ -133,7 +144,7 @@ class KinCohortModel(Fittable, Reader):
             clock="age",
             causes=cohort.events.causes,
             gene=gene,
-            relation=options["relation"],
+            relation=flags.relation,
             allele_frequency=frequency,
             ages=kin.ages,
             hazards=hazards,
@@ -141,18 +152,17 @@ class KinCohortModel(Fittable, Reader):
             steps=estimators.event_steps(kin, weight, hazards),
         )
         ends = kin.ages[1:]
-        rows = penetrance_rows(
-            ends, [model._mixed_risks(np.full(ends.size, g), 0 * ends, ends) for g in (0.0, 1.0)]
-        )
+        risks = [model._mixed_risks(np.full(ends.size, g), 0 * ends, ends) for g in (0.0, 1.0)]
+        found = penetrances(ends, risks, "score")
         events = int(weight @ (kin.affected & kin.of_carrier))
         notes = [f"Carriers' risk rests on {events:,} events among the relatives of carriers."]
         if by_moments and (raw != rising).any():
-            rows += _raw_rows(ends, raw, draws.std(axis=0, ddof=1))
+            found += _unconstrained(ends, raw, draws.std(axis=0, ddof=1))
             notes.append(
                 "The moment estimates (variant 'unconstrained') are negative or fall with age. "
                 "The model takes their running maximum, from 0."
             )
-        return Fit(model=model, rows=rows, notes=tuple(notes))
+        return Fit(model=model, statistics=tuple(found), notes=tuple(notes))
 
 
 def _limits(hazard: Floats, variance: Floats, down: Floats, up: Floats) -> tuple[Floats, Floats]:
@@ -168,28 +178,28 @@ def _limits(hazard: Floats, variance: Floats, down: Floats, up: Floats) -> tuple
     return lower, hazard + above + np.sqrt(above**2 + spread)
 
 
-def _gene(table: Table, options: Mapping[str, Any]) -> Gene:
-    return learn_gene(table, listed(options["genotype"]), options.get("variant"))
+def _gene(table: Table, flags: KinCohortFlags) -> Gene:
+    return learn_gene(table, flags.genotype, flags.variant)
 
 
 def _relatives(
-    cohort: Cohort, gene: Gene, frequency: float, options: Mapping[str, Any]
+    cohort: Cohort, gene: Gene, frequency: float, flags: KinCohortFlags
 ) -> tuple[Relatives, Ints]:
     """The distinct kinds of relative, and each row's kind."""
-    table, status = cohort.table, cohort.events.status
+    table, status, outcome = cohort.table, cohort.events.status, cohort.spec.outcome
     table.refuse(
-        options["event"],
+        outcome.event,
         status > CAUSE,
         "is a competing event. Kin-cohort gives the risk without them, so code them as censored",
     )
     if not status.any():
-        raise DataError(f"Column {options['event']!r} has no event.")
-    age = ages_in_years(table, options["time"], whole_years="whole_years" in options)
-    proband, shared = gene.possible(table), read_relations(table, options["relation"])
-    table.refuse(options["relation"], shared[:, 2] == 1, "is a proband. Leave the probands out")
-    if options.get("method") == "moments":
+        raise DataError(f"Column {outcome.event!r} has no event.")
+    age = ages_in_years(table, str(outcome.time), whole_years=flags.whole_years)
+    proband, shared = gene.possible(table), read_relations(table, flags.relation)
+    table.refuse(flags.relation, shared[:, 2] == 1, "is a proband. Leave the probands out")
+    if flags.method == "moments":
         problem = "is not a first-degree relative, as --method moments needs"
-        table.refuse(options["relation"], shared[:, 1] + 2 * shared[:, 2] < 1, problem)
+        table.refuse(flags.relation, shared[:, 1] + 2 * shared[:, 2] < 1, problem)
     carrier = 1 - relative_genotypes(proband, shared, frequency)[:, 0]
     # A homozygote's child is sure to carry; the cap keeps log odds finite.
     described = np.column_stack([np.minimum(carrier, 1 - 1e-12), proband[:, 0] == 0, age, status])
@@ -200,7 +210,7 @@ def _relatives(
         raise DataError("Kin-cohort needs the relatives of both carriers and non-carriers.")
 
     followed = min(age[of_carrier].max(), age[~of_carrier].max())
-    knots = np.unique(np.array(listed(options.get("knot")), dtype=float))
+    knots = np.unique(np.array(flags.knot, dtype=float))
     if not knots.size:
         # Wide bands understate a rising hazard a little, which shows once events are many.
         width = 5 if status @ (proband[:, 0] == 0) >= 200 else 10
@@ -225,29 +235,15 @@ def _check_families(family: Ints, of_carrier: Bools) -> None:
 
 
 def _resampled(
-    estimate: Callable[[Floats], Floats], family: Ints, kind: Ints, options: Mapping[str, Any]
+    estimate: Callable[[Floats], Floats], family: Ints, kind: Ints, flags: KinCohortFlags
 ) -> Floats:
     """Estimates under exponential weights on whole families, which leave no band empty."""
-    resamples, seed = options.get("resamples", 400), options.get("seed", 0)
-    if resamples < 50 or seed < 0:
-        raise DataError("--resamples must be at least 50, and --seed at least 0.")
-    rng, families = np.random.default_rng(seed), family.max() + 1
-    weights = (rng.exponential(size=families)[family] for _ in range(resamples))
+    rng, families = np.random.default_rng(flags.seed), family.max() + 1
+    weights = (rng.exponential(size=families)[family] for _ in range(flags.resamples))
     return np.array([estimate(sum_by(kind, weight, 0)) for weight in weights])
 
 
-def _raw_rows(ages: Floats, risks: Floats, se: Floats) -> tuple[Row, ...]:
-    keys: Any = {"variant": "unconstrained"}
-    return tuple(
-        as_row(
-            Statistic(
-                "penetrance",
-                dict(group=group, at=float(age), **keys),
-                risks[g, i],
-                REAL,
-                se=Known(float(se[g, i])),
-            )
-        )
-        for g, group in enumerate(GROUPS)
-        for i, age in enumerate(ages)
-    )
+def _unconstrained(ages: Floats, risks: Floats, se: Floats) -> Iterator[Statistic]:
+    for g, i in np.ndindex(risks.shape):
+        keys = {"group": GROUPS[g], "at": float(ages[i]), "variant": "unconstrained"}
+        yield Statistic("penetrance", keys, float(risks[g, i]), se=Known(float(se[g, i])))

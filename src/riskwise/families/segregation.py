@@ -1,14 +1,14 @@
 """Segregation analysis: one major gene's frequency and penetrance, from pedigrees."""
 
 import math
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Annotated, Literal
 
 import numpy as np
 
-from riskwise.data.cohort import Cohort, CohortSpec
+from riskwise.data.cohort import Cohort
 from riskwise.data.flow import Flow
 from riskwise.data.specs import FileSpec
 from riskwise.data.status import read_marks
@@ -18,6 +18,7 @@ from riskwise.families.genotypes import is_typed, learn_gene
 from riskwise.families.pedigree import (
     STANDARD,
     Layout,
+    PedigreeFlags,
     Pedigrees,
     learn_layout,
     read_pedigrees,
@@ -25,20 +26,20 @@ from riskwise.families.pedigree import (
     standard_names,
     with_header,
 )
-from riskwise.families.pedigree_fit import estimate
+from riskwise.families.pedigree_fit import fit_pedigrees
 from riskwise.families.pedigree_likelihood import Likelihood, cumulative_hazards
-from riskwise.families.penetrance import GROUPS, penetrance_rows
+from riskwise.families.penetrance import FAMILIES, GROUPS, penetrances
 from riskwise.inference.arrays import Bools, Floats, Ints, standard_errors
 from riskwise.inference.design import Design
 from riskwise.inference.intervals import POSITIVE
 from riskwise.inference.links import expit
-from riskwise.inference.policy import Known, Statistic, as_row
-from riskwise.models.base import Fit, Fittable, Spec
-from riskwise.models.reading import Reader
+from riskwise.inference.policy import Known, Statistic
+from riskwise.models.fittable import Fit, Fittable
+from riskwise.models.reading import OwnData
 from riskwise.models.risks import Risks, Span
+from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.events import Events
-from riskwise.rows import Row
-from riskwise.specs import Source, listed, probability
+from riskwise.specs import Source, probability
 
 _NUDGE = 1e-6
 _CERTAIN = 700.0  # log odds
@@ -54,15 +55,23 @@ class PedigreeCohort(Cohort):
     people: Pedigrees
 
 
+@dataclass(frozen=True, kw_only=True)
+class SegregationFlags(PedigreeFlags):
+    allele_frequency: Annotated[float | None, probability] = None
+    proband: str | None = None
+    ascertainment: Literal["phenotype", "genotype", "none"] | None = None  # by phenotype, if safe
+    inheritance: Literal["dominant", "recessive"] = "dominant"
+    proportional: bool = False
+    no_phenocopies: bool = False
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
-class SegregationModel(Fittable, Reader):
+class SegregationModel(Fittable, OwnData):
+    kind = "segregation"
     title = "Segregation analysis"
     citation = "Elston and Stewart 1971"
-    needs = frozenset({"time"})
-    supports = frozenset(
-        {*STANDARD, "genotype", "variant", "allele_frequency", "whole_years", "proband"}
-        | {"ascertainment", "inheritance", "only_sex", "proportional", "no_phenocopies"}
-    )
+    takes = FAMILIES
+    flags = SegregationFlags
     predicts = frozenset({"age", "pure"})
     needs_relatives = True
 
@@ -111,7 +120,7 @@ class SegregationModel(Fittable, Reader):
         table = self._peeled(table)
         odds = [table.numbers(_NOW.format(nudge)) for nudge in range(len(self._nudged))]
         sure = np.abs(odds[0]) > _CERTAIN / 2
-        chances = Risks.from_logit(odds[0], self._se(odds) * ~sure).figures
+        chances = Risks.from_link("logit", odds[0], self._se(odds) * ~sure).figures
         return {"carrier_probability": Risks(*(np.where(sure, v.round(), v) for v in chances))}
 
     def _peeled(self, table: Table) -> Table:
@@ -135,20 +144,19 @@ class SegregationModel(Fittable, Reader):
         return standard_errors(gradient, self.covariance)
 
     @classmethod
-    def read(cls, source: Source, spec: Spec) -> Cohort:
-        options: Any = spec.options
-        genotype = listed(options.get("genotype"))
-        named = [options[k] for k in (*STANDARD, "event", "time", "proband") if k in options]
-        usual = [name for pair in STANDARD.items() if pair[0] not in options for name in pair]
-        read = CohortSpec.of(options)
-        source, columns = with_header(source), [*named, *genotype]
+    def read(cls, source: Source, spec: ModelSpec) -> Cohort:
+        flags, read = spec.own(SegregationFlags), spec.cohort
+        named = filter(None, (*flags.roles.values(), *read.outcome.columns, flags.proband))
+        usual = [name for pair in STANDARD.items() if not flags.roles[pair[0]] for name in pair]
+        source, columns = with_header(source), [*named, *flags.genotype]
         # The first reading finds the columns, so that the second can take ids letter for letter.
-        names = standard_names(read_table(source, columns, read.file, optional=usual), options)
+        names = standard_names(read_table(source, columns, read.file, optional=usual), flags)
         identifiers = [name for role, name in names.items() if role != "sex"]
         table = read_table(source, [*names.values(), *columns], read.file, identifiers=identifiers)
-        dominant = options.get("inheritance") != "recessive"
-        gene = learn_gene(table, genotype, options.get("variant"), dominant=dominant)
-        layout = learn_layout(table, options, gene)
+        gene = learn_gene(
+            table, flags.genotype, flags.variant, dominant=flags.inheritance == "dominant"
+        )
+        layout = learn_layout(table, read.outcome, flags, gene)
         people = read_pedigrees(table, layout)
         status = people.affected.astype(np.intp)
         return PedigreeCohort(
@@ -162,23 +170,20 @@ class SegregationModel(Fittable, Reader):
         )
 
     @classmethod
-    def fit(cls, cohort: Cohort, spec: Spec, *, quick: bool = False) -> Fit:
+    def infer(cls, cohort: Cohort, spec: ModelSpec) -> Fit:
         assert isinstance(cohort, PedigreeCohort)
-        options, people = spec.options, cohort.people
-        probands = _probands(cohort, options)
+        flags, people = spec.own(SegregationFlags), cohort.people
+        probands = _probands(cohort, flags)
         if people.affected.sum() == people.affected[probands].sum():
-            raise DataError(f"Column {options['event']!r} has nobody affected, probands apart.")
-        frequency = None
-        if "allele_frequency" in options:
-            frequency = probability("allele_frequency", options["allele_frequency"])
-        recessive = options.get("inheritance") == "recessive"
-        parameters, covariance, log_likelihood = estimate(
+            raise DataError(f"Column {cohort.layout.event!r} has nobody affected, probands apart.")
+        recessive = flags.inheritance == "recessive"
+        parameters, covariance, log_likelihood = fit_pedigrees(
             Likelihood(people, recessive),
             probands,
-            by_genotype=options.get("ascertainment") == "genotype",
-            frequency=frequency,
-            proportional="proportional" in options,
-            phenocopies="no_phenocopies" not in options,
+            by_genotype=flags.ascertainment == "genotype",
+            frequency=flags.allele_frequency,
+            proportional=flags.proportional,
+            phenocopies=not flags.no_phenocopies,
         )
         model = cls(
             clock="age",
@@ -193,46 +198,42 @@ class SegregationModel(Fittable, Reader):
             f"{people.family.max() + 1:,} families, in which {(people.age > 0).sum():,} people "
             f"have a phenotype and age, and {is_typed(people.genotypes).sum():,} a genotype."
         )
-        return Fit(model=model, log_likelihood=log_likelihood, rows=model._rows(), notes=(note,))
+        return Fit(
+            model=model,
+            log_likelihood=log_likelihood,
+            statistics=tuple(model._statistics()),
+            notes=(note,),
+        )
 
-    def _rows(self) -> tuple[Row, ...]:
+    def _statistics(self) -> Iterator[Statistic]:
         se = np.sqrt(self.covariance.diagonal())
-        rows = []
         if se[0]:
-            rows += Risks.from_logit(self.parameters[:1], se[:1]).rows("allele_frequency")
+            frequency = Risks.from_link("logit", self.parameters[:1], se[:1])
+            yield from frequency.statistics("allele_frequency", method="logit-wald")
         for group, place in zip(GROUPS, (2, 4), strict=True):
             if se[place - 1]:
                 shape = math.exp(self.parameters[place])
-                rows.append(
-                    as_row(
-                        Statistic(
-                            "shape",
-                            {"group": group},
-                            shape,
-                            POSITIVE,
-                            se=Known(float(shape * se[place])),
-                        )
-                    )
-                )
+                error = Known(float(shape * se[place]))
+                yield Statistic("shape", {"group": group}, shape, POSITIVE, se=error)
         ages = np.arange(min(20, self.oldest), self.oldest + 1, 10)
 
         nudged = -np.expm1([-cumulative_hazards(each, ages).T for each in self._nudged])
         risks = [Risks.with_se(group[0], self._se(list(group))) for group in nudged.swapaxes(0, 1)]
-        return (*rows, *penetrance_rows(ages, risks))
+        yield from penetrances(ages, risks)
 
 
-def _probands(cohort: PedigreeCohort, options: Mapping[str, Any]) -> Ints:
+def _probands(cohort: PedigreeCohort, flags: SegregationFlags) -> Ints:
     """The rows through which the families were found."""
     table, people = cohort.table, cohort.people
-    ascertainment = options.get("ascertainment", "phenotype")
-    if (ascertainment == "none") == ("proband" in options):
+    ascertainment = flags.ascertainment
+    if (ascertainment == "none") == bool(flags.proband):
         raise DataError(
             "Give either --proband, the column that marks who brought each family into the study, "
             "or --ascertainment none for families drawn at random."
         )
-    if ascertainment == "none":
+    if flags.proband is None:
         return np.zeros(0, dtype=np.intp)
-    marked = read_marks(table, options["proband"]) == 1
+    marked = read_marks(table, flags.proband) == 1
     count = np.bincount(people.family, marked)[people.family]
     refuse = partial(refuse_person, table, cohort.layout)
     refuse(count == 0, "this person's family has no proband. Mark exactly one")
@@ -243,7 +244,7 @@ def _probands(cohort: PedigreeCohort, options: Mapping[str, Any]) -> Ints:
     else:
         refuse(marked & people.at_risk & (people.age == 0), "is a proband with no phenotype or age")
     all_carry = typed.sum() >= 10 and not people.genotypes[typed, 0].any()
-    if all_carry and not options.keys() & {"ascertainment", "no_phenocopies"}:
+    if all_carry and not (ascertainment or flags.no_phenocopies):
         raise DataError(
             "Every genotyped proband has the variant. If they were chosen for that, pass "
             "--ascertainment genotype; if not, --ascertainment phenotype."

@@ -1,0 +1,152 @@
+"""The portable equation: a model as plain data, from which its risks follow whatever its kind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from riskwise.data.table import Table
+from riskwise.errors import Undefined
+from riskwise.inference.arrays import Floats, Ints, standard_errors
+from riskwise.inference.links import LINKS, LinkName
+from riskwise.models.hazards.absolute import accumulate, in_pieces, sharing_strata
+from riskwise.models.hazards.baseline import Baseline
+from riskwise.models.predictor import Predictor
+from riskwise.models.risks import Risks, Span
+
+ONLY_AT = "its equation is for --horizon {} only"
+_NEAREST = 1e-15  # to a risk of 0 or 1, which has no place on a link's scale
+_STEPS = 2048  # in the integral over smooth competing hazards
+
+
+class PowerBaseline(NamedTuple):
+    """The cumulative hazard (t / unit)^shape."""
+
+    shape: float
+    unit: float
+
+    def cumulative_at(self, times: Floats) -> Floats:
+        return (np.maximum(times, 0) / self.unit) ** self.shape
+
+
+class Part(NamedTuple):
+    """One linear predictor, η.
+
+    With baselines, one for each stratum, it is a cause's, whose hazard is baseline × exp(η).
+    Without, link(risk) = η: of a binary outcome, or within `horizon`.
+    """
+
+    predictor: Predictor
+    covariance: Floats | None  # of any intercept, then the coefficients
+    horizon: float | None = None
+    baselines: tuple[Baseline | PowerBaseline, ...] = ()
+
+
+class Recalibration(NamedTuple):
+    """link(new risk) = shift + slope × link(old risk), with one of each for each horizon."""
+
+    link: LinkName
+    shifts: Floats
+    slopes: Floats
+    horizons: tuple[float, ...]  # none for a binary outcome
+    old_horizons: Floats  # the same, in the old risk's unit of time
+    per: float  # how many of those units make one of its own
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    link: LinkName
+    # The parts of one fit, or of each imputation's, whose risks are averaged on the link's scale.
+    # They are by horizon, or by cause with that of interest first.
+    fits: tuple[tuple[Part, ...], ...]
+    ratio: str | None = None  # the measure that exp(coefficient) is, where that is known
+    recalibrations: tuple[Recalibration, ...] = ()  # in the order in which they apply
+
+    def risks(self, table: Table, span: Span) -> Floats:
+        """Each row's risk over its own span."""
+        if not self.recalibrations:
+            return averaged(self.link, np.array([self._of(fit, table, span) for fit in self.fits]))
+        *earlier, last = self.recalibrations
+        place = horizon_places(span, last.horizons, len(table))
+        if span.end is not None:
+            start = None if span.start is None else np.round(span.start * last.per, 10)
+            end = np.round((0 if start is None else start) + last.old_horizons[place], 10)
+            span = replace(span, start=start, end=end)
+        old = replace(self, recalibrations=tuple(earlier)).risks(table, span)
+        return LINKS[last.link].risk(
+            last.shifts[place] + last.slopes[place] * linked(last.link, old)
+        )
+
+    def _of(self, parts: Sequence[Part], table: Table, span: Span) -> Floats:
+        if parts[0].baselines:
+            return _from_hazards(parts[:1] if span.pure else parts, table, span)
+        return direct_risks(self.link, parts, table, span, se=False).value
+
+
+def direct_risks(
+    link: LinkName, parts: Sequence[Part], table: Table, span: Span, *, se: bool, why: str = ONLY_AT
+) -> Risks:
+    """From parts without baselines, with Wald limits on the link's scale, given covariances."""
+    place = horizon_places(span, [part.horizon or 0 for part in parts], len(table), why)
+    eta, error = np.zeros((2, place.size))
+    for index, (predictor, covariance, *_) in enumerate(parts):
+        if (rows := place == index).any():
+            x, eta[rows] = predictor.terms(table if rows.all() else table.take(rows))
+            if se and covariance is not None:
+                error[rows] = standard_errors(np.column_stack([np.ones(len(x)), x]), covariance)
+    return Risks.from_link(link, eta, error if se and parts[0].covariance is not None else None)
+
+
+def _from_hazards(parts: Sequence[Part], table: Table, span: Span) -> Floats:
+    """The first cause's cumulative incidence."""
+    relative = [np.exp(p.predictor.terms(table, competing=len(parts) > 1)[1]) for p in parts]
+    strata = [part.predictor.encoding.strata(table) for part in parts]
+    (start, end), risk = span.bounds(), np.empty(len(table))
+    for alike in sharing_strata(strata):
+        own = [part.baselines[s[alike[0]]] for part, s in zip(parts, strata, strict=True)]
+        stepped = [baseline for baseline in own if isinstance(baseline, Baseline)]
+        power = min((one.shape for one in own if isinstance(one, PowerBaseline)), default=0) / 2
+        for baseline in stepped:
+            baseline.check_span(table.row_numbers[alike], span.take(alike))
+        jumps = [baseline.times for baseline in stepped if own[1:]]  # one cause needs one step
+        knots = np.unique(np.concatenate([[-np.inf, np.inf], *jumps]))
+        for rows in in_pieces(alike, _STEPS if power else knots.size):
+            edges = knots.clip(start[rows, None], end[rows, None])
+            if power and own[1:]:  # steps are even in this power of time
+                ends = edges[:, [0, -1]].clip(0).T ** power
+                edges = np.linspace(ends[0], ends[1], _STEPS + 1, axis=1) ** (1 / power)
+            rises = (np.diff(baseline.cumulative_at(edges)) for baseline in own)
+            risk[rows] = accumulate(
+                [r[rows, None] * h for r, h in zip(relative, rises, strict=True)]
+            )[0]
+    return risk
+
+
+def averaged(link: LinkName, risks: Floats) -> Floats:
+    """The mean of imputations × people on the link's scale; of the risks, if any is 0 or 1."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        eta = LINKS[link].of(risks)
+        return np.where(np.isfinite(eta).all(axis=0), LINKS[link].risk(eta.mean(0)), risks.mean(0))
+
+
+def inside(risk: Floats) -> Floats:
+    return risk.clip(_NEAREST, 1 - _NEAREST)
+
+
+def linked(link: LinkName, risk: Floats) -> Floats:
+    return LINKS[link].of(inside(risk))
+
+
+def horizon_places(span: Span, horizons: Sequence[float], size: int, why: str = ONLY_AT) -> Ints:
+    """Which horizon each row's span lasts for; 0 for a binary outcome. `why` has {} for all."""
+    if span.end is None:
+        return np.zeros(size, dtype=np.intp)
+    length = span.end if span.start is None else span.end - span.start
+    same = np.abs(length[:, None] - horizons) <= 1e-9
+    if not (known := same.any(axis=1)).all():
+        listed = ", ".join(f"{horizon:.15g}" for horizon in horizons)
+        raise Undefined(
+            f"This model gives no risk within {length[known.argmin()]:g}: {why.format(listed)}."
+        )
+    return same.argmax(axis=1)
