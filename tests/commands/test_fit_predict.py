@@ -5,9 +5,8 @@ import polars as pl
 import pytest
 
 import riskwise
-from riskwise.commands import predict
 from riskwise.data.table import read_batches
-from riskwise.models import reading
+from riskwise.models import batches, reading
 from riskwise.models.fitting import read_for
 from riskwise.models.prediction import cohort_risks
 from riskwise.models.spec import ModelSpec
@@ -118,7 +117,7 @@ def test_every_row_is_kept_and_extrapolation_is_flagged():
 def test_output_is_written_in_batches_without_being_held(tmp_path, monkeypatch):
     whole = riskwise.predict(fitted(), COHORT, horizon=[2, 5]).table()
     monkeypatch.setattr(reading, "read_batches", functools.partial(read_batches, rows=70))
-    monkeypatch.setattr(predict, "_HELD_BESIDE_A_FILE", 200)
+    monkeypatch.setattr(batches, "_HELD_BESIDE_A_FILE", 200)
     result = riskwise.predict(fitted(), COHORT, horizon=[2, 5], output=tmp_path / "out.csv")
     written = pl.read_csv(tmp_path / "out.csv")
     assert written[COHORT.columns].equals(COHORT)
