@@ -13,10 +13,10 @@ from cyclopts import App, CycloptsError, Group, Parameter
 
 import riskwise
 from riskwise.commands.calling import as_typed, keyword, with_own_flags
+from riskwise.commands.options.cohort import DesignOptions, FileOptions, OutcomeOptions
+from riskwise.commands.options.families import FamilyOptions
+from riskwise.commands.options.output import OutputOptions
 from riskwise.errors import DataError
-from riskwise.options.cohort import DesignOptions, FileOptions, OutcomeOptions
-from riskwise.options.families import FamilyOptions
-from riskwise.options.output import OutputOptions
 
 COMMANDS: tuple[Callable[..., Any], ...] = (
     riskwise.demo,

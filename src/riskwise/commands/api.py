@@ -3,14 +3,14 @@
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from riskwise.commands.calling import command
-from riskwise.options.compare import CompareOptions
-from riskwise.options.enrich import EnrichOptions
-from riskwise.options.judging import EvaluateOptions, ReclassifyOptions
-from riskwise.options.model import FitOptions, PredictOptions
-from riskwise.options.output import OutputOptions
-from riskwise.options.registry import RegistryOptions
-from riskwise.options.samplesize import SampleSizeOptions
-from riskwise.options.updating import EquationOptions, RecalibrateOptions
+from riskwise.commands.options.compare import CompareOptions
+from riskwise.commands.options.enrich import EnrichOptions
+from riskwise.commands.options.judging import EvaluateOptions, ReclassifyOptions
+from riskwise.commands.options.model import FitOptions, PredictOptions
+from riskwise.commands.options.output import OutputOptions
+from riskwise.commands.options.registry import RegistryOptions
+from riskwise.commands.options.samplesize import SampleSizeOptions
+from riskwise.commands.options.updating import EquationOptions, RecalibrateOptions
 from riskwise.specs import FilePath, Source
 
 if TYPE_CHECKING:

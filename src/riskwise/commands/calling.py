@@ -11,9 +11,9 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, ParamSpec, TypeVar
 
+from riskwise.commands.options.cohort import DesignOptions
+from riskwise.commands.options.model import FitOptions, MethodOptions
 from riskwise.errors import DataError
-from riskwise.options.cohort import DesignOptions
-from riskwise.options.model import FitOptions, MethodOptions
 from riskwise.runtime.files import check_output
 from riskwise.runtime.provenance import WRITTEN, Call, file_in, spelt, stamp
 from riskwise.specs import Many, Probability, flag, listed, probability

@@ -22,6 +22,7 @@ from riskwise.commands.judging import (
     refuse_unless_informative,
 )
 from riskwise.commands.markers import AdjustedMarkers
+from riskwise.commands.options.compare import CompareOptions
 from riskwise.commands.refits import Refits, Refitter, Task
 from riskwise.commands.request import Request
 from riskwise.commands.variants import variants
@@ -36,7 +37,6 @@ from riskwise.inference.policy import DegreesOfFreedom
 from riskwise.inference.two_phase import RiskSetSample
 from riskwise.models.fittable import Fit
 from riskwise.models.fitting import infer
-from riskwise.options.compare import CompareOptions
 from riskwise.reports import comparison
 from riskwise.reports.document import Document, Paragraph
 from riskwise.rows import Row

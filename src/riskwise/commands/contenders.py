@@ -7,6 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from riskwise.commands.options.cohort import CohortOptions
+from riskwise.commands.options.compare import CompareOptions
+from riskwise.commands.options.model import MethodOptions
 from riskwise.commands.request import censoring_of
 from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.formula import Formula, parse_formula
@@ -18,9 +21,6 @@ from riskwise.models.base import Model
 from riskwise.models.kinds import fittable_kind
 from riskwise.models.prediction import as_model
 from riskwise.models.spec import ModelSpec
-from riskwise.options.cohort import CohortOptions
-from riskwise.options.compare import CompareOptions
-from riskwise.options.model import MethodOptions
 from riskwise.specs import flag, listed
 from riskwise.validation.recipes import (
     Established,

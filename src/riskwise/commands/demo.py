@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from riskwise.commands import evaluate
-from riskwise.options.output import OutputOptions
+from riskwise.commands.options.output import OutputOptions
 from riskwise.reports.document import Document, Paragraph
 from riskwise.runtime.files import check_output
 from riskwise.runtime.provenance import Call, stamp

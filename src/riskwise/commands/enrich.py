@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from riskwise.commands.judging import View, main_view
+from riskwise.commands.options.enrich import EnrichOptions
 from riskwise.commands.request import Request
 from riskwise.commands.result import Result
 from riskwise.commands.risk_columns import count_models, read_predictors
@@ -14,7 +15,6 @@ from riskwise.data.cohort import CohortSpec
 from riskwise.data.people import read_people
 from riskwise.errors import DataError
 from riskwise.inference.policy import settle
-from riskwise.options.enrich import EnrichOptions
 from riskwise.planning.enrichment import Trial, findings
 from riskwise.reports import enrichment
 from riskwise.reports.document import Document

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+from riskwise.commands.options.updating import EquationOptions
 from riskwise.commands.result import ModelResult
 from riskwise.models.kinds.equation import EquationModel
 from riskwise.models.published.equation import EquationSpec, build, notes_on, rows_of
-from riskwise.options.updating import EquationOptions
 from riskwise.reports import equation as report
 from riskwise.reports.document import Document
 

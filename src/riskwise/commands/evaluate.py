@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from riskwise.commands.judging import Evidence, Sample, assess, taken_as_given
+from riskwise.commands.options.judging import EvaluateOptions
 from riskwise.commands.request import AT_THRESHOLDS, Request
 from riskwise.commands.result import Result
 from riskwise.commands.risk_columns import count_models, read_predictors
@@ -16,7 +17,6 @@ from riskwise.data.imputations import read_imputations
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.people import read_people
 from riskwise.models.base import Model
-from riskwise.options.judging import EvaluateOptions
 from riskwise.reports import summary, verdict
 from riskwise.reports.document import Document, Paragraph
 from riskwise.reports.measure_tables import as_printed

@@ -4,6 +4,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from riskwise.commands.imputed import fit_imputations
+from riskwise.commands.options.model import FitOptions
+from riskwise.commands.options.output import OutputOptions
 from riskwise.commands.result import ModelResult
 from riskwise.data.characteristics import of_predictors
 from riskwise.data.meanings import Coded, meanings_of
@@ -11,8 +13,6 @@ from riskwise.models.file import save
 from riskwise.models.fitting import as_fitted, infer, read_for
 from riskwise.models.reading import reader_of
 from riskwise.models.spec import ModelSpec
-from riskwise.options.model import FitOptions
-from riskwise.options.output import OutputOptions
 from riskwise.reports import fit as report
 from riskwise.reports.document import Document
 from riskwise.reports.manuscript import development

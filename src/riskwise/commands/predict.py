@@ -7,13 +7,13 @@ from typing import Any
 
 import polars as pl
 
+from riskwise.commands.options.model import PredictOptions
 from riskwise.commands.result import Result
 from riskwise.data.formats.writing import write_table
 from riskwise.errors import DataError
 from riskwise.models.batches import Predictions
 from riskwise.models.prediction import as_model
 from riskwise.models.spans import PredictionSpec
-from riskwise.options.model import PredictOptions
 from riskwise.reports import predict as report
 from riskwise.reports.document import Document
 from riskwise.rows import FIELDS, Row

@@ -8,6 +8,7 @@ import numpy as np
 
 from riskwise.commands.evaluate import Evaluation
 from riskwise.commands.judging import Sample, assess, taken_as_given
+from riskwise.commands.options.judging import ReclassifyOptions
 from riskwise.commands.request import Request
 from riskwise.data.categories import alphabetical
 from riskwise.data.cohort import CohortSpec
@@ -17,7 +18,6 @@ from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Ints
 from riskwise.measures.catalogue import MEASURES
-from riskwise.options.judging import ReclassifyOptions
 from riskwise.runtime.provenance import spelt
 from riskwise.specs import Source, listed
 from riskwise.validation import reclassification

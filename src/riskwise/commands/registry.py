@@ -3,6 +3,7 @@
 import os
 from dataclasses import dataclass
 
+from riskwise.commands.options.registry import RegistryOptions
 from riskwise.commands.result import ModelResult, Result
 from riskwise.data.cohort import CohortSpec
 from riskwise.data.meanings import Coded, Meaning
@@ -19,7 +20,6 @@ from riskwise.models.population.relative_risks import RelativeRisks, from_fit, f
 from riskwise.models.population.specs import RegistrySpec
 from riskwise.models.prediction import as_model
 from riskwise.models.published.coefficients import coefficient_rows, labelled, read_coefficients
-from riskwise.options.registry import RegistryOptions
 from riskwise.reports import registry as report
 from riskwise.reports.document import Document
 

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
+from riskwise.commands.options.output import OutputOptions
+from riskwise.commands.options.samplesize import SampleSizeOptions
 from riskwise.commands.result import Result
 from riskwise.errors import DataError
-from riskwise.options.output import OutputOptions
-from riskwise.options.samplesize import SampleSizeOptions
 from riskwise.planning.studies import DevelopmentStudy, ValidationStudy
 from riskwise.reports import samplesize as report
 from riskwise.reports.document import Document

@@ -12,6 +12,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from riskwise.commands.options.model import TimeUnit
 from riskwise.data.cohort import Cohort, CohortSpec, read_cohort
 from riskwise.data.imputations import read_imputations
 from riskwise.data.sampling.base import Sampling
@@ -31,7 +32,6 @@ from riskwise.models.prediction import (
 from riskwise.models.reach import into_follow_up, refuse_far_outside
 from riskwise.models.risks import Span
 from riskwise.models.scope import Digest
-from riskwise.options.model import TimeUnit
 from riskwise.outcomes.events import Events
 from riskwise.outcomes.outcome import outcome_at
 from riskwise.specs import Source

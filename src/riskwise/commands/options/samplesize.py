@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from riskwise.options.output import OutputOptions
+from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import Many, Probability
 
 

@@ -2,10 +2,10 @@
 
 from typing import Annotated, Any, Required, TypedDict
 
-from riskwise.options.cohort import CohortOptions
-from riskwise.options.judging import JudgingOptions
-from riskwise.options.model import MethodOptions
-from riskwise.options.output import OutputOptions
+from riskwise.commands.options.cohort import CohortOptions
+from riskwise.commands.options.judging import JudgingOptions
+from riskwise.commands.options.model import MethodOptions
+from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import FilePath, Source
 
 

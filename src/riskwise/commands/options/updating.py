@@ -2,10 +2,10 @@
 
 from typing import Annotated, Literal, Required
 
-from riskwise.options.cohort import CohortOptions
-from riskwise.options.judging import ClockOptions, HorizonOptions
-from riskwise.options.model import TimeUnit
-from riskwise.options.output import OutputOptions
+from riskwise.commands.options.cohort import CohortOptions
+from riskwise.commands.options.judging import ClockOptions, HorizonOptions
+from riskwise.commands.options.model import TimeUnit
+from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import FilePath, Many, Probability, Source
 
 

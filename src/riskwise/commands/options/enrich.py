@@ -2,9 +2,9 @@
 
 from typing import Annotated, Required
 
-from riskwise.options.cohort import CohortOptions
-from riskwise.options.judging import HorizonOptions, RiskOptions
-from riskwise.options.output import OutputOptions
+from riskwise.commands.options.cohort import CohortOptions
+from riskwise.commands.options.judging import HorizonOptions, RiskOptions
+from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import Many, Probability
 
 

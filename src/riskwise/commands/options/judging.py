@@ -2,8 +2,8 @@
 
 from typing import Annotated, Any, Literal, Required, TypedDict
 
-from riskwise.options.cohort import CohortOptions, ImputationOptions
-from riskwise.options.output import OutputOptions
+from riskwise.commands.options.cohort import CohortOptions, ImputationOptions
+from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import Many, Probability
 
 

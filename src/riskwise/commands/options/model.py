@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, Required, TypedDict
 
-from riskwise.options.cohort import CohortOptions, FileOptions, ImputationOptions
-from riskwise.options.families import FamilyOptions
-from riskwise.options.output import OutputOptions
+from riskwise.commands.options.cohort import CohortOptions, FileOptions, ImputationOptions
+from riskwise.commands.options.families import FamilyOptions
+from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import FilePath, Many
 
 TimeUnit = Literal["years", "months", "days"]
