@@ -32,11 +32,12 @@ FORMATS = (".0f", ".1f", ".1f", "+.3f", "+.3f", "+.1f", "+.1f")
 def trial(world: truth.World, seed: int) -> list[float]:
     people = world.draw(1500, np.random.default_rng(seed))
     result = riskwise.evaluate(people, risk=["old", "new"], threshold=THRESHOLD, **TIMED)
-    parts = result.study.best(truth.HORIZON), result.study.find(truth.HORIZON)
+    main = result.study.at(truth.HORIZON)
+    parts = main, main.unadjusted or main
     benefit = truth.at_threshold(world, "new", THRESHOLD)["net_benefit"]
     at = {"model": "new", "threshold": THRESHOLD}
     return [
-        100 * (parts[0].variant is not None),
+        100 * main.adjusted,
         100 * ("`new` is miscalibrated" in result.verdict),
         100 * ("`old` is better." in result.verdict),
         *(find(part.rows, "oe_ratio", model="new").estimate - 1 for part in parts),

@@ -56,7 +56,7 @@ def measures(world, n, options, seed, *, threshold=0.2, sample=samples.whole):
         people, risk=["old", "new"], threshold=threshold, nri=True, **options | design
     )
     horizon = options.get("horizon")
-    part = result.study.best(horizon)
+    part = result.study.at(horizon)
     return list(checked(world, part.rows, threshold))
 
 
@@ -64,7 +64,7 @@ def bands(world, n, options, seed):
     """Pointwise, at a few places along each curve."""
     people = world.draw(n, np.random.default_rng(seed))
     result = riskwise.evaluate(people, risk="new", measure="n", **options)
-    part, found = result.study.best(options.get("horizon")), []
+    part, found = result.study.at(options.get("horizon")), []
 
     def add(label, true, row):
         found.append((label, true, row.estimate, row.lower, row.upper))

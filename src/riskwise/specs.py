@@ -8,7 +8,7 @@ import math
 import os
 import typing
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import MISSING, dataclass, fields
+from dataclasses import MISSING, dataclass, field, fields
 from functools import cache
 from typing import Any, ClassVar, Self, TypeAlias, TypeVar
 
@@ -124,12 +124,13 @@ class Spec:
             raise DataError(f"{who} needs {listing(missing)}.")
         for rule in cls.rules:
             rule(options.keys())
-        for name, hint in cls.hints().items():
-            if name not in known and _is_spec(hint):
-                known[name] = hint.of(options, who)
-            elif name not in known and name in options:
+        for one in (one for one in fields(cls) if one.name not in known):
+            hint, name = cls.hints()[one.name], one.metadata.get("flag", one.name)
+            if _is_spec(hint):
+                known[one.name] = hint.of(options, who)
+            elif name in options:
                 checks = getattr(hint, "__metadata__", ())
-                known[name] = checks[0](name, options[name]) if checks else options[name]
+                known[one.name] = checks[0](name, options[name]) if checks else options[name]
         return cls(**known)
 
     @classmethod
@@ -137,12 +138,17 @@ class Spec:
     def hints(cls) -> dict[str, Any]:
         """Each field's type."""
         hints = typing.get_type_hints(cls, include_extras=True)
-        return {field.name: hints[field.name] for field in fields(cls)}
+        return {one.name: hints[one.name] for one in fields(cls)}
 
     @classmethod
     def required(cls) -> list[str]:
         bare = (f.name for f in fields(cls) if f.default is MISSING is f.default_factory)
         return [name for name in bare if not _is_spec(cls.hints()[name])]
+
+
+def from_flag(name: str, default: Any) -> Any:
+    """A field whose flag has another name, such as the singular."""
+    return field(default=default, metadata={"flag": name})
 
 
 def _is_spec(hint: Any) -> bool:

@@ -111,7 +111,7 @@ def test_a_retyped_survival_model_is_validated_as_the_fitted_one(kind, tmp_path)
     both = {"fitted": fit, "typed": by_sum}
     judged = riskwise.evaluate(people, risk=both, **timed, horizon=4, measure="brier")
     assert judged.rows[-1].estimate == pytest.approx(0, abs=1e-9)
-    assert judged.study.characteristics().everyone.spreads.keys() == {"x"}
+    assert judged.study.characteristics.everyone.spreads.keys() == {"x"}
 
 
 def test_a_survival_equations_intervals():

@@ -13,7 +13,7 @@ from benchmarks.evidence.judging import DEPENDENT
 from riskwise import DataError
 from riskwise.rows import find, select
 from riskwise.runtime import threads
-from riskwise.validation import findings
+from riskwise.validation import predictions
 from tests.cohorts import DATA, cohort, row
 
 TIMED = {"event": "status", "time": "time", "horizon": 5}
@@ -167,7 +167,7 @@ def test_the_table_is_of_the_kind_that_came_in(kind):
 
 
 def test_threads_change_no_digit(monkeypatch):
-    for module in (threads, findings):
+    for module in (threads, predictions):
         monkeypatch.setattr(module, "LARGE", 10)
 
     def rows(cores):

@@ -91,8 +91,8 @@ def test_auc_matches_mice_on_the_logit_scale():
 def test_differences_curves_and_tests_pool_each_imputations_own():
     ask = {"risk": ["old", "risk"], "event": "event", "time": "years", "horizon": 3}
     ask |= {"threshold": 0.4, "measure": ["n", "net_benefit", "greenwood_nam_dagostino"]}
-    pooled = riskwise.evaluate(LONG, **ask, imputation=".imp").study.best(3)
-    each = [riskwise.evaluate(LONG.filter(m == IMP), **ask).study.best(3) for m in (1, 2, 3, 4)]
+    pooled = riskwise.evaluate(LONG, **ask, imputation=".imp").study.at(3)
+    each = [riskwise.evaluate(LONG.filter(m == IMP), **ask).study.at(3) for m in (1, 2, 3, 4)]
     assert find(pooled.rows, "n").estimate == 138
     for kind, measure, keys in [
         ("rows", "net_benefit", {"versus": "old", "threshold": 0.4}),

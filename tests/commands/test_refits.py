@@ -223,7 +223,9 @@ def test_the_figure_of_instability_is_of_groups_of_ten_or_more():
     result = riskwise.compare(cohort(45), old="1", new="x", measure="n", **BINARY, **QUICK)
 
     risk = np.sort(result.people()["new"].to_numpy())
-    drawn = result.contest.instability[None, "new"][:, 0]
+    drawn = result.contest.validation.instability[None, "new"].by_risk(
+        np.ones(len(result.people()))
+    )[:, 0]
     assert 1 < drawn.size <= 4
     assert risk[:10].mean() <= drawn[0] + 1e-12
     assert risk[-10:].mean() >= drawn[-1] - 1e-12
@@ -350,5 +352,5 @@ def test_censoring_reaches_the_fits_and_their_notes_the_result(censoring, adjust
     (alone,) = select(
         riskwise.fit(data, formula="x", **options).rows, measure="coefficient", term="x"
     )
-    assert alone in result.contest.fits["new"]
+    assert alone in result.contest.fits["new"].rows
     assert any(note.startswith("In `new`: Censoring") for note in result.notes) == adjusted

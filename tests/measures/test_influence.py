@@ -1,6 +1,8 @@
 """Standard errors rest on influence, so check it: by nudging weights, or by the bootstrap."""
 
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 import pytest
@@ -10,9 +12,9 @@ from hypothesis import strategies as st
 from riskwise.inference.policy import Statistic
 from riskwise.measures.catalogue import MEASURES
 from riskwise.planning import enrichment
-from riskwise.validation.findings import Panel
+from riskwise.validation.estimates import estimates, overall, tables
 from riskwise.validation.plan import Plan
-from riskwise.validation.questions import everything
+from riskwise.validation.predictions import Sample
 from tests.cohorts import KINDS, cohort, outcome_of
 
 # These hang on a quantile or an estimated cut, which moves in jumps.
@@ -22,9 +24,14 @@ CONDITIONAL = {"cell_cases", "cell_noncases"}
 PLAN = Plan(thresholds=(0.15, 0.35), nri=True)
 
 
+def everything(kind, sample):
+    plan = replace(PLAN, horizons=(None if kind == "binary" else 5,))
+    return chain(*(step(plan, sample) for step in (overall, estimates, tables)))
+
+
 def findings(question, kind, data, weight):
-    panel = Panel(outcome_of(kind, data, weight), {"old": data["old"], "new": data["new"]})
-    return {f.key: f for f in question(panel) if isinstance(f, Statistic) and f.se}
+    sample = Sample(outcome_of(kind, data, weight), {"old": data["old"], "new": data["new"]})
+    return {f.key: f for f in question(sample) if isinstance(f, Statistic) and f.se}
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -36,7 +43,7 @@ def test_influence_is_the_derivative_in_log_weight(kind, seed, step):
     if step:
         data["old"], data["new"] = data["old"].round(2) + 0.001, data["new"].round(2) + 0.001
     weight, direction = rng.uniform(0.5, 3, 150), rng.standard_normal(150)
-    at = partial(findings, partial(everything, PLAN), kind, data)
+    at = partial(findings, partial(everything, kind), kind, data)
 
     here, up, down = (at(weight * np.exp(nudge * direction)) for nudge in (0, 1e-6, -1e-6))
 
@@ -62,11 +69,11 @@ def test_rough_measures_agree_with_the_bootstrap(kind):
     data = cohort(n, 1)
     # Far from calibrated, so that the distances are away from zero and the cut of `aard` matters.
     data["old"], data["new"] = data["old"] ** 1.7, data["new"] ** 0.5
-    trial = enrichment.Trial(reduction=0.3, power=0.9, alpha=0.05, screen_out=(0.6,), costs=(1, 9))
+    trial = enrichment.Trial(reduction=0.3, screen_out=(0.6,), screening_cost=1, patient_cost=9)
 
-    def question(panel):
-        yield from everything(Plan(only=frozenset(ROUGH)), panel)
-        yield from enrichment.findings(trial, panel)
+    def question(sample):
+        yield from estimates(Plan(measures=tuple(ROUGH)), sample)
+        yield from enrichment.enriched(trial, sample)
 
     analytic = findings(question, kind, data, np.ones(n))
     draws = [findings(question, kind, data, rng.exponential(size=n)) for _ in range(250)]

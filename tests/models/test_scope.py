@@ -5,9 +5,10 @@ import polars as pl
 import pytest
 
 import riskwise
-from riskwise.commands.risk_columns import read_predictors
 from riskwise.data.cohort import CohortSpec
 from riskwise.data.people import read_people
+from riskwise.validation.plan import Plan
+from riskwise.validation.risk_sources import RiskSources, RiskSpec
 from tests.commands.test_saved_model import OUTCOME, by_age, people
 from tests.fitting import DATA
 from tests.models.test_file import SAVED_2
@@ -19,10 +20,9 @@ COX = {"model": "cox", "formula": "chol + sex", **OUTCOME}
 def is_own(model, data, *also, **options):
     """As `evaluate` asks it, with the columns `also` read for other models."""
     options = {"risk": {"m": model}} | (options if "event" in options else OUTCOME | options)
-    predictors = read_predictors(data, options, (2,))
-    return predictors.own_data(
-        read_people(data, CohortSpec.of(options), (*predictors.columns, *also))
-    ) == ("m",)
+    spec = CohortSpec.of(options)
+    sources = RiskSources.of(RiskSpec.of(options), data, spec, Plan())
+    return bool(sources.own_data(read_people(data, spec, (*sources.saved["m"].columns, *also))))
 
 
 @pytest.fixture(scope="module")

@@ -7,16 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from riskwise.commands.judging import Sample, main_view
-from riskwise.commands.options.updating import RecalibrateOptions
-from riskwise.commands.request import Request
 from riskwise.commands.result import ModelResult
-from riskwise.commands.saved_model import SavedModel, check_clock
 from riskwise.data.cohort import Cohort, CohortSpec
+from riskwise.data.formulas.encoding import levels_in
 from riskwise.data.people import read_people
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.inference.intervals import REAL
 from riskwise.inference.links import LinkName
 from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.derived import link_of
@@ -27,23 +23,23 @@ from riskwise.models.prediction import as_model, predict_risks
 from riskwise.models.reading import reader_of
 from riskwise.models.risks import Risks
 from riskwise.models.scope import Scope
+from riskwise.options.updating import RecalibrateOptions
 from riskwise.outcomes.outcome import Outcome
 from riskwise.reports import recalibration as report
 from riskwise.reports.document import Document
-from riskwise.reports.omissions import omission_notes
+from riskwise.reports.omissions import study_notes
 from riskwise.reports.recalibration import AFTER, BEFORE
 from riskwise.rows import Row
 from riskwise.solvers.newton import NoMaximum
 from riskwise.specs import Source
-from riskwise.validation.assessment import Assessment
-from riskwise.validation.findings import Panel
-from riskwise.validation.judges import GivenRisks
+from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
-from riskwise.validation.study import KAPLAN_MEIER, Study
+from riskwise.validation.predictions import Predictions
+from riskwise.validation.replicates import Replicates
+from riskwise.validation.saved_model import SavedModel, check_clock
+from riskwise.validation.study import Study
 
-_PLAN = Plan(
-    only=frozenset(("n", "observed_risk", "bin_mean_risk", "bin_observed_risk", *report.MEASURES))
-)
+_MEASURES = ("n", "observed_risk", "bin_mean_risk", "bin_observed_risk", *report.MEASURES)
 _FEW_CASES = 100  # the usual least for judging calibration
 
 
@@ -64,47 +60,45 @@ class Recalibration(ModelResult):
 
 
 def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration:
-    original, request = as_model(source), Request.of(options, 1)
+    original, spec, plan = (
+        as_model(source),
+        CohortSpec.of(options),
+        Plan.of(options).only(*_MEASURES),
+    )
     if original.no_risks:
         raise DataError(original.no_risks)
-    check_clock(options, [original])
-    saved = SavedModel.of(original, data, options)
-    cohort = read_people(data, CohortSpec.of(options), (*saved.columns, *request.columns))
+    check_clock(plan, [original])
+    saved = SavedModel.of(original, data, spec, plan)
+    cohort = read_people(data, spec, (*saved.columns, *plan.columns), levels_in(original.encodings))
+    before = {h: {BEFORE: saved.risks(cohort, h).round(12)} for h in plan.horizons}
+    study = Study.of(
+        plan, Replicates(typical=Predictions(cohort, before)), encodings=original.encodings
+    )
     link, slope = link_of(original), "slope" in options
     updates, parts, rows = [], [], list[Row]()
-    for horizon in request.horizons:
-        before = saved.risks(cohort, horizon)
-        sample = Sample(cohort, {horizon: {BEFORE: before}})
-        view = main_view(sample, request, horizon)[0]
-        outcome = view(sample).outcome
-        update = _update(before, outcome, link, slope=slope)
-        after = update.applied(Risks(before), link).value
-        judge = GivenRisks(Panel(outcome, {BEFORE: before.round(12), AFTER: after.round(12)}))
-        part = Assessment(judge=judge, plan=_PLAN, horizon=horizon, adjusted=view.adjusted)
-        updates.append(update)
-        parts.append(part)
-        rows += (*_parameters(update, horizon, slope=slope), *_calibration(part))
-        if view.adjusted:
-            plain = GivenRisks(replace(view, adjusted=False)(sample))
-            found = Assessment(judge=plain, plan=_PLAN, horizon=horizon).labelled_rows()
-            rows += (replace(row, variant=KAPLAN_MEIER) for row in found if row.measure != "n")
-
+    for part in study.parts:
+        risk = part.sample.risks[BEFORE]
+        updates.append(update := _update(risk, part.sample.outcome, link, slope=slope))
+        both = {BEFORE: risk, AFTER: update.applied(Risks(risk), link).value.round(12)}
+        parts.append(part := replace(part, sample=replace(part.sample, risks=both)))
+        rows += (*_parameters(update, part, slope=slope), *_calibration(part))
+    study = replace(study, parts=tuple(parts))
     model = RecalibratedModel(
         clock=original.clock,
         causes=cohort.events.causes,
-        df=original.df,
+        df=min(original.df, *(part.sample.outcome.freedom.of() for part in parts)),
         exact=original.exact,
         scope=_scope(saved, cohort),
         link=link,
-        horizons=tuple(horizon for horizon in request.horizons if horizon is not None),
+        horizons=tuple(horizon for horizon in plan.horizons if horizon is not None),
         updates=tuple(updates),
         original=original,
     )
     notes = (
         *cohort.notes,
-        *saved.notes(cohort, request.horizons),
+        *saved.notes(cohort, plan.horizons),
         *_cautions(saved, cohort, parts),
-        *omission_notes(parts),
+        *study_notes(study),
     )
     if "save" in options:
         save(model, options["save"])
@@ -113,7 +107,7 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
         notes=notes,
         like_input=cohort.table.like_input,
         model=model,
-        study=Study(setting=request.setting(cohort), flow=cohort.flow, assessments=tuple(parts)),
+        study=study,
         saved=str(options.get("save", "")),
     )
 
@@ -147,45 +141,29 @@ def _update(risk: Floats, outcome: Outcome, link: LinkName, *, slope: bool) -> U
     return update
 
 
-def _parameters(update: Update, horizon: float | None, *, slope: bool) -> Iterator[Row]:
-    errors = np.sqrt(np.diag(update.covariance))
-    yield as_row(
-        Statistic(
-            "recalibration_shift",
-            {"horizon": horizon},
-            update.shift,
-            REAL,
-            se=Known(float(errors[0])),
-        )
-    )
-    if slope:
-        yield as_row(
-            Statistic(
-                "recalibration_slope",
-                {"horizon": horizon},
-                update.slope,
-                REAL,
-                se=Known(float(errors[1])),
-            )
-        )
+def _parameters(update: Update, part: Performance, *, slope: bool) -> Iterator[Row]:
+    values = {"recalibration_shift": update.shift, "recalibration_slope": update.slope}
+    for name, se in zip(
+        list(values)[: 1 + slope], np.sqrt(np.diag(update.covariance)), strict=False
+    ):
+        found = Statistic(name, {"horizon": part.horizon}, values[name], se=Known(se))
+        yield as_row(found, part.sample.outcome.freedom)
 
 
-def _calibration(part: Assessment) -> Iterator[Row]:
+def _calibration(part: Performance) -> Iterator[Row]:
     """The new risks were fitted to these people, so their measures get no intervals."""
     for row in part.labelled_rows():
         if row.model == AFTER and row.measure in report.MEASURES:
-            row = replace(row, se=None, lower=None, upper=None)
+            row = replace(row, se=None, lower=None, upper=None, interval=None, interval_df=None)
         if row.versus is None:
             yield row
 
 
-def _cautions(saved: SavedModel, cohort: Cohort, parts: list[Assessment]) -> Iterator[str]:
+def _cautions(saved: SavedModel, cohort: Cohort, parts: list[Performance]) -> Iterator[str]:
     if saved.is_own_data(cohort):
         yield "The model was made from these people, so even the figures before are apparent."
     for part in parts:
         by = "" if part.horizon is None else f" by horizon {part.horizon:g}"
-        if part.adjusted:
-            yield f"Censoring{by} would bias the usual figures, and the update allows for that."
         if (cases := part.counts.cases) < _FEW_CASES:
             yield f"With only {cases:,.0f} cases{by}, the update may do more harm than good."
     original, first = saved.model, np.arange(1)

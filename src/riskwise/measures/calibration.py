@@ -105,6 +105,7 @@ def calibration_intercept(scored: Scored) -> Estimate:
     decimals=2,
     best=1.0,
     newton_step=_slope_step,
+    between_people=True,
 )
 def calibration_slope(scored: Scored) -> Estimate:
     """The `b` of logit P(case) = a + b logit(risk) (Cox 1958).

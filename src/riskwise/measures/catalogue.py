@@ -40,6 +40,8 @@ class Measure:
     reading: str  # one line for a reader who has not met it
     at: Literal["fpr", "sensitivity"] | None = None
     needs_time: bool = False
+    needs_risks: bool = True  # or any score that ranks people will do; at a cut, with no threshold
+    between_people: bool = False  # it sets risks against each other, so folds must share a scale
     unit: Literal["%", "per 1,000"] | None = None  # in which a report shows it
     decimals: int = 3  # that a report shows, where it has no unit
     heavy_tailed: bool = False  # a few people can dominate it, so its intervals need more room

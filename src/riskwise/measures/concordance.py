@@ -115,6 +115,8 @@ def _index(value: float, influence: Floats, outcome: Censored) -> Estimate:
     needs_time=True,
     best="higher",
     denominator=per_pair,
+    needs_risks=False,
+    between_people=True,
 )
 def harrell_c(scored: Scored) -> Estimate:
     pairs, weight = scored.shared(Pairs), scored.outcome.weight
@@ -130,6 +132,8 @@ def harrell_c(scored: Scored) -> Estimate:
     needs_time=True,
     best="higher",
     denominator=per_pair,
+    needs_risks=False,
+    between_people=True,
 )
 def uno_c(scored: Scored) -> Estimate:
     """Each pair is divided by its chance of being seen: G(t-)² at the case's time t (Uno 2011).

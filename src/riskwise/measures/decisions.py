@@ -24,6 +24,7 @@ def odds(threshold: float) -> float:
     "The share of people who would be treated.",
     unit="%",
     denominator=per_person,
+    needs_risks=False,
 )
 def high_risk(treated: Group, threshold: float) -> Estimate:
     return treated.share
@@ -37,6 +38,7 @@ def high_risk(treated: Group, threshold: float) -> Estimate:
     unit="per 1,000",
     best="higher",
     denominator=per_person,
+    needs_risks=False,
 )
 def true_positives(treated: Group, threshold: float) -> Estimate:
     return treated.cases
@@ -50,6 +52,7 @@ def true_positives(treated: Group, threshold: float) -> Estimate:
     unit="per 1,000",
     best="lower",
     denominator=per_person,
+    needs_risks=False,
 )
 def false_positives(treated: Group, threshold: float) -> Estimate:
     return treated.noncases
@@ -63,6 +66,7 @@ def false_positives(treated: Group, threshold: float) -> Estimate:
     unit="%",
     best="higher",
     denominator=lambda treated: treated.cases.value + treated.noncases.value,
+    needs_risks=False,
 )
 def ppv(treated: Group, threshold: float) -> Estimate:
     return treated.risk
@@ -76,6 +80,7 @@ def ppv(treated: Group, threshold: float) -> Estimate:
     unit="%",
     best="higher",
     denominator=per_case,
+    needs_risks=False,
 )
 def sensitivity(treated: Group, threshold: float) -> Estimate:
     return _capped(treated.cases / treated.outcome.risk)
@@ -89,6 +94,7 @@ def sensitivity(treated: Group, threshold: float) -> Estimate:
     unit="%",
     best="lower",
     denominator=per_noncase,
+    needs_risks=False,
 )
 def false_positive_rate(treated: Group, threshold: float) -> Estimate:
     return _capped(treated.noncases / (1 - treated.outcome.risk))

@@ -88,6 +88,8 @@ class Roc:
     "The chance that a case has a higher risk than a non-case. 0.5 is a coin toss.",
     best="higher",
     denominator=per_pair,
+    needs_risks=False,
+    between_people=True,
 )
 def auc(scored: Scored) -> Estimate:
     """With a plain binary sample, the variance is exactly that of DeLong et al. (1988)."""
@@ -109,6 +111,7 @@ def auc(scored: Scored) -> Estimate:
     "That part of the area under the ROC curve. A coin toss gets half the rate squared.",
     at="fpr",
     best="higher",
+    between_people=True,
 )
 def partial_auc(scored: Scored, fpr: float) -> Estimate:
     roc = scored.shared(Roc)
@@ -129,6 +132,7 @@ def partial_auc(scored: Scored, fpr: float) -> Estimate:
     at="fpr",
     unit="%",
     best="higher",
+    between_people=True,
 )
 def sensitivity_at_fpr(scored: Scored, fpr: float) -> Estimate:
     return scored.shared(Roc).point(NONCASE, fpr)
@@ -142,6 +146,7 @@ def sensitivity_at_fpr(scored: Scored, fpr: float) -> Estimate:
     at="sensitivity",
     unit="%",
     best="lower",
+    between_people=True,
 )
 def fpr_at_sensitivity(scored: Scored, sensitivity: float) -> Estimate:
     return scored.shared(Roc).point(CASE, sensitivity)
@@ -167,6 +172,7 @@ def mrd(scored: Scored) -> Estimate:
     "Above-average risk difference",
     "The share of cases whose risk is above the observed risk, less that share of non-cases.",
     best="higher",
+    between_people=True,
 )
 def aard(scored: Scored) -> Estimate:
     """The cut ρ is estimated too, which matters unless the model is calibrated there."""

@@ -163,6 +163,7 @@ def _lower_limit(level: float | None, scored: Scored, value: float, se: float) -
     lower_limit=partial(_lower_limit, None),
     unit="%",
     best="lower",
+    between_people=True,
 )
 def ici(scored: Scored) -> Estimate:
     return scored.shared(fit_curve).distances[None]
@@ -176,6 +177,7 @@ def ici(scored: Scored) -> Estimate:
     lower_limit=partial(_lower_limit, 0.5),
     unit="%",
     best="lower",
+    between_people=True,
 )
 def e50(scored: Scored) -> Estimate:
     return scored.shared(fit_curve).distances[0.5]
@@ -189,6 +191,7 @@ def e50(scored: Scored) -> Estimate:
     lower_limit=partial(_lower_limit, 0.9),
     unit="%",
     best="lower",
+    between_people=True,
 )
 def e90(scored: Scored) -> Estimate:
     return scored.shared(fit_curve).distances[0.9]

@@ -3,26 +3,51 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from statistics import NormalDist
+from typing import Annotated, Any
 
 import numpy as np
 
-from riskwise.errors import Undefined
+from riskwise.data import limits
+from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats, quantiles
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import POSITIVE, PROPORTION, Scale
 from riskwise.inference.policy import Omission, Statistic, Statistics
 from riskwise.outcomes.outcome import Outcome
-from riskwise.validation.findings import Panel
+from riskwise.specs import Spec, at_least, each, needs, probability
+from riskwise.validation.predictions import Sample
+
+_BOTH = "A total cost takes both."
+
+
+def _screened_out(name: str, values: Any) -> tuple[float, ...]:
+    levels = sorted(set(each(partial(probability, allow_zero=True))(name, values)))
+    limits.check_limit("Values of --screen-out", len(levels), limits.THRESHOLDS)
+    return tuple(levels)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Trial:
-    reduction: float
-    power: float
-    alpha: float  # two-sided
-    screen_out: tuple[float, ...]
-    costs: tuple[float, float] | None  # of screening one person, and of one person in the trial
+class Trial(Spec):
+    reduction: Annotated[float, probability]
+    power: Annotated[float, probability] = 0.9
+    alpha: Annotated[float, probability] = 0.05  # two-sided
+    screen_out: Annotated[tuple[float, ...], _screened_out] = tuple(k / 10 for k in range(10))
+    screening_cost: Annotated[float, at_least(0)] = 0.0  # of one person
+    patient_cost: Annotated[float | None, at_least(0)] = None
+
+    rules = (
+        needs("screening_cost", "patient_cost", why=_BOTH),
+        needs("patient_cost", "screening_cost", why=_BOTH),
+    )
+
+    def __post_init__(self) -> None:
+        if self.power < 0.5 or self.alpha >= 0.5:
+            raise DataError(
+                f"--power {self.power:g} and --alpha {self.alpha:g} make no trial. Are they "
+                "swapped?"
+            )
 
     def size(self, event_rate: float) -> float:
         """Both arms together, by the pooled two-proportion formula, uncorrected for continuity."""
@@ -33,14 +58,14 @@ class Trial:
         return 2 * ((null + true) / (control - treated)) ** 2
 
 
-def findings(trial: Trial, panel: Panel) -> Statistics:
-    design, first = panel.outcome.design, next(iter(panel.risks))
+def enriched(trial: Trial, sample: Sample) -> Statistics:
+    design, first = sample.outcome.design, next(iter(sample.risks))
     for level in trial.screen_out:
         reference: dict[str, Estimate] = {}
-        for model, risk in panel.risks.items():
+        for model, risk in sample.risks.items():
             keys = {"model": model, "screen_out": level}
             try:
-                for name, estimate, scale in _measures(trial, risk, level, panel.outcome):
+                for name, estimate, scale in _measures(trial, risk, level, sample.outcome):
                     yield Statistic.of(name, keys, estimate, scale, design)
                     if model == first:
                         reference[name] = estimate
@@ -64,9 +89,9 @@ def _measures(
     size = rate.mapped(trial.size(rate.value), slope)
     yield "trial_size", size, POSITIVE
     yield "screened", size / kept, POSITIVE
-    if trial.costs:
-        screening = trial.costs[0] if level else 0.0  # to enrol everyone takes no test
-        yield "total_cost", size / kept * screening + size * trial.costs[1], POSITIVE
+    if trial.patient_cost is not None:
+        screening = trial.screening_cost if level else 0.0  # to enrol everyone takes no test
+        yield "total_cost", size / kept * screening + size * trial.patient_cost, POSITIVE
 
 
 def _enrolled(risk: Floats, level: float, outcome: Outcome) -> tuple[Estimate, Estimate]:

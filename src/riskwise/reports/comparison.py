@@ -10,17 +10,9 @@ from riskwise.reports.fit import coefficient_tables
 from riskwise.reports.measure_tables import NRI_LABELS, cell, label
 from riskwise.reports.numbers import decimal, level, p_is, percent
 from riskwise.rows import Row, find, select
-from riskwise.runtime.provenance import Call
-from riskwise.validation import reclassification
-from riskwise.validation.comparison import (
-    APPARENT,
-    BOOTSTRAP,
-    NOISE,
-    NOISE_APPARENT,
-    Contest,
-    Procedure,
-)
-from riskwise.validation.study import Study
+from riskwise.validation.comparison import Contest
+from riskwise.validation.internal import APPARENT, BOOTSTRAP, NOISE, NOISE_APPARENT
+from riskwise.validation.plan import NRI
 from riskwise.words import listing
 
 _SIDE_BY_SIDE = ("calibration_slope", "auc", "scaled_brier", "net_benefit")
@@ -28,33 +20,35 @@ _TESTS = {"likelihood_ratio": "likelihood ratio", "robust_wald": "robust Wald"}
 _point = partial(cell, interval=False)
 
 
-def statements(study: Study, contest: Contest) -> list[Paragraph]:
-    return [*verdict.of_study(study), _about_the_test(contest)]
+def statements(contest: Contest) -> list[Paragraph]:
+    return [*verdict.of_study(contest.validation.study), _about_the_test(contest)]
 
 
-def summary(study: Study, contest: Contest, notes: Sequence[str]) -> Document:
+def summary(contest: Contest, notes: Sequence[str]) -> Document:
+    study = contest.validation.study
     detail: list[Block] = []
-    for horizon in study.horizons:
-        detail += [*_optimism(study, contest, horizon), *_noise(study, contest, horizon)]
-        detail += [*_about_markers(contest, horizon), _about_instability(study, contest, horizon)]
-    return evaluation_summary.of_study(study, notes, _lead(study, contest), detail)
+    for horizon in study.plan.horizons:
+        detail += [*_optimism(contest, horizon), *_noise(contest, horizon)]
+        detail += [*_about_markers(contest, horizon), _about_instability(contest, horizon)]
+    return evaluation_summary.of_study(study, notes, _lead(contest), detail)
 
 
-def document(study: Study, contest: Contest, notes: Sequence[str], call: Call | None) -> Document:
+def document(contest: Contest, notes: Sequence[str]) -> Document:
     from riskwise.reports.evaluation import report as evaluation
     from riskwise.reports.plots import comparison as figures
 
+    study = contest.validation.study
     detail: list[Block] = []
-    for horizon in study.horizons:
-        name = "" if len(study.horizons) == 1 else f"-{horizon:g}"
+    for horizon in study.plan.horizons:
+        name = "" if len(study.plan.horizons) == 1 else f"-{horizon:g}"
         blocks: list[Block] = [
-            *_optimism(study, contest, horizon),
-            *_noise(study, contest, horizon),
-            _about_instability(study, contest, horizon),
+            *_optimism(contest, horizon),
+            *_noise(contest, horizon),
+            _about_instability(contest, horizon),
             Figure(
                 f"instability{name}",
                 "How far risks move when the models are refitted, in groups of people by risk.",
-                partial(figures.instability, contest, study.best(horizon)),
+                partial(figures.instability, contest, study.at(horizon)),
             ),
         ]
         if sentences := list(_about_markers(contest, horizon)):
@@ -64,32 +58,41 @@ def document(study: Study, contest: Contest, notes: Sequence[str], call: Call | 
         title = "The fitted models" + (f" at horizon {horizon:g}" if name else "")
         detail.append(Section(title, blocks))
     if tables := list(_coefficients(contest)):
-        detail.append(Section("Coefficients", tables))
+        detail.append(
+            Section(
+                "Coefficients",
+                tables,
+                {"22": "The model file from fit --save, and the terms of its use"},
+            )
+        )
     return evaluation.document(
         study,
         notes,
-        call,
-        lead=_lead(study, contest),
+        lead=_lead(contest),
         detail=detail,
-        methods=list(_methods(study, contest)),
+        fitting=list(_methods(contest)),
     )
 
 
 def _coefficients(contest: Contest) -> Iterator[Table]:
-    for model, rows in contest.fits.items():
-        people = select(rows, measure="n")[0].estimate
+    for model, fit in contest.fits.items():
+        people = select(fit.rows, measure="n")[0].estimate
         title = f"Coefficients of `{model}` in all {people:,.0f} people"
-        yield from coefficient_tables(rows, contest.ratio, {}, title)
+        yield from coefficient_tables(fit.rows, fit.ratio, {}, title)
 
 
-def _lead(study: Study, contest: Contest) -> list[Block]:
-    return [_about_the_test(contest), Paragraph(_where_judged(study, contest.procedure))]
+def _is_external(contest: Contest) -> bool:
+    return contest.validation.study.development is not None
+
+
+def _lead(contest: Contest) -> list[Block]:
+    return [_about_the_test(contest), Paragraph(_where_judged(contest))]
 
 
 def _about_the_test(contest: Contest) -> Paragraph:
     test = contest.test
     if test is None:
-        why = "have no coefficients to test" if contest.procedure.nested else "are not nested"
+        why = "have no coefficients to test" if contest.nested else "are not nested"
         return Paragraph(f"The models {why}, so there is no test: judge by the intervals.")
     assert test.p is not None
     finding = "add" if test.p < 0.05 else "are not shown to add"
@@ -101,22 +104,18 @@ def _about_the_test(contest: Contest) -> Paragraph:
     )
 
 
-def _where_judged(study: Study, procedure: Procedure) -> str:
-    seen = (
-        listing([f"`{model}`" for model in procedure.descriptions if model in study.apparent])
-        if study.apparent
-        else ""
-    )
-    if procedure.external and seen:
+def _where_judged(contest: Contest) -> str:
+    part, spec = contest.validation.study.parts[0], contest.validation.spec
+    names = [f"`{model}`" for model in part.models if model in part.replicates.apparent]
+    seen = listing(names) if names else ""
+    if _is_external(contest) and seen:
         return f"The figures are apparent for {seen}: the validation cohort took part in the fit."
-    if procedure.external:
+    if _is_external(contest):
         return "The figures are from the validation cohort, which took no part in the fits."
-    how = (
-        f"leaving out each of {procedure.folds} centres in turn"
-        if procedure.by_centre
-        else f"{procedure.folds}-fold cross-validation"
+    how = f"{spec.folds}-fold cross-validation" + f", repeated {spec.repeats} times" * (
+        spec.repeats > 1
     )
-    how += f", repeated {procedure.repeats} times" if procedure.repeats > 1 else ""
+    how = f"leaving out each of {len(part.groups)} centres in turn" if part.plan.centre else how
     if seen:
         return (
             f"The figures are from {how}, but are apparent for {seen}, because the saved model "
@@ -125,36 +124,44 @@ def _where_judged(study: Study, procedure: Procedure) -> str:
     return f"The figures are out of sample, by {how}; their intervals allow for the refitting."
 
 
-def _methods(study: Study, contest: Contest) -> Iterator[str]:
-    procedure = contest.procedure
-    yield " ".join(f"Model `{k}`: {v}." for k, v in procedure.descriptions.items())
-    yield from procedure.fitting
+def _methods(contest: Contest) -> Iterator[str]:
+    spec, study = contest.validation.spec, contest.validation.study
+    yield " ".join(f"Model `{k}`: {v}." for k, v in contest.contenders.recipes.items())
+    if study.development:
+        yield (
+            f"The models were developed in another cohort, of {study.development.flow.analysed:,} "
+            "people."
+        )
+    for one in list(contest.contenders.specs.values())[-1:]:  # they differ only in formula
+        if one.ended_at is not None:
+            yield f"For the fits, follow-up was ended after {one.ended_at:g}."
+        yield from one.kind.methods(one)
     if contest.test:
-        cohort = "development" if procedure.external else "whole"
+        cohort = "development" if study.development else "whole"
         yield (
             f"The added terms were tested once, by the {_TESTS[contest.test.measure]} test on the "
             f"{cohort} cohort (Pepe, Kerr, Longton and Wang 2013)."
         )
-    yield _where_judged(study, procedure).replace("figures are", "measures were")
-    if not procedure.external:
-        rest = "" if procedure.by_centre else " For other measures only their level was made equal."
+    yield _where_judged(contest).replace("figures are", "measures were")
+    if not study.development:
+        rest = "" if study.plan.centre else " For other measures only their level was made equal."
         yield (
             "For discrimination, the calibration slope and the calibration curve, each fold's "
             f"risks were mapped by quantile onto the folds' average distribution.{rest}"
         )
         yield (
             "Every step, the placing of knots included, was redone in each fold. Standard errors "
-            f"came from {procedure.resamples} reruns of the cross-validation under random weights "
-            f"(seed {procedure.seed}), and were never less than those that take the risks as given."
+            f"came from {spec.reruns} reruns of the cross-validation under random weights "
+            f"(seed {spec.seed}), and were never less than those that take the risks as given."
         )
     yield (
-        f"Instability was measured over {procedure.resamples} refits under random weights (Riley "
+        f"Instability was measured over {spec.reruns} refits under random weights (Riley "
         "and Collins 2023)."
     )
-    if procedure.bootstraps:
+    if spec.bootstraps:
         yield (
             "Bootstrap figures are the apparent ones less the mean optimism of refits to "
-            f"{procedure.bootstraps} resamples, drawn with replacement as the design requires. A "
+            f"{spec.bootstraps} resamples, drawn with replacement as the design requires. A "
             "resample to which a model could not be fitted was replaced."
         )
     if select(contest.rows, measure="adjusted_auc"):
@@ -164,9 +171,9 @@ def _methods(study: Study, contest: Contest) -> Iterator[str]:
         )
 
 
-def _optimism(study: Study, contest: Contest, horizon: float | None) -> Iterator[Table]:
-    held_out = study.best(horizon)
-    if contest.procedure.external and study.apparent >= set(held_out.models):
+def _optimism(contest: Contest, horizon: float | None) -> Iterator[Table]:
+    held_out = contest.validation.study.at(horizon)
+    if _is_external(contest) and held_out.replicates.apparent >= set(held_out.models):
         return
     columns = {APPARENT: "Apparent"}
     if select(contest.rows, variant=BOOTSTRAP):
@@ -182,25 +189,25 @@ def _optimism(study: Study, contest: Contest, horizon: float | None) -> Iterator
         values = map(_point, others)
         return [at + label(row.measure), who, *values, cell(row)]
 
-    shown = (row for name in _SIDE_BY_SIDE for row in select(held_out.rows, measure=name))
+    shown = (row for name in _SIDE_BY_SIDE for row in held_out.select(name))
     if lines := [line(row) for row in shown if row.model in held_out.models]:
-        last = "Validation cohort" if contest.procedure.external else "Cross-validated"
+        last = "Validation cohort" if _is_external(contest) else "Cross-validated"
         note = "Apparent figures judge a model on its own data, and so flatter it."
-        last += evaluation_summary.apparent_for(study)
+        last += evaluation_summary.apparent_for(held_out)
         yield Table("In and out of sample", ["", "", *columns.values(), last], lines, note, 2)
 
 
-def _noise(study: Study, contest: Contest, horizon: float | None) -> Iterator[Table]:
-    held_out = study.best(horizon)
+def _noise(contest: Contest, horizon: float | None) -> Iterator[Table]:
+    held_out = contest.validation.study.at(horizon)
     lines = []
-    pair = {"model": "new", "versus": held_out.plan.rivals(held_out.models)["new"]}
-    for name in reclassification.NRI:
+    pair = {"model": "new", "versus": held_out.rivals["new"]}
+    for name in (*NRI[0], *NRI[1]):
         apparent, *noise = (
             find(contest.rows, name, horizon=horizon, variant=variant, **pair)
             for variant in (APPARENT, NOISE_APPARENT, NOISE)
         )
         if any(noise):
-            real = find(held_out.rows, name, **pair)
+            real = held_out.get(name, **pair)
             lines.append(
                 [NRI_LABELS[name], _point(apparent), cell(noise[0]), _point(real), cell(noise[1])]
             )
@@ -214,12 +221,12 @@ def _noise(study: Study, contest: Contest, horizon: float | None) -> Iterator[Ta
 def _about_markers(contest: Contest, horizon: float | None) -> Iterator[Paragraph]:
     for row in select(contest.rows, measure="adjusted_auc", horizon=horizon):
         low = " Low values go with high risk." if (row.upper or 1) < 0.5 else ""
-        where = " in the development cohort" if contest.procedure.external else ""
+        where = " in the development cohort" if _is_external(contest) else ""
         among = f"Among people{where} alike in the old predictors"
         yield Paragraph(f"{among}, `{row.term}` has AUC {cell(row)}.{low}")
 
 
-def _about_instability(study: Study, contest: Contest, horizon: float | None) -> Paragraph:
+def _about_instability(contest: Contest, horizon: float | None) -> Paragraph:
     sentences = []
     for moved in select(contest.rows, measure="instability", horizon=horizon):
         if moved.estimate > 0:

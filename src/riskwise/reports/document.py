@@ -6,8 +6,8 @@ exception is that a name in `backticks` is set as code in paragraphs, captions a
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -39,6 +39,7 @@ class Figure:
     draw: Callable[[], matplotlib.figure.Figure]
     # The same panels one by one, which a web page can stack on a narrow screen.
     panels: Sequence[Callable[[], matplotlib.figure.Figure]] = ()
+    measures: Sequence[str] = ()  # those that it draws, which the Methods must describe
 
 
 @dataclass(frozen=True)
@@ -52,6 +53,8 @@ class Glossary:
 class Section:
     title: str
     blocks: Sequence[Block]
+    # The TRIPOD+AI items that it answers, each with what the authors must add.
+    tripod: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

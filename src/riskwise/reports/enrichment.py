@@ -38,16 +38,17 @@ def _whole(value: float) -> str:
 
 
 def _findings(trial: Trial, rows: list[Row]) -> Iterator[Paragraph]:
+    costed = trial.patient_cost is not None
     for model in dict.fromkeys(row.model for row in rows):
         own = select(rows, model=model, versus=None)
-        if not (ranked := select(own, measure="total_cost" if trial.costs else "trial_size")):
+        if not (ranked := select(own, measure="total_cost" if costed else "trial_size")):
             continue
         best = min(ranked, key=lambda row: row.estimate).screen_out or 0.0
         size, screened = (
             select(own, measure=m, screen_out=best)[0] for m in ("trial_size", "screened")
         )
         text = (
-            f"With `{model}`, the {'cheapest' if trial.costs else 'smallest'} of these trials "
+            f"With `{model}`, the {'cheapest' if costed else 'smallest'} of these trials "
             f"screens out {level(best)}: it enrols {with_interval(size, _whole)} people, of "
             f"{_whole(screened.estimate)} screened."
         )

@@ -1,7 +1,7 @@
 """Tables of measures, with a column for each model and each difference."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any
@@ -9,10 +9,10 @@ from typing import Any
 from riskwise.measures.catalogue import MEASURES
 from riskwise.reports import numbers
 from riskwise.reports.document import Table
-from riskwise.reports.plots.series import observed_risk
-from riskwise.rows import Row, find, select
-from riskwise.validation.assessment import Assessment
-from riskwise.validation.study import Study
+from riskwise.rows import Row, select
+from riskwise.validation.estimates import Estimand
+from riskwise.validation.performance import Performance
+from riskwise.validation.plan import Plan
 
 NRI_LABELS = {
     "nri_event": "NRI among cases",
@@ -39,9 +39,7 @@ def unit_of(measure: str) -> tuple[float, int]:
 
 
 def label(measure: str, at: float | None = None) -> str:
-    name = (
-        MEASURES[measure].label if measure in MEASURES else measure.replace("_", " ").capitalize()
-    )
+    name = "Observed risk" if measure == "observed_risk" else MEASURES[measure].label
     name += "" if at is None else f" {numbers.level(at)}"
     return name + {None: "", "%": ", %", "per 1,000": " per 1,000"}[_unit(measure)]
 
@@ -77,15 +75,22 @@ def cell(row: Row | None, *, interval: bool = True) -> str:
     return numbers.with_interval(row, spell) if interval else spell(row.estimate)
 
 
-def cut_name(threshold: float, part: Assessment, study: Study) -> str:
-    if part.plan.cuts_only:
-        return f"≥ {study.setting.categories[part.plan.thresholds.index(threshold) + 1]}"
-    return f"At {numbers.level(threshold)}"
+def cut_name(estimand: Estimand, plan: Plan) -> str:
+    """Empty for a measure of the whole model."""
+    if estimand.bin:
+        return f"≥ {plan.categories[estimand.bin - 1]}"
+    return f"At {numbers.level(estimand.threshold)}" if estimand.threshold else ""
 
 
-def category_names(part: Assessment, study: Study) -> Sequence[str]:
-    if part.plan.cuts_only:
-        return study.setting.categories
+def estimands_of(part: Performance, measures: Container[str]) -> list[Estimand]:
+    """Those of these measures that have a row, for whichever model."""
+    rows = (row for row in part.rows if row.measure in MEASURES and row.measure in measures)
+    return list(dict.fromkeys(Estimand.of(row)._replace(model=None, versus=None) for row in rows))
+
+
+def category_names(part: Performance) -> Sequence[str]:
+    if not part.plan.thresholds:
+        return part.plan.categories
     edges = [numbers.level(threshold) for threshold in part.plan.thresholds]
     middle = (f"{low} to <{high}" for low, high in pairwise(edges))
     return [f"<{edges[0]}", *middle, f"≥{edges[-1]}"]
@@ -93,8 +98,7 @@ def category_names(part: Assessment, study: Study) -> Sequence[str]:
 
 def cross_table(
     caption: str,
-    part: Assessment,
-    study: Study,
+    part: Performance,
     model: str,
     spell: Callable[[dict[str, Row]], str],
     note: str = "",
@@ -107,7 +111,7 @@ def cross_table(
     for row in select(part.rows, model=model, versus=part.rivals[model]):
         if row.measure.startswith("cell_"):
             cells.setdefault((row.from_, row.to), {})[row.measure] = row
-    names = [*category_names(part, study), "All"]
+    names = [*category_names(part), "All"]
     places = [*range(1, len(names)), None]
     rows = [
         [name, *(spell(cells[old, new]) if (old, new) in cells else "" for new in places)]
@@ -116,13 +120,13 @@ def cross_table(
     return Table(caption, [f"{part.rivals[model]} ↓  {model} →", *names], rows, note)
 
 
-def grand_totals(part: Assessment, model: str) -> dict[str, Row]:
+def grand_totals(part: Performance, model: str) -> dict[str, Row]:
     """By measure, what belongs in the last corner of a cross table."""
-    rows, risk = part.rows, observed_risk(part)
+    risk = part.observed_risk
     totals = {
-        "cell_observed_risk": find(rows, "observed_risk"),
-        "cell_mean_risk_versus": find(rows, "mean_risk", model=part.rivals[model]),
-        "cell_mean_risk": find(rows, "mean_risk", model=model),
+        "cell_observed_risk": part.get("observed_risk"),
+        "cell_mean_risk_versus": part.get("mean_risk", model=part.rivals[model]),
+        "cell_mean_risk": part.get("mean_risk", model=model),
     }
     known = {
         name: row if name == "cell_observed_risk" else replace(row, lower=None)
@@ -135,14 +139,12 @@ def grand_totals(part: Assessment, model: str) -> dict[str, Row]:
         ("cell_cases", "cell_n", risk),
         ("cell_noncases", "cell_n", 1 - risk),
     ):
-        if margins := select(
-            rows, measure=counted, model=model, versus=part.rivals[model], to=None
-        ):
+        if margins := part.select(counted, model=model, versus=part.rivals[model], to=None):
             known[name] = Row(measure=name, estimate=share * sum(r.estimate for r in margins))
     return known
 
 
-def nri_table(part: Assessment) -> Table:
+def nri_table(part: Performance) -> Table:
     """The NRI as its components, beside the net benefit, with no p-value."""
 
     def of_pairs(**keys: Any) -> list[Row]:

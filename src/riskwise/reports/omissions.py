@@ -1,51 +1,52 @@
-"""Notes on the figures that the data do not define."""
+"""Notes on a study: what was adjusted, and the figures that are not given."""
 
-from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator, Sequence
 
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.policy import Omission
 from riskwise.reports.numbers import level
-from riskwise.validation.assessment import Assessment
+from riskwise.validation.plan import RISK_GROUPS
+from riskwise.validation.study import Study
 from riskwise.words import first_few
 
 _MOST_NAMED = 6
 
 
-def omission_notes(assessments: Collection[Assessment]) -> Iterator[str]:
-    """One for each reason in the whole cohort, and one for each reason in its groups."""
-    names: dict[tuple[str, bool, str], dict[str, None]] = defaultdict(dict)
-    groups: dict[tuple[str, bool, str], dict[str, None]] = defaultdict(dict)
-    several = len({part.horizon for part in assessments}) > 1
-    for part in (part for part in assessments if not (part.withheld or part.variant)):
-        when = f" at horizon {part.horizon:g}" if several else ""
-        for omission in part.answer.omissions:
-            key = when, part.group is not None, omission.reason
-            names[key][_named(omission)] = groups[key][repr(part.group)] = None
-    if small := {repr(part.group): None for part in assessments if part.withheld}:
+def study_notes(study: Study) -> Iterator[str]:
+    yield from study.notes
+    if small := [repr(part.group) for part in study.parts[0].groups if part.withheld]:
         yield (
             f"Groups of under {FEWEST_PEOPLE} people count in the totals, but their own figures "
             f"would describe their members and are not given: {first_few(small, _MOST_NAMED)}."
         )
-    for key, missing in names.items():
-        when, in_groups, reason = key
-        where = f" within {first_few(groups[key], _MOST_NAMED)}" if in_groups else ""
-        yield f"Left out{when}{where}, because {reason}: {first_few(missing, _MOST_NAMED)}."
+    for whole in study.parts:
+        when = f" at horizon {whole.horizon:g}" if study.parts[1:] else ""
+        yield from _by_reason(f"Left out{when}", whole.findings.omissions)
+        within = [
+            (o, p.group) for p in whole.groups if not p.withheld for o in p.findings.omissions
+        ]
+        for reason in dict.fromkeys(omission.reason for omission, _ in within):
+            omissions, groups = zip(
+                *(pair for pair in within if pair[0].reason == reason), strict=True
+            )
+            where = first_few(map(repr, dict.fromkeys(groups)), _MOST_NAMED)
+            yield from _by_reason(f"Left out{when} within {where}", omissions)
+        yield from _by_reason(
+            f"Not combined across groups{when}", study.across_groups[whole].omissions
+        )
 
 
-def across_groups_notes(omissions: Collection[Omission], horizon: float | None) -> Iterator[str]:
-    when = "" if horizon is None else f" at horizon {horizon:g}"
+def _by_reason(opening: str, omissions: Sequence[Omission]) -> Iterator[str]:
     for reason in dict.fromkeys(omission.reason for omission in omissions):
         missing = dict.fromkeys(_named(o) for o in omissions if o.reason == reason)
-        names = first_few(missing, _MOST_NAMED)
-        yield f"Not combined across groups{when}, because {reason}: {names}."
+        yield f"{opening}, because {reason}: {first_few(missing, _MOST_NAMED)}."
 
 
 def _named(omission: Omission) -> str:
     keys = omission.keys
     if "from_" in keys or "to" in keys:
         return f"the observed risk of cell {keys.get('from_', 'any')} to {keys.get('to', 'any')}"
-    if "bin" in keys:
+    if omission.measure in RISK_GROUPS:
         return f"risk group {keys['bin']} of {keys['model']!r}"
     name = omission.measure + (f" of {keys['model']!r}" if "model" in keys else "")
     return name + (f" at {level(keys['threshold'])}" if "threshold" in keys else "")

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from riskwise.measures.catalogue import MEASURES as CATALOGUE
-from riskwise.reports.document import Block, Document, Figure, Paragraph, Section, Table, closing
+from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
 from riskwise.reports.manuscript import participants
+from riskwise.reports.manuscript.intervals import interval_methods
 from riskwise.reports.manuscript.methods import left_out
 from riskwise.reports.manuscript.references import methods_section
 from riskwise.reports.numbers import decimal, percent, with_interval
@@ -13,7 +14,7 @@ from riskwise.reports.plots.canvas import compose
 from riskwise.reports.plots.curves import calibration_of
 from riskwise.reports.summary import counts_sentence
 from riskwise.rows import Row, select
-from riskwise.validation.assessment import Assessment
+from riskwise.validation.performance import Performance
 from riskwise.validation.study import Study
 from riskwise.version import __version__
 
@@ -32,9 +33,9 @@ def summary(
     study: Study, link: str, rows: Sequence[Row], notes: Sequence[str], saved: str
 ) -> Document:
     blocks: list[Block] = []
-    for part in study.assessments:
+    for part in study.parts:
         own = select(rows, horizon=part.horizon)
-        blocks += [Paragraph(counts_sentence(study, part)), _update(link, own), _calibration(own)]
+        blocks += [Paragraph(counts_sentence(part)), _update(link, own), _calibration(own)]
     blocks += closing(notes, saved)
     return Document(_TITLE, blocks)
 
@@ -46,8 +47,8 @@ def document(
         _TITLE,
         [
             *summary(study, link, rows, notes, saved).blocks,
-            *(_figure(part, several=len(study.assessments) > 1) for part in study.assessments),
-            Section("Participants", list(participants.of_study(study))),
+            *(_figure(part, several=len(study.parts) > 1) for part in study.parts),
+            participants.of_study(study),
             methods_section([" ".join(_methods(study, link, rows))]),
         ],
     )
@@ -73,7 +74,7 @@ def _calibration(rows: Sequence[Row]) -> Table:
     return Table("Calibration", ["", "Before (95% CI)", "After"], lines, note=_APPARENT)
 
 
-def _figure(part: Assessment, *, several: bool) -> Figure:
+def _figure(part: Performance, *, several: bool) -> Figure:
     at = "" if part.horizon is None else f" at horizon {part.horizon:g}"
     return Figure(
         f"calibration-{part.horizon:g}" if several else "calibration",
@@ -84,29 +85,30 @@ def _figure(part: Assessment, *, several: bool) -> Figure:
 
 
 def _methods(study: Study, link: str, rows: Sequence[Row]) -> Iterator[str]:
-    setting = study.setting
-    sample = f" from {setting.sampling}" if setting.sampling else ""
+    spec, censoring = study.cohort.spec, study.plan.censoring
+    sample = f" from {spec.sampling.title}" if spec.sampling.title else ""
     yield (
-        f"We recalibrated the model in {study.assessments[0].counts.people:,.0f} people{sample}, "
+        f"We recalibrated the model in {study.parts[0].counts.people:,.0f} people{sample}, "
         f"with riskwise {__version__}."
     )
-    yield from left_out(study.flow)
+    yield from left_out(study.cohort.flow)
     both = select(rows, measure="recalibration_slope")
     what = "A shift and a slope were" if both else "With the slope held at 1, a shift was"
     yield f"{what} estimated on the scale of {_SCALES[link]},"
-    if setting.time is None:
+    if spec.outcome.time is None:
         yield "by logistic regression on the old risks (Cox 1958)."
     else:
         yield "at each horizon, so that the mean risk equalled the observed risk."
         if both:
             yield "The slope left no trend in the errors, weighted for censoring, across old risks."
-        for part in study.assessments:
-            terms = f"`{setting.censoring}`" if setting.censoring else "the risks"
+        for part in study.parts:
+            terms = f"`{censoring.text}`" if censoring else "the risks"
             source = (
                 f"a Cox model (Cox 1972) on {terms}" if part.adjusted else "the Kaplan-Meier method"
             )
             yield f"At horizon {part.horizon:g}, censoring weights came from {source}."
-        if setting.causes[1:]:
+        if study.cohort.events.causes[1:]:
             yield "People with a competing event were non-cases."
     yield "Intervals are 95%, from influence functions that allow for any weights and design."
+    yield from interval_methods(rows)
     yield "Calibration after the update is apparent: it was measured in the same people."

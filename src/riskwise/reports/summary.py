@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from itertools import groupby
 
+from riskwise.inference.policy import Findings
 from riskwise.measures.catalogue import MEASURES
 from riskwise.reports import verdict
 from riskwise.reports.document import Block, Document, Paragraph, Table
@@ -11,13 +12,14 @@ from riskwise.reports.measure_tables import (
     cell,
     cross_table,
     cut_name,
+    estimands_of,
     grand_totals,
     label,
     nri_table,
 )
 from riskwise.reports.numbers import p_value, people, percent, with_interval
-from riskwise.rows import Row, find, select
-from riskwise.validation.assessment import Assessment
+from riskwise.rows import Row, find
+from riskwise.validation.performance import Performance
 from riskwise.validation.study import Study
 from riskwise.validation.subgroups import NEW_CENTRE, POOLED
 from riskwise.words import listing
@@ -31,76 +33,72 @@ def of_study(
     study: Study, notes: Sequence[str], lead: Sequence[Block] = (), detail: Sequence[Block] = ()
 ) -> Document:
     blocks: list[Block] = [*verdict.of_study(study), *lead]
-    for horizon in study.horizons:
-        blocks += _at_horizon(study, study.best(horizon))
+    for part in study.parts:
+        blocks += _at_horizon(part, study.across_groups[part])
     return Document("riskwise", [*blocks, *detail, *(Paragraph(note, "note") for note in notes)])
 
 
-def counts_sentence(study: Study, part: Assessment) -> str:
+def counts_sentence(part: Performance) -> str:
     """The cause, the horizon and the counts."""
-    setting, counts = study.setting, part.counts
-    text = f"{people(counts.people)} {study.flow.noun}" + (
-        f" in {setting.sampling}" if setting.sampling else ""
+    counts, cohort = part.counts, part.cohort
+    named, title, (cause, *competing) = (
+        cohort.spec.outcome,
+        cohort.spec.sampling.title,
+        cohort.events.causes,
     )
-    text += f": {people(counts.cases)} cases ({setting.event} = {setting.causes[0]})"
-    if setting.time:
-        text += f" by horizon {part.horizon:g} ({setting.time_unit or setting.time}"
-        text += " since entry)" if setting.entry else ")"
-        if competing := setting.causes[1:]:
+    text = f"{people(counts.people)} {cohort.flow.noun}" + (f" in {title}" if title else "")
+    text += f": {people(counts.cases)} cases ({named.event} = {cause})"
+    if named.time:
+        text += f" by horizon {part.horizon:g} ({named.time_unit or named.time}"
+        text += " since entry)" if named.entry else ")"
+        if competing:
             text += f", {people(counts.competing)} competing events ({', '.join(competing)})"
         text += f", {people(counts.censored)} censored earlier"
-    risk = find(part.rows, "observed_risk")
+    risk = part.get("observed_risk")
     return text + (f". Observed risk {with_interval(risk, percent)}." if risk else ".")
 
 
-def apparent_for(study: Study) -> str:
+def apparent_for(part: Performance) -> str:
     """Ends a caption."""
-    names = [f"`{model}`" for model in study.assessments[0].models if model in study.apparent]
+    names = [f"`{model}`" for model in part.models if model in part.replicates.apparent]
     return f", apparent for {listing(names)}" if names else ""
 
 
-def _at_horizon(study: Study, part: Assessment) -> Iterator[Block]:
-    yield Paragraph(counts_sentence(study, part))
-    chosen = bool(study.no_verdict) and part.plan.only is not None and not study.setting.categories
-    measures = list(MEASURES) if chosen else [*_HEADLINE, *_AT_THRESHOLDS]
-    caption = "Estimates (95% intervals)"
-    caption += ", adjusted for censoring" * part.adjusted + apparent_for(study)
-    if (table := _estimates(caption, part, measures, study)).rows:
+def _at_horizon(part: Performance, across: Findings) -> Iterator[Block]:
+    yield Paragraph(counts_sentence(part))
+    if (table := _estimates(part, part.plan.measures or (*_HEADLINE, *_AT_THRESHOLDS))).rows:
         yield table
-    if study.setting.categories:
-        yield from _moves(study, part)
+    if part.plan.categories:
+        yield from _moves(part)
     if part.plan.nri:
         yield nri_table(part)
-    if chosen and (others := _other_rows(part.rows)).rows:
+    if part.plan.measures and not part.plan.categories and (others := _other_rows(part.rows)).rows:
         yield others
-    if study.groups:
-        yield _groups(study, part)
+    if part.groups:
+        yield _groups(part, across)
 
 
-def _estimates(caption: str, part: Assessment, measures: Sequence[str], study: Study) -> Table:
+def _estimates(part: Performance, measures: Sequence[str]) -> Table:
     columns = [*((model, None) for model in part.models), *part.rivals.items()]
     lines: list[list[str]] = []
-    for threshold in (None, *part.plan.thresholds):
-        rows = [r for r in select(part.rows, threshold=threshold) if r.measure in measures]
-        if threshold and rows:
-            lines.append([cut_name(threshold, part, study)])
-        for name, at in dict.fromkeys((row.measure, row.at) for row in rows):
-            found = (
-                find(rows, name, model=m, versus=v, threshold=threshold, at=at) for m, v in columns
-            )
-            lines.append([label(name, at), *map(cell, found)])
+    for cut, run in groupby(estimands_of(part, measures), lambda each: cut_name(each, part.plan)):
+        lines += [[cut]] if cut else []
+        for each in run:
+            found = (part.get(each.measure, model=m, versus=v, **each.keys) for m, v in columns)
+            lines.append([label(each.measure, each.at), *map(cell, found)])
     header = [f"{model} − {versus}" if versus else model for model, versus in columns]
-    return Table(caption, ["", *header], lines)
+    caption = "Estimates (95% intervals)" + ", adjusted for censoring" * part.adjusted
+    return Table(caption + apparent_for(part), ["", *header], lines)
 
 
-def _moves(study: Study, part: Assessment) -> Iterator[Table]:
+def _moves(part: Performance) -> Iterator[Table]:
     shown = [name for name in ("cell_cases", "cell_n") if part.plan.wants(name)]
 
     def counts(rows: dict[str, Row]) -> str:
         return " / ".join(people(rows[name].estimate) if name in rows else "?" for name in shown)
 
-    if len(study.setting.categories) <= _MOST_CATEGORIES and "cell_n" in shown:
-        table = cross_table("Cases / people" if shown[1:] else "People", part, study, "new", counts)
+    if len(part.plan.categories) <= _MOST_CATEGORIES and "cell_n" in shown:
+        table = cross_table("Cases / people" if shown[1:] else "People", part, "new", counts)
         *upper, last = table.rows
         yield replace(table, rows=[*upper, [*last[:-1], counts(grand_totals(part, "new"))]])
 
@@ -116,25 +114,27 @@ def _other_rows(rows: Sequence[Row]) -> Table:
     return Table("Other measures", ["", "", "Estimate", "p"], lines, label_columns=2)
 
 
-def _groups(study: Study, whole: Assessment) -> Table:
+def _groups(whole: Performance, across: Findings) -> Table:
     """A line for each group and model. The report has the rest."""
-    others = [
-        name for name in MEASURES if select(whole.rows, measure=name, threshold=None, at=None)
-    ]
+    others = [each.measure for each in estimands_of(whole, MEASURES) if not each.levels]
     shown = [name for name in _HEADLINE[:3] if whole.plan.wants(name)] or others[:3]
-    parts = [study.best(whole.horizon, group) for group in study.groups]
-    sources: list[tuple[str | None, str, list[Row], dict[str, Any]]] = [
-        (part.group, people(part.counts.people), part.rows, {}) for part in parts
+    sources: list[tuple[str | None, str, list[Row], str | None]] = [
+        (part.group, people(part.counts.people), part.rows, None) for part in whole.groups
     ]
-    if study.setting.grouping == "centre":
+    if whole.plan.centre:
         sources += [
-            (name, "", list(study.across_groups), {"variant": variant, "horizon": whole.horizon})
-            for name, variant in (("Pooled", POOLED), ("A new centre", NEW_CENTRE))
+            ("Pooled", "", across.rows, POOLED),
+            ("A new centre", "", across.rows, NEW_CENTRE),
         ]
     lines = [
-        [str(name), model, size, *(cell(find(rows, m, model=model, **keys)) for m in shown)]
-        for name, size, rows, keys in sources
+        [
+            str(name),
+            model,
+            size,
+            *(cell(find(rows, m, model=model, variant=variant)) for m in shown),
+        ]
+        for name, size, rows, variant in sources
         for model in whole.models
     ]
-    header = [str(study.setting.grouped_by), "Model", "People", *map(label, shown)]
+    header = [str(whole.plan.grouped_by), "Model", "People", *map(label, shown)]
     return Table("Within groups", header, lines, label_columns=2)

@@ -7,9 +7,10 @@ from riskwise.reports.document import Paragraph
 from riskwise.reports.measure_tables import cell
 from riskwise.reports.numbers import decimal, level, people, percent, places, with_interval
 from riskwise.rows import Row, find
-from riskwise.validation.assessment import Assessment
 from riskwise.validation.checks import nearest_policy
-from riskwise.validation.claims import COMPLETE, OWN_DATA, THIN_FOLLOW_UP, Claim, claims_of
+from riskwise.validation.claims import COMPLETE, OWN_DATA, THIN_FOLLOW_UP, UNEVEN, Claim
+from riskwise.validation.performance import Performance
+from riskwise.validation.plan import Plan
 from riskwise.validation.study import Study
 from riskwise.words import first_few, listing
 
@@ -18,20 +19,20 @@ _MOST_GROUPS = 5  # that are described one by one
 
 def of_study(study: Study) -> list[Paragraph]:
     statements = []
-    for horizon in () if study.no_verdict else study.horizons:
-        opening, *rest = of_assessment(study.best(horizon), study)
-        if len(study.horizons) > 1:
-            opening = Paragraph(f"Horizon {horizon:g}. {opening.text}", opening.role)
+    for part in () if study.no_verdict else study.parts:
+        opening, *rest = at_horizon(part, study)
+        if study.parts[1:]:
+            opening = Paragraph(f"Horizon {part.horizon:g}. {opening.text}", opening.role)
         statements += [opening, *rest]
     return statements
 
 
-def of_assessment(part: Assessment, study: Study) -> Iterator[Paragraph]:
+def at_horizon(part: Performance, study: Study) -> Iterator[Paragraph]:
     """Who is treated, whether that beats the simple policies, and whether the risks are valid."""
-    claims = [claim for claim in claims_of(study) if claim.horizon == part.horizon]
+    claims = [claim for claim in study.claims if claim.horizon == part.horizon]
     overall = [claim for claim in claims if claim.group in (None, COMPLETE)]
     withheld = _among(overall, "withheld", threshold=None)
-    yield from _withheld(withheld, part, study)
+    yield from _withheld(withheld, part)
     models = [model for model in part.models if not _among(withheld, "withheld", model=model)]
     if not models:
         return
@@ -43,7 +44,7 @@ def of_assessment(part: Assessment, study: Study) -> Iterator[Paragraph]:
             "model that is right for everyone can look wrong.",
             "warning",
         )
-    if part.plan.cuts_only:
+    if part.plan.categories and not part.plan.thresholds:
         yield Paragraph(_about_scores(part.rows), "verdict")
     elif not part.plan.thresholds:
         yield from _across_thresholds(part, models, overall)
@@ -53,12 +54,19 @@ def of_assessment(part: Assessment, study: Study) -> Iterator[Paragraph]:
                 yield Paragraph(sentences, "verdict")
         for threshold in part.plan.thresholds:
             yield from _against_simple_policies(part, models, threshold, overall)
-    if not study.setting.categories:
-        yield from _calibration(models, overall, claims, bool(study.groups))
-    yield from _in_groups([c for c in claims if c not in overall], str(study.setting.grouped_by))
+    if not part.plan.categories:
+        yield from _calibration(models, overall, claims, bool(part.groups))
+    yield from _in_groups([c for c in claims if c not in overall], str(part.plan.grouped_by))
     if part.adjusted:
-        why = study.setting.why_adjusted
-        yield Paragraph(f"{why}, so these figures are adjusted for that.", "warning")
+        yield Paragraph(
+            f"{why_adjusted(part.plan)}, so these figures are adjusted for that.", "warning"
+        )
+
+
+def why_adjusted(plan: Plan) -> str:
+    if plan.censoring:
+        return f"Censoring is taken to depend on `{plan.censoring.text}`"
+    return "Censoring depends on predicted risk here"
 
 
 def _among(claims: Iterable[Claim], kind: str, **keys: object) -> list[Claim]:
@@ -70,7 +78,7 @@ def _names(models: Iterable[str]) -> str:
     return listing(f"`{model}`" for model in models)
 
 
-def _withheld(claims: Sequence[Claim], part: Assessment, study: Study) -> Iterator[Paragraph]:
+def _withheld(claims: Sequence[Claim], part: Performance) -> Iterator[Paragraph]:
     counts = part.counts
     for reason in dict.fromkeys(claim.reason for claim in claims):
         why = f"{people(counts.cases)} cases and {people(counts.competing + counts.event_free)} "
@@ -99,18 +107,17 @@ def _people(share: float, kind: str, *, change: bool = False) -> str:
     return f"{number}{direction} {kind}{'' if number == '1' else 's'}"
 
 
-def _pairs(part: Assessment, models: Sequence[str]) -> list[tuple[str, str]]:
+def _pairs(part: Performance, models: Sequence[str]) -> list[tuple[str, str]]:
     return [pair for pair in part.rivals.items() if set(pair) <= set(models)]
 
 
 def _in_people(
-    part: Assessment, models: Sequence[str], threshold: float, claims: list[Claim], study: Study
+    part: Performance, models: Sequence[str], threshold: float, claims: list[Claim], study: Study
 ) -> Iterator[str]:
     for model, rival in _pairs(part, models) or [(model, "") for model in models]:
         keys = {"model": model, "versus": rival or None, "threshold": threshold}
         cases, noncases, benefit = (
-            find(part.rows, name, **keys)
-            for name in ("true_positives", "false_positives", "net_benefit")
+            part.get(name, **keys) for name in ("true_positives", "false_positives", "net_benefit")
         )
         if not (cases and noncases and benefit):
             yield (
@@ -122,7 +129,7 @@ def _in_people(
             _people(row.estimate, kind, change=bool(rival))
             for row, kind in ((cases, "case"), (noncases, "non-case"))
         )
-        opening = f"At {level(threshold)}, per 1,000 {study.flow.noun}, `{model}` treats"
+        opening = f"At {level(threshold)}, per 1,000 {study.cohort.flow.noun}, `{model}` treats"
         if rival:
             joint = "as" if wasted.startswith("as many") else "than"
             yield (
@@ -130,7 +137,7 @@ def _in_people(
                 f"{cell(benefit)} cases per 1,000: {_which_is_better(benefit, claims, study)}."
             )
         else:
-            risk = find(part.rows, "observed_risk")
+            risk = part.get("observed_risk")
             missed = _people(max(risk.estimate - cases.estimate, 0), "case") if risk else "some"
             yield (
                 f"{opening} {found} and {wasted}, and misses {missed}. Net benefit is "
@@ -157,7 +164,7 @@ def _policy(harm: Claim) -> str:
 
 
 def _against_simple_policies(
-    part: Assessment, models: Sequence[str], threshold: float, claims: list[Claim]
+    part: Performance, models: Sequence[str], threshold: float, claims: list[Claim]
 ) -> Iterator[Paragraph]:
     useful = "better than treating everyone or no one"
     by_standing: dict[str, list[str]] = {}
@@ -174,7 +181,7 @@ def _against_simple_policies(
 
 
 def _across_thresholds(
-    part: Assessment, models: Sequence[str], claims: list[Claim]
+    part: Performance, models: Sequence[str], claims: list[Claim]
 ) -> Iterator[Paragraph]:
     def ranges(found: Iterable[Claim]) -> str:
         """Stretches of neighbouring thresholds on the curve."""
@@ -239,6 +246,13 @@ def _calibration(
 
 def _faults(claim: Claim) -> str:
     """The curve's distance is told only where neither simpler fault accounts for it."""
+    if claim.reason == UNEVEN:
+        (reach,) = claim.evidence
+        name = "observed/expected" if reach.measure == "oe_ratio" else "slope"
+        return (
+            f"off in different ways in different centres ({name} {reach.lower:.2f} to "
+            f"{reach.upper:.2f})"
+        )
     simple = [row for row in claim.evidence if row.measure != "ici"]
     if not simple:
         return (

@@ -14,7 +14,7 @@ from riskwise.inference.policy import Statistics, attempt
 from riskwise.measures.discrimination import auc
 from riskwise.measures.subjects import Scored
 from riskwise.outcomes.outcome import Outcome
-from riskwise.validation.findings import Panel
+from riskwise.validation.predictions import Sample
 
 FEWEST_VALUES = 10  # a coarser marker's errors cannot share one distribution
 _ROUNDS = 20
@@ -52,7 +52,7 @@ def residuals(marker: Floats, predictors: Floats, outcome: Outcome) -> Floats:
     return marker - x @ np.linalg.lstsq(x * root[:, None], marker * root)[0]
 
 
-def areas(panel: Panel) -> Statistics:
-    for marker, values in panel.risks.items():
-        scored, design = Scored(values, panel.outcome), panel.outcome.design
+def areas(sample: Sample) -> Statistics:
+    for marker, values in sample.risks.items():
+        scored, design = Scored(values, sample.outcome), sample.outcome.design
         yield attempt("adjusted_auc", {"model": marker}, partial(auc, scored), PROPORTION, design)

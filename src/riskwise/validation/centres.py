@@ -20,17 +20,17 @@ from riskwise.measures.catalogue import MEASURES, Measure
 from riskwise.measures.subjects import Group
 from riskwise.outcomes.outcome import Censored, Outcome
 from riskwise.runtime.lazy import lazy
-from riskwise.validation.assessment import Assessment
-from riskwise.validation.figures import Figure, figures
-from riskwise.validation.findings import Panel
+from riskwise.validation.estimates import Estimand, every_task
+from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
+from riskwise.validation.predictions import Sample
 
 ENOUGH_EVENTS = 20  # expected in a centre, for its own fits and variances to be trusted
 _ENOUGH_TREATED = 30  # for a Kaplan-Meier curve of their own
 
 
 class Terms(NamedTuple):
-    """One figure in each centre. A variance is inversely proportional to `size`."""
+    """One estimand in each centre. A variance is inversely proportional to `size`."""
 
     value: Floats  # NaN where there is none
     size: Floats
@@ -45,13 +45,13 @@ class Terms(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Centres:
-    whole: Assessment
-    parts: Sequence[Assessment]
+    whole: Performance
+    parts: Sequence[Performance]
 
     @cached_property
     def expected_events(self) -> Floats:
         """Cases, or non-cases if those are rarer, at the rate of the whole cohort."""
-        outcome = self.whole.judge.panel.outcome
+        outcome = self.whole.sample.outcome
         people = np.array([part.counts.people for part in self.parts])
         return people * outcome.fewer_of_cases_and_noncases / outcome.design.people
 
@@ -59,24 +59,24 @@ class Centres:
     def large(self) -> Bools:
         return self.expected_events >= ENOUGH_EVENTS
 
-    def own(self, figure: Figure) -> Floats:
+    def own(self, estimand: Estimand) -> Floats:
         """Each centre's own estimate, and its standard error. NaN where it has none."""
-        return self._own[figure]
+        return self._own[estimand]
 
     @cached_property
     def mean_risks(self) -> dict[str, Floats]:
-        panels = [part.judge.panel for part in self.parts]
+        samples = [part.sample for part in self.parts]
         return {
-            model: np.array([np.average(p.risks[model], weights=p.outcome.weight) for p in panels])
+            model: np.array([np.average(p.risks[model], weights=p.outcome.weight) for p in samples])
             for model in self.whole.models
         }
 
-    def terms(self, figure: Figure) -> Terms:
-        if figure.versus:
-            one = figure._replace(versus=None)
-            return self.terms(one) - self.terms(one._replace(model=figure.versus))
-        found, entry = self._terms[figure], MEASURES.get(figure.measure)
-        value, flat = self.own(figure)[0], np.zeros(len(self.parts))
+    def terms(self, estimand: Estimand) -> Terms:
+        if estimand.versus:
+            one = estimand._replace(versus=None)
+            return self.terms(one) - self.terms(one._replace(model=estimand.versus))
+        found, entry = self._terms[estimand], MEASURES.get(estimand.measure)
+        value, flat = self.own(estimand)[0], np.zeros(len(self.parts))
         if entry is None or not entry.suits_small_centres:
             return Terms(value, self.people[1:], self.people[0], flat)
         size = np.nan_to_num(found["size"])
@@ -102,69 +102,73 @@ class Centres:
         """Of the whole and each centre: its population, in units of a non-case's weight."""
         sizes = []
         for part in (self.whole, *self.parts):
-            outcome = part.judge.panel.outcome
+            outcome = part.sample.outcome
             among = outcome.case if outcome.case.all() else ~outcome.case
             unit = (outcome.weight @ among) / (outcome.design.sampled @ among)
             sizes.append(outcome.weight.sum() / unit)
         return np.array(sizes)
 
     @cached_property
-    def _own(self) -> dict[Figure, Floats]:
-        found: dict[Figure, Floats] = defaultdict(partial(np.full, (2, len(self.parts)), np.nan))
+    def _own(self) -> dict[Estimand, Floats]:
+        found: dict[Estimand, Floats] = defaultdict(partial(np.full, (2, len(self.parts)), np.nan))
         for place, part in enumerate(self.parts):
-            for row in part.answer.rows:
+            for row in part.findings.rows:
                 if row.se is not None and (row.measure in MEASURES or row.model is None):
-                    found[Figure.of(row)][:, place] = row.estimate, row.se
+                    found[Estimand.of(row)][:, place] = row.estimate, row.se
         return found
 
     @cached_property
-    def _terms(self) -> dict[Figure, dict[str, Floats]]:
+    def _terms(self) -> dict[Estimand, dict[str, Floats]]:
         """By name, each term of the whole and then of each centre."""
         starts = {
-            Figure.of(row): row.estimate
+            Estimand.of(row): row.estimate
             for row in self.whole.rows
             if row.measure in MEASURES and MEASURES[row.measure].newton_step and not row.versus
         }
         found = self._ask(self.whole.plan, starts)
         # The value within centres can be far from that of the whole, which ignores them.
-        for figure, start in starts.items():
+        for estimand, start in starts.items():
             for _ in range(5):
-                weight = np.nan_to_num(found[figure]["size"] * self.people)[1:]
+                weight = np.nan_to_num(found[estimand]["size"] * self.people)[1:]
                 if not weight.any():
                     break
-                mean = weight @ np.nan_to_num(found[figure]["value"][1:]) / weight.sum()
+                mean = weight @ np.nan_to_num(found[estimand]["value"][1:]) / weight.sum()
                 if abs(mean - start) < 0.1 or self.large.all():
                     break
                 start += np.clip(mean - start, -1, 1)
-                plan = Plan(only=frozenset([figure.measure]))
-                found[figure] = self._ask(plan, {figure: start})[figure]
+                plan = self.whole.plan.only(estimand.measure)
+                found[estimand] = self._ask(plan, {estimand: start})[estimand]
         return found
 
-    def _ask(self, plan: Plan, starts: Mapping[Figure, float]) -> dict[Figure, dict[str, Floats]]:
+    def _ask(
+        self, plan: Plan, starts: Mapping[Estimand, float]
+    ) -> dict[Estimand, dict[str, Floats]]:
         unknown = partial(np.full, 1 + len(self.parts), np.nan)
-        found: dict[Figure, dict[str, Floats]] = defaultdict(lambda: defaultdict(unknown))
+        found: dict[Estimand, dict[str, Floats]] = defaultdict(lambda: defaultdict(unknown))
         for place, part in enumerate((self.whole, *self.parts)):
             is_large = place and self.large[place - 1]
             own = {f: self.own(f)[0, place - 1] for f in starts} if is_large else {}
-            for row in part.judge.answer(partial(_terms_of, plan, starts, own)).rows:
-                found[Figure.of(row)][str(row.term)][place] = row.estimate
+            for row in part.ask(partial(_terms_of, plan, starts, own)).rows:
+                found[Estimand.of(row)][str(row.term)][place] = row.estimate
         return found
 
 
 def _terms_of(
-    plan: Plan, starts: Mapping[Figure, float], own: Mapping[Figure, float], panel: Panel
+    plan: Plan, starts: Mapping[Estimand, float], own: Mapping[Estimand, float], sample: Sample
 ) -> Statistics:
-    """With no standard errors, so that a judge need not resample."""
-    for figure, entry, subject in figures(plan, panel, _treated):
-        try:
-            if figure in starts:
-                terms = _stepped(entry, subject, starts[figure], own.get(figure, np.nan))
-            else:
-                terms = dict(_averaged(entry, subject, figure.levels))
-        except Undefined:
-            continue
-        for term, value in terms.items():
-            yield Statistic(entry.name, figure.keys | {"term": term}, value)
+    """With no standard errors, so that no reruns are needed."""
+    for task, subjects in every_task(plan, sample, _treated):
+        for model, subject in subjects.items():
+            entry, estimand = MEASURES[task.measure], task._replace(model=model)
+            try:
+                if estimand in starts:
+                    terms = _stepped(entry, subject, starts[estimand], own.get(estimand, np.nan))
+                else:
+                    terms = dict(_averaged(entry, subject, estimand.levels))
+            except Undefined:
+                continue
+            for term, value in terms.items():
+                yield Statistic(entry.name, estimand.keys | {"term": term}, value)
 
 
 def _stepped(entry: Measure, subject: Any, common: float, own: float) -> dict[str, float]:

@@ -15,8 +15,8 @@ from riskwise.inference.policy import Statistics, attempt
 from riskwise.inference.simultaneous import rejected
 from riskwise.measures.subjects import finite_logit
 from riskwise.rows import Row, find
-from riskwise.validation.assessment import Assessment
-from riskwise.validation.findings import Panel
+from riskwise.validation.performance import Performance
+from riskwise.validation.predictions import Sample
 
 FEWEST_EVENTS = 10  # and non-events
 _CLOSE = (0.9, 1.1)  # an O/E ratio or slope surely within these is as good as calibrated
@@ -30,7 +30,7 @@ class Check:
     weight × (case - expected), and `terms` gives those two for some rows of the sample.
     """
 
-    part: Assessment
+    part: Performance
     row: Row
     z: float
     terms: Callable[[Ints], tuple[Floats, Floats | float]]
@@ -46,12 +46,12 @@ def passing(family: Sequence[Check], alpha: float, *, sides: int) -> list[Check]
     return [check for check, sure in zip(family, found, strict=True) if sure]
 
 
-def has_few_events(part: Assessment) -> bool:
+def has_few_events(part: Performance) -> bool:
     counts = part.counts
     return min(counts.cases, counts.competing + counts.event_free) < FEWEST_EVENTS
 
 
-def differences(part: Assessment, models: Sequence[str]) -> Iterator[Check]:
+def differences(part: Performance, models: Sequence[str]) -> Iterator[Check]:
     """Each model's net benefit less its rival's."""
     pairs = {pair for pair in part.rivals.items() if set(pair) <= set(models)}
     for row in _decisions(part):
@@ -59,7 +59,7 @@ def differences(part: Assessment, models: Sequence[str]) -> Iterator[Check]:
             yield _of_decision(part, row)
 
 
-def against_policies(part: Assessment, models: Sequence[str]) -> Iterator[tuple[Check, Check]]:
+def against_policies(part: Performance, models: Sequence[str]) -> Iterator[tuple[Check, Check]]:
     """For each model and threshold, its gain over treating no one and over treating everyone."""
     own = (row for row in _decisions(part) if row.model in models and row.versus is None)
     rows = {(row.measure, row.model, row.threshold): row for row in own}
@@ -76,27 +76,27 @@ def against_best_policy(pair: tuple[Check, Check]) -> tuple[Check, ...]:
     return (pair[z > 0],)
 
 
-def nearest_policy(part: Assessment, model: str, threshold: float) -> str:
+def nearest_policy(part: Performance, model: str, threshold: float) -> str:
     """Whom the simple policy treats against which the model stands least surely."""
     pairs = (p for p in against_policies(part, [model]) if p[0].row.threshold == threshold)
     return next(("no one" if none.z <= every.z else "everyone" for none, every in pairs), "")
 
 
-def leads(part: Assessment, model: str, at: Row) -> bool:
+def leads(part: Performance, model: str, at: Row) -> bool:
     """Whether the model's estimated net benefit is above both simple policies' at a threshold."""
     own = (r for r in _decisions(part) if (r.model, r.versus) == (model, None))
     measures = ("net_benefit", "interventions_avoided")
     return all(r.estimate > 0 for r in own if r.threshold == at.threshold and r.measure in measures)
 
 
-def calibration(part: Assessment, model: str) -> Iterator[Check]:
+def calibration(part: Performance, model: str) -> Iterator[Check]:
     """Of the mean risk, of the slope, and of bends in the curve, which the ICI's row stands for."""
     ratio, slope, error = (
-        find(part.rows, name, model=model) for name in ("oe_ratio", "calibration_slope", "ici")
+        part.get(name, model=model) for name in ("oe_ratio", "calibration_slope", "ici")
     )
 
     def terms(power: int, rows: Ints) -> tuple[Floats, Floats]:
-        risk, weight = part.judge.panel.risks[model][rows], part.judge.panel.outcome.weight[rows]
+        risk, weight = part.sample.risks[model][rows], part.sample.outcome.weight[rows]
         return _polynomials(risk, weight)[:, power], risk
 
     if ratio:
@@ -105,7 +105,7 @@ def calibration(part: Assessment, model: str) -> Iterator[Check]:
         yield Check(part, slope, _z(slope, 1), partial(terms, 1))
     if slope and error and not has_few_events(part):
         visible = (error.lower or 0) > error.estimate / 3  # the ICI must bear a bend out
-        bends = part.judge.answer(partial(_bends, model)).rows if visible else []
+        bends = part.ask(partial(_bends, model)).rows if visible else []
         z = {row.bin: _z(row, 0) for row in bends}
         yield from (Check(part, error, z.get(k, 0.0), partial(terms, k)) for k in _BENDS)
 
@@ -113,29 +113,32 @@ def calibration(part: Assessment, model: str) -> Iterator[Check]:
 def matters(check: Check) -> bool:
     """Whether a fault of calibration may be large enough to change anything."""
     row = check.row
-    assert row.lower is not None
-    assert row.upper is not None
     if row.measure != "ici":
-        return not _CLOSE[0] < row.lower <= row.upper < _CLOSE[1]
-    risk = check.part.judge.panel.outcome.risk.value
-    return row.upper > (_CLOSE[1] - 1) * min(risk, 1 - risk)
+        return not is_close(row)
+    risk = check.part.sample.outcome.risk.value
+    return (row.upper or 0) > (_CLOSE[1] - 1) * min(risk, 1 - risk)
 
 
-def _decisions(part: Assessment) -> list[Row]:
+def is_close(ratio: Row) -> bool:
+    return _CLOSE[0] < (ratio.lower or 0) <= (ratio.upper or 0) < _CLOSE[1]
+
+
+def _decisions(part: Performance) -> list[Row]:
     """At the user's thresholds, or else along the curve. Groups are searched at the former only."""
     if part.plan.thresholds:
-        return [] if part.plan.cuts_only else part.rows
-    return part.net_benefit_curve if part.group is None else []
+        return part.rows
+    return [] if part.group or part.plan.categories else part.net_benefit_curve
 
 
-def _of_decision(part: Assessment, row: Row) -> Check:
+def _of_decision(part: Performance, row: Row) -> Check:
     threshold = row.threshold or 0.0
 
     def terms(rows: Ints) -> tuple[Floats, float]:
-        risks = part.judge.panel.risks
-        treated = 1.0 * (risks[str(row.model)][rows] >= threshold)
+        risks, cuts = part.sample.risks, part.plan.cuts
+        at = next((cut.at for cut in cuts if cut.threshold == threshold), threshold)
+        treated = 1.0 * (risks[str(row.model)][rows] >= at)
         if row.versus:
-            return treated - (risks[row.versus][rows] >= threshold), threshold
+            return treated - (risks[row.versus][rows] >= at), threshold
         return treated - (row.measure == "interventions_avoided"), threshold
 
     return Check(part, row, _z(row, 0), terms)
@@ -158,8 +161,8 @@ def _z_of_ratio(row: Row) -> float:
     return Z * min(size, deviance) / reach if reach else 0.0
 
 
-def _bends(model: str, panel: Panel) -> Statistics:
-    risk, outcome = panel.risks_for("ici")[model], panel.outcome
+def _bends(model: str, sample: Sample) -> Statistics:
+    risk, outcome = sample.comparable[model], sample.outcome
     shapes = _polynomials(risk, outcome.weight)
     for power in _BENDS:
         error = partial(outcome.mean, shapes[:, power] * (outcome.case - risk))
@@ -181,7 +184,7 @@ def _polynomials(risk: Floats, weight: Floats) -> Floats:
 
 def _influence(family: Sequence[Check]) -> Floats:
     """Rows × checks, for an even sample of the cases and another of everyone else."""
-    outcomes = [part.judge.panel.outcome for part in dict.fromkeys(c.part for c in family)]
+    outcomes = [part.sample.outcome for part in dict.fromkeys(c.part for c in family)]
     ever, design = np.any([outcome.case for outcome in outcomes], axis=0), outcomes[0].design
     sides = [np.flatnonzero(side) for side in (ever, ~ever)]
     steps = [side.size // _SAMPLE + 1 for side in sides]
@@ -189,7 +192,7 @@ def _influence(family: Sequence[Check]) -> Floats:
     stands_for, weight = np.where(ever[rows], *steps), design.weight[rows]
 
     def of(check: Check) -> Floats:
-        outcome, (factor, expected) = check.part.judge.panel.outcome, check.terms(rows)
+        outcome, (factor, expected) = check.part.sample.outcome, check.terms(rows)
         values = outcome.known_weight[rows] * factor * (outcome.case[rows] - expected)
         return values - weight * (stands_for @ values) / (stands_for @ weight)
 

@@ -4,19 +4,20 @@ A claim rests on rows that the user can see. Their intervals give each test its 
 people's influence gives the correlation between tests.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from typing import Any, Literal
-from weakref import WeakKeyDictionary
+from typing import Any, Literal, Self
 
-from riskwise.rows import Row, find
+from riskwise.inference.policy import Findings
+from riskwise.rows import Row, find, select
 from riskwise.validation import checks
-from riskwise.validation.assessment import Assessment
 from riskwise.validation.checks import Check
-from riskwise.validation.study import Study
+from riskwise.validation.performance import Performance
+from riskwise.validation.subgroups import NEW_CENTRE
 
 ALPHA = 0.05
 OWN_DATA, THIN_FOLLOW_UP, FEW_EVENTS = "the model's own data", "thin follow-up", "too few events"
+UNEVEN = "it differs between centres"
 COMPLETE = "people with complete data"
 _UNLIKE_THE_REST = "those left out for gaps had other outcomes"
 FEWEST_AT_RISK = 25  # at the horizon, to stand for a greater number who were censored
@@ -41,62 +42,59 @@ class Claim:
         values = ((f.name, getattr(self, f.name)) for f in fields(self) if f.compare)
         return {name: value for name, value in values if value is not None}
 
-
-_KNOWN: WeakKeyDictionary[Study, tuple[Claim, ...]] = WeakKeyDictionary()
-
-
-def claims_of(study: Study) -> tuple[Claim, ...]:
-    """Worked out once for each study."""
-    if study not in _KNOWN:
-        _KNOWN[study] = _claims(study)
-    return _KNOWN[study]
+    def of_complete_data(self) -> Self:
+        """Where gaps go with the outcome, nothing is known to hold for everyone."""
+        if self.claim == "withheld":
+            return self
+        return replace(self, group=self.group or COMPLETE, reason=self.reason or _UNLIKE_THE_REST)
 
 
-def _claims(study: Study) -> tuple[Claim, ...]:
-    if study.no_verdict:
-        return ()
-    wholes = [study.best(horizon) for horizon in study.horizons]
-    withheld = [claim for part in wholes for claim in _withheld(part, study)]
-    judged = [part for part in wholes if unjudgeable(part) is None]
-    models = [model for model in wholes[0].models if model not in study.apparent]
+def claims_of(parts: Mapping[Performance, Findings], unproven: str | None) -> list[Claim]:
+    """From everyone's performance at each horizon, with what was found across its groups."""
+    withheld = [claim for part in parts for claim in _withheld(part)]
+    judged, first = [part for part in parts if unjudgeable(part) is None], next(iter(parts))
+    models = [model for model in first.models if model not in first.replicates.apparent]
     if not (judged and models):
-        return tuple(withheld)
+        return withheld
     # Everyone takes half of the error and the groups share the rest, so many groups dilute nothing.
-    groups = [[study.best(part.horizon, name) for part in judged] for name in study.groups]
-    groups = [kept for parts in groups if (kept := list(filter(_can_be_judged, parts)))]
-    shares = [(judged, ALPHA / (2 if groups else 1))]
-    shares += ((parts, ALPHA / 2 / len(groups)) for parts in groups)
-    claims = [*_better(judged, models, study.unproven), *_useful(judged, models)]
-    claims += (claim for parts, alpha in shares for claim in _harmful(parts, models, alpha))
-    if not study.setting.categories:
-        faults = [c for parts, alpha in shares for c in _miscalibrated(parts, models, alpha)]
+    groups = zip(*(part.groups for part in judged), strict=True)
+    families = [kept for group in groups if (kept := list(filter(_can_be_judged, group)))]
+    spread = [(part, row) for part in judged for row in _heterogeneity(parts[part], models)]
+    rest = ALPHA / 2 / (2 if spread else 1)
+    shares = [(judged, ALPHA / (2 if families or spread else 1))]
+    shares += ((family, rest / len(families)) for family in families)
+    claims = [*_better(judged, models, unproven), *_useful(judged, models)]
+    claims += (claim for family, alpha in shares for claim in _harmful(family, models, alpha))
+    if not first.plan.categories:
+        faults = [c for family, alpha in shares for c in _miscalibrated(family, models, alpha)]
+        faults += _uneven(spread, rest, faults)
         claims += (*faults, *_calibrated(judged, models, faults))
-    return (*withheld, *(_for_those_analysed(claim, study) for claim in claims))
+    return [*withheld, *claims]
 
 
-def unjudgeable(part: Assessment) -> str | None:
+def unjudgeable(part: Performance) -> str | None:
     """Why intervals cannot be trusted in these people, if so."""
     if _is_thin(part):
         return THIN_FOLLOW_UP
     return FEW_EVENTS if checks.has_few_events(part) else None
 
 
-def _is_thin(part: Assessment) -> bool:
+def _is_thin(part: Performance) -> bool:
     return part.counts.event_free < min(FEWEST_AT_RISK, part.counts.censored)
 
 
-def _can_be_judged(group: Assessment) -> bool:
+def _can_be_judged(group: Performance) -> bool:
     """Few events do not bar a group, as far fewer than expected is a finding."""
     return not (group.withheld or _is_thin(group))
 
 
-def _withheld(part: Assessment, study: Study) -> Iterator[Claim]:
+def _withheld(part: Performance) -> Iterator[Claim]:
     for model in part.models:
-        if reason := OWN_DATA if model in study.apparent else unjudgeable(part):
+        if reason := OWN_DATA if model in part.replicates.apparent else unjudgeable(part):
             yield Claim(claim="withheld", model=model, horizon=part.horizon, reason=reason)
             continue
-        for threshold in () if part.plan.cuts_only else part.plan.thresholds:
-            if find(part.rows, "net_benefit", model=model, threshold=threshold) is None:
+        for threshold in part.plan.thresholds:
+            if part.get("net_benefit", model=model, threshold=threshold) is None:
                 keys: Any = {"threshold": threshold, "horizon": part.horizon}
                 yield Claim(claim="withheld", model=model, reason=THIN_FOLLOW_UP, **keys)
 
@@ -115,7 +113,7 @@ def _claim(kind: Any, check: Check, *more: Check) -> Claim:
 
 
 def _better(
-    parts: Sequence[Assessment], models: list[str], unproven: str | None
+    parts: Sequence[Performance], models: list[str], unproven: str | None
 ) -> Iterator[Claim]:
     family = [check for part in parts for check in checks.differences(part, models)]
     for check in checks.passing(family, ALPHA, sides=2):
@@ -128,13 +126,13 @@ def _better(
             yield claim
 
 
-def _useful(parts: Sequence[Assessment], models: list[str]) -> Iterator[Claim]:
+def _useful(parts: Sequence[Performance], models: list[str]) -> Iterator[Claim]:
     pairs = (pair for part in parts for pair in checks.against_policies(part, models))
     family = [min(pair, key=lambda check: check.z) for pair in pairs]  # it must beat both
     return (_claim("useful", check) for check in checks.passing(family, ALPHA, sides=1))
 
 
-def _harmful(parts: Sequence[Assessment], models: list[str], alpha: float) -> Iterator[Claim]:
+def _harmful(parts: Sequence[Performance], models: list[str], alpha: float) -> Iterator[Claim]:
     pairs = (pair for part in parts for pair in checks.against_policies(part, models))
     family = [-check for pair in pairs for check in checks.against_best_policy(pair)]
     worst_first = sorted(checks.passing(family, alpha, sides=1), key=lambda check: -check.z)
@@ -142,21 +140,23 @@ def _harmful(parts: Sequence[Assessment], models: list[str], alpha: float) -> It
     return iter(sorted(claims, key=lambda claim: claim.threshold or 0))
 
 
-def _miscalibrated(parts: Sequence[Assessment], models: list[str], alpha: float) -> Iterator[Claim]:
+def _miscalibrated(
+    parts: Sequence[Performance], models: list[str], alpha: float
+) -> Iterator[Claim]:
     family = [check for part in parts for m in models for check in checks.calibration(part, m)]
-    faults: dict[tuple[Assessment, str | None], list[Check]] = {}
+    faults: dict[tuple[Performance, str | None], list[Check]] = {}
     for check in filter(checks.matters, checks.passing(family, alpha, sides=2)):
         faults.setdefault((check.part, check.row.model), []).append(check)
     return (_claim("miscalibrated", *found) for found in faults.values())
 
 
 def _calibrated(
-    parts: Sequence[Assessment], models: list[str], faults: list[Claim]
+    parts: Sequence[Performance], models: list[str], faults: list[Claim]
 ) -> Iterator[Claim]:
     faulty = {(claim.model, claim.horizon) for claim in faults}
     for part in parts:
         for model in (model for model in models if (model, part.horizon) not in faulty):
-            rows = [find(part.rows, m, model=model) for m in ("oe_ratio", "calibration_slope")]
+            rows = [part.get(m, model=model) for m in ("oe_ratio", "calibration_slope")]
             if all(r and (r.lower or 0) > 1 / _GROSS and (r.upper or 0) < _GROSS for r in rows):
                 evidence = tuple(row for row in rows if row)
                 yield Claim(
@@ -164,8 +164,24 @@ def _calibrated(
                 )
 
 
-def _for_those_analysed(claim: Claim, study: Study) -> Claim:
-    """Where gaps go with the outcome, nothing is known to hold for everyone."""
-    if claim.horizon not in study.selection:
-        return claim
-    return replace(claim, group=claim.group or COMPLETE, reason=_UNLIKE_THE_REST)
+def _heterogeneity(across: Findings, models: list[str]) -> Iterator[tuple[Row, Row]]:
+    """Each test that centres differ in O/E or slope, with the range for a new centre."""
+    for test in select(across.rows, measure="heterogeneity"):
+        if test.model in models and test.term in ("oe_ratio", "calibration_slope"):
+            reach = find(across.rows, test.term, model=test.model, variant=NEW_CENTRE)
+            yield from [(test, reach)] if reach else ()
+
+
+def _uneven(
+    tests: Sequence[tuple[Performance, tuple[Row, Row]]], alpha: float, faults: list[Claim]
+) -> list[Claim]:
+    """Many small centres can differ clearly, though no one of them is clearly wrong."""
+    found: dict[tuple[str, float | None], Claim] = {}
+    for part, (test, reach) in tests:
+        keys: Any = {"model": test.model, "horizon": part.horizon, "evidence": (reach,)}
+        if (test.p or 0) < alpha / len(tests) and not checks.is_close(reach):
+            found[str(test.model), part.horizon] = Claim(
+                claim="miscalibrated", reason=UNEVEN, **keys
+            )
+    said = {(claim.model, claim.horizon) for claim in faults if claim.group is None}
+    return [claim for key, claim in found.items() if key not in said]

@@ -1,37 +1,129 @@
-"""What `compare` finds besides the study of out-of-sample risks."""
+"""Two recipes compared: one test on the whole cohort, and both validated on the same folds."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
 
-from riskwise.inference.arrays import Floats
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import learn_encoding
+from riskwise.errors import DataError
+from riskwise.inference.policy import DegreesOfFreedom
+from riskwise.inference.two_phase import RiskSetSample
+from riskwise.models.fittable import Fit
+from riskwise.models.fitting import infer
 from riskwise.rows import Row
-
-APPARENT, BOOTSTRAP, NOISE, NOISE_APPARENT = "apparent", "bootstrap", "noise", "noise-apparent"
-
-
-@dataclass(frozen=True, kw_only=True)
-class Procedure:
-    """What was run, for the methods."""
-
-    descriptions: Mapping[str, str]  # by model
-    fitting: tuple[str, ...]  # sentences on the people and the method of the fits
-    folds: int
-    repeats: int
-    resamples: int  # reruns under random weights
-    bootstraps: int  # resamples of people; 0 without the bootstrap
-    seed: int
-    by_centre: bool
-    external: bool
-    nested: bool
+from riskwise.validation import subgroups
+from riskwise.validation.compared_cohorts import Cohorts, put_to_validation
+from riskwise.validation.contenders import NEW, RECALIBRATED, Contenders
+from riskwise.validation.internal import Validation
+from riskwise.validation.markers import AdjustedMarkers
+from riskwise.validation.nesting import added_terms_test, nesting
+from riskwise.validation.plan import Plan
+from riskwise.validation.predictions import informative_outcome
+from riskwise.validation.resampling import Resampler, ResamplingSpec
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Contest:
-    procedure: Procedure
+    validation: Validation
+    contenders: Contenders
+    fits: Mapping[str, Fit]  # to everyone, of each model that has a formula
     test: Row | None
-    fits: Mapping[str, tuple[Row, ...]]  # as `fit` gives them, for each model with a formula
-    ratio: str | None  # the measure that is a coefficient's exponential
-    rows: tuple[Row, ...]  # apparent, bootstrap and noise variants; adjusted AUCs; instability
-    # `Instability.by_risk`, by horizon and model.
-    instability: Mapping[tuple[float | None, str], Floats]
-    adjusted_roc: Callable[[float | None], list[Row]]  # by horizon; `model` is the marker
+    nested: bool
+    notes: tuple[str, ...]
+
+    @classmethod
+    def of(cls, contenders: Contenders, cohorts: Cohorts, spec: ResamplingSpec, plan: Plan) -> Self:
+        cohort, centres = cohorts.development, None
+        for horizon in plan.horizons:
+            informative_outcome(cohort, horizon)
+        if plan.centre and cohorts.validation is None:
+            centres, names = cohort.table.categories(plan.centre)
+            subgroups.check_centres(plan, len(names))
+        fits = {name: infer(cohort, one) for name, one in contenders.specs.items()}
+        test, nested = _test(contenders, fits, cohort)
+        external, cautions = put_to_validation(fits, contenders, cohorts)
+        resampler = Resampler(
+            cohort=cohort,
+            recipes=contenders.recipes,
+            horizons=plan.horizons,
+            seed=spec.seed,
+            folds=spec.folds,
+            centres=centres,
+            validation=cohorts.validation,
+            markers=contenders.markers if plan.nri else (),
+        )
+        learnt = (
+            learn_encoding(f, cohort.table, cohort.design.weight)
+            for f in contenders.formulas.values()
+        )
+        validation = Validation.of(
+            resampler,
+            spec,
+            replace(plan, baseline=(NEW, RECALIBRATED) if contenders.saved else None),
+            cohorts.apparent,
+            external,
+            unproven=test.model if test and (test.p or 0) >= 0.05 else None,
+            predictors=contenders.columns,
+            encodings=(*(contenders.saved.encodings if contenders.saved else ()), *learnt),
+            development=cohorts.validation and cohort,
+        )
+        cautions += (f"In `{name}`: {note}" for name, fit in fits.items() for note in fit.notes)
+        notes = (
+            *cohorts.notes,
+            *cautions,
+            *_notes(contenders, cohort, plan),
+            *validation.refits.notes(),
+        )
+        return cls(
+            validation=validation,
+            contenders=contenders,
+            fits=fits,
+            test=test,
+            nested=nested,
+            notes=notes,
+        )
+
+    @cached_property
+    def markers(self) -> AdjustedMarkers:
+        return AdjustedMarkers(self.validation, self.contenders)
+
+    @cached_property
+    def rows(self) -> list[Row]:
+        """Those besides the test and the study's."""
+        return [*self.validation.rows, *self.markers.areas()]
+
+
+def _test(
+    contenders: Contenders, fits: Mapping[str, Fit], cohort: Cohort
+) -> tuple[Row | None, bool]:
+    """The test of the added terms, on the whole cohort, and whether the models are nested."""
+    specs, pair = contenders.specs, (contenders.baseline, NEW)
+    for smaller, larger in (pair, pair[::-1]) if set(pair) <= specs.keys() else ():
+        if nested := nesting(specs[smaller], specs[larger], cohort):
+            if nested.added == 0 and contenders.replaces_saved:
+                return None, False  # the saved model's one predictor, refitted
+            if nested.added == 0:
+                raise DataError("--old and --new are the same model: neither adds a term.")
+            df = DegreesOfFreedom(clusters=cohort.design.df).of(
+                "likelihood" if cohort.design.has_likelihood else "sandwich"
+            )
+            untested = (*specs[larger].cause_formulas, *_thinly_sampled_causes(cohort))
+            row = added_terms_test(fits[smaller], fits[larger], nested, untested, df)
+            return row and replace(row, model=larger, versus=smaller), True
+    return None, False
+
+
+def _thinly_sampled_causes(cohort: Cohort) -> tuple[str, ...]:
+    """Matched sets hold competing events only by chance: too few and too heavy for a Wald test."""
+    return cohort.events.causes[1:] if isinstance(cohort.design, RiskSetSample) else ()
+
+
+def _notes(contenders: Contenders, cohort: Cohort, plan: Plan) -> Iterator[str]:
+    if contenders.replaces_saved:
+        yield "`new` replaces the saved model. To add a marker to it: --new 'old + marker'."
+    if _thinly_sampled_causes(cohort):
+        yield "Matched sets hold few competing events, so no test covers those events' hazards."
+    if plan.nri and not contenders.markers:
+        yield "The new model uses no new column, so there is no marker to replace with noise."

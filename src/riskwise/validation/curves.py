@@ -1,5 +1,6 @@
-"""The questions behind the figures. Their answers do not grow with the number of people."""
+"""The statistics behind the figures, whose number does not grow with the number of people."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -13,32 +14,32 @@ from riskwise.inference.policy import Known, Omission, Statistic, Statistics, at
 from riskwise.measures.discrimination import sensitivity_at_fpr
 from riskwise.measures.smooth_calibration import fit_curve
 from riskwise.measures.subjects import Scored
-from riskwise.validation.findings import Panel, gathered
+from riskwise.validation.estimates import at_cuts
 from riskwise.validation.plan import Plan
-from riskwise.validation.questions import at_thresholds
+from riskwise.validation.predictions import Sample, gathered
 
 _ROC_RATES = (0.005, 0.01, 0.02, 0.035, *(step / 40 for step in range(2, 40)), 0.99)
 _ROC_RISKS = 200  # distinct risks are cut to this many where that lets rows be pooled
 
 
-def risk_grid(panel: Panel, points: int, reaching: float = 0.0) -> Floats:
+def risk_grid(risks: Iterable[Floats], weight: Floats, points: int, reaching: float) -> Floats:
     """About so many round, even steps from 0 to past nearly everyone's risk and `reaching`."""
-    highest = (quantiles(risk, panel.outcome.weight, 0.995) for risk in panel.risks.values())
+    highest = (quantiles(risk, weight, 0.995) for risk in risks)
     top = min(max(*map(float, highest), 1.2 * reaching, 1e-6), 1.0)
     steps = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(top / points))
     step = steps[np.argmin(np.abs(np.log(steps * points / top)))]
     return np.round(step * np.arange(np.ceil(top / step - 1e-9) + 1), 12)
 
 
-def decision_curve(plan: Plan, panel: Panel) -> Statistics:
-    return at_thresholds(plan, replace(panel, outcome=panel.outcome.coarsened()))
+def decision_curve(plan: Plan, sample: Sample) -> Statistics:
+    return at_cuts(plan, replace(sample, outcome=sample.outcome.coarsened()))
 
 
-def roc_curve(panel: Panel) -> Statistics:
-    outcome = panel.outcome.coarsened()
+def roc_curve(sample: Sample) -> Statistics:
+    outcome = sample.outcome.coarsened()
 
     def of_model(model: str) -> Statistics:
-        risk = panel.risks_for("sensitivity_at_fpr")[model]
+        risk = sample.comparable[model]
         scored = Scored(risk, outcome)
         if risk.size > 100 * _ROC_RISKS:
             tops = quantiles(risk, outcome.weight, np.arange(1, _ROC_RISKS) / _ROC_RISKS)
@@ -48,24 +49,24 @@ def roc_curve(panel: Panel) -> Statistics:
             keys, point = {"model": model, "at": rate}, partial(sensitivity_at_fpr, scored, rate)
             yield attempt("sensitivity_at_fpr", keys, point, PROPORTION, scored.outcome.design)
 
-    return gathered(of_model, panel.risks, panel)
+    return gathered(of_model, sample.risks, sample)
 
 
-def calibration_grids(panel: Panel) -> dict[str, Floats]:
+def calibration_grids(sample: Sample) -> dict[str, Floats]:
     """For each model, risks across the range where it has enough people to say anything."""
     grids = {}
-    for model, risk in panel.risks_for("calibrated_log_odds").items():
-        low, high = np.clip(quantiles(risk, panel.outcome.weight, [0.01, 0.99]), 1e-6, 1 - 1e-6)
+    for model, risk in sample.comparable.items():
+        low, high = np.clip(quantiles(risk, sample.outcome.weight, [0.01, 0.99]), 1e-6, 1 - 1e-6)
         grids[model] = np.unique(np.linspace(low, high, 60))
     return grids
 
 
-def calibration_curve(grids: dict[str, Floats], panel: Panel) -> Statistics:
+def calibration_curve(grids: dict[str, Floats], sample: Sample) -> Statistics:
     """On the logit scale, where its band is symmetric."""
 
     def of_model(model: str) -> Statistics:
         try:
-            curve = fit_curve(Scored(panel.risks_for("calibrated_log_odds")[model], panel.outcome))
+            curve = fit_curve(Scored(sample.comparable[model], sample.outcome))
         except Undefined as reason:
             yield Omission("calibrated_log_odds", {"model": model}, str(reason))
             return
@@ -75,15 +76,15 @@ def calibration_curve(grids: dict[str, Floats], panel: Panel) -> Statistics:
                 "calibrated_log_odds", {"model": model, "at": at}, value, se=Known(error)
             )
 
-    return gathered(of_model, panel.risks, panel)
+    return gathered(of_model, sample.risks, sample)
 
 
-def risk_distribution(edges: Floats, panel: Panel) -> Statistics:
+def risk_distribution(edges: Floats, sample: Sample) -> Statistics:
     """The share of cases, and of non-cases, in each bin of risk. The last bin is open above."""
-    coarse, bins = panel.outcome.coarsened(), edges.size - 1
+    coarse, bins = sample.outcome.coarsened(), edges.size - 1
 
     def of_model(model: str) -> Statistics:
-        outcome, label = coarse.pooled(_bin(edges, panel.risks[model]), bins)
+        outcome, label = coarse.pooled(_bin(edges, sample.risks[model]), bins)
         for measure, among in (("case_share", outcome.case), ("noncase_share", ~outcome.case)):
             for index in range(bins):
                 keys, share = (
@@ -92,14 +93,14 @@ def risk_distribution(edges: Floats, panel: Panel) -> Statistics:
                 )
                 yield attempt(measure, keys, share, PROPORTION, outcome.design)
 
-    return gathered(of_model, panel.risks, panel)
+    return gathered(of_model, sample.risks, sample)
 
 
-def joint_distribution(plan: Plan, edges: Floats, panel: Panel) -> Statistics:
+def joint_distribution(plan: Plan, edges: Floats, sample: Sample) -> Statistics:
     """The same for pairs of bins under two models: a scatter plot without its patients."""
-    outcome, bins = panel.outcome, edges.size - 1
-    for model, rival in plan.rivals(panel.risks).items():
-        cell = _bin(edges, panel.risks[rival]) * bins + _bin(edges, panel.risks[model])
+    outcome, bins = sample.outcome, edges.size - 1
+    for model, rival in plan.rivals(sample.risks).items():
+        cell = _bin(edges, sample.risks[rival]) * bins + _bin(edges, sample.risks[model])
         for measure, among in (("case_share", outcome.case), ("noncase_share", ~outcome.case)):
             weight = sum_by(cell, outcome.known_weight * among, bins**2)
             for index, share in enumerate(weight / (weight.sum() or 1)):

@@ -1,4 +1,4 @@
-"""Whatever can be fitted to some people and then asked about others: what `compare` refits."""
+"""A recipe is data in, model out: every step that looks at the outcome, ready to be redone."""
 
 import copy
 import inspect
@@ -17,29 +17,35 @@ from riskwise.models.fitting import estimate
 from riskwise.models.prediction import cohort_risks
 from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.dropout import allowing_for_dropout
-from riskwise.outcomes.outcome import Outcome, censored_by, outcome_at
-from riskwise.solvers.newton import NoMaximum
+from riskwise.outcomes.outcome import Outcome, outcome_at
+from riskwise.validation.predictions import censored_by_formula
 
 Horizons = Sequence[float | None]
-Predict = Callable[[Cohort], list[Floats]]  # the risks at each horizon
+# From people, and whether they may enter past the edges of the fit's follow-up (see `Span`), to
+# their risks at each horizon.
+Predict = Callable[[Cohort, bool], list[Floats]]
 
 
-class Learner(Protocol):
+class Recipe(Protocol):
     def learn(self, cohort: Cohort, horizons: Horizons, rng: np.random.Generator) -> Predict: ...
 
 
 @dataclass(frozen=True)
-class FormulaLearner:
+class Regression:
     spec: ModelSpec
-    past_edges: bool = False  # as in `Span`, where people enter late
+
+    @property
+    def formula(self) -> Formula:
+        return self.spec.formula
 
     def __str__(self) -> str:
         return f"{self.spec.kind.title} on {self.spec.formula.text}"
 
     def learn(self, cohort: Cohort, horizons: Horizons, rng: np.random.Generator) -> Predict:
-        model = estimate(cohort, self.spec)
-        past = self.past_edges and cohort.events.entry is not None
-        return lambda people: [cohort_risks(model, people, h, past_edges=past) for h in horizons]
+        model, late = estimate(cohort, self.spec), cohort.events.entry is not None
+        return lambda people, past_edges: [
+            cohort_risks(model, people, h, past_edges=past_edges and late) for h in horizons
+        ]
 
 
 @dataclass(frozen=True)
@@ -52,11 +58,11 @@ class Established:
         return "a saved model, not refitted"
 
     def learn(self, cohort: Cohort, horizons: Horizons, rng: np.random.Generator) -> Predict:
-        return lambda people: [people.table.numbers(name) for name in self.columns]
+        return lambda people, _: [people.table.numbers(name) for name in self.columns]
 
 
 @dataclass(frozen=True)
-class EstimatorLearner:
+class Classifier:
     """A scikit-learn-style classifier on a formula's columns, fitted afresh for each horizon.
 
     It learns case status from those whose status is known, weighted for censoring.
@@ -79,17 +85,17 @@ class EstimatorLearner:
             fitted.append(
                 self._fit(x[known], outcome.case[known], outcome.known_weight[known], rng)
             )
-        return lambda people: [_risks(one, encoding.matrix(people.table)) for one in fitted]
+        return lambda people, _: [_risks(one, encoding.matrix(people.table)) for one in fitted]
 
     def _outcome(self, cohort: Cohort, horizon: float | None, x: Floats) -> Outcome:
-        outcome, table = outcome_at(horizon, cohort.events, cohort.design), cohort.table
+        outcome = outcome_at(horizon, cohort.events, cohort.design)
         if self.censoring is None:
             return allowing_for_dropout(outcome, x)
-        covariates = learn_encoding(self.censoring, table, outcome.weight).matrix(table)
-        try:
-            return censored_by(outcome, covariates) if self.censoring.terms else outcome
-        except NoMaximum as error:
-            raise DataError(f"--censoring {self.censoring.text!r}: {error}.") from error
+        return (
+            censored_by_formula(outcome, self.censoring, cohort.table)
+            if self.censoring.terms
+            else outcome
+        )
 
     def _fit(self, x: Floats, case: Any, weight: Floats, rng: np.random.Generator) -> Any:
         if case.all() or not case.any():

@@ -1,6 +1,6 @@
 """Who moves between risk categories: Cook's and Pepe's tables, and the NRI."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
 from typing import Any
 
@@ -13,38 +13,47 @@ from riskwise.inference.intervals import POSITIVE, PROPORTION, SIGNED_PROPORTION
 from riskwise.inference.policy import Statistic, Statistics, attempt
 from riskwise.measures.subjects import Group
 from riskwise.outcomes.outcome import Censored, Outcome
-from riskwise.validation.findings import Panel
-from riskwise.validation.plan import Plan
+from riskwise.validation.plan import CELL_RISKS, CELLS, NRI, Plan
+from riskwise.validation.predictions import Sample
 from riskwise.validation.risk_groups import misfit
 
-COUNTS = ("cell_n", "cell_events", "cell_observed_risk", "cell_rate", "cell_cases", "cell_noncases")
-PREDICTED = ("cell_mean_risk", "cell_mean_risk_versus", "cook_ridker", "cook_ridker_versus")
-CATEGORICAL_NRI = ("nri_event", "nri_nonevent", "nri")
-CATEGORY_FREE_NRI = ("cfnri_event", "cfnri_nonevent", "cfnri")
-NRI = (*CATEGORICAL_NRI, *CATEGORY_FREE_NRI)
-NAMES = ("reclassified", *COUNTS, *PREDICTED, *NRI)
-
-MOST_CATEGORIES = 120  # the cells grow as its square
 _FEWEST_IN_A_TESTED_CELL = 20  # Cook and Ridker (2009)
 
 
-def findings(plan: Plan, panel: Panel) -> Statistics:
-    if not plan.wants(*NAMES):
-        return
-    outcome = panel.outcome
-    for model, versus in plan.pairs(panel.risks):
-        keys, old, new = {"model": model, "versus": versus}, panel.risks[versus], panel.risks[model]
-        if plan.thresholds:
-            before, after = (np.searchsorted(plan.thresholds, r, side="right") for r in (old, new))
-            moved = partial(outcome.share, before != after)
-            yield attempt("reclassified", keys, moved, PROPORTION, outcome.design)
-            if plan.wants(*COUNTS, *PREDICTED) and not panel.brief:
-                size = len(plan.thresholds) + 1
-                yield from _table(keys, before * size + after, size, old, new, outcome)
-            if plan.nri:
-                yield from _nri(CATEGORICAL_NRI, keys, after - before, outcome)
-        if plan.nri:
-            yield from _nri(CATEGORY_FREE_NRI, keys, new - old, outcome)
+def indices(plan: Plan, sample: Sample) -> Statistics:
+    """The share of people who change category, and the net reclassification indices."""
+    outcome = sample.outcome
+    for keys, old, new in _pairs(plan, sample):
+        if plan.cuts and plan.wants("reclassified", *NRI[0]):
+            move = _categories(plan, new) - _categories(plan, old)
+            if plan.wants("reclassified"):
+                moved = partial(outcome.share, move != 0)
+                yield attempt("reclassified", keys, moved, PROPORTION, outcome.design)
+            yield from _nri(plan, NRI[0], keys, move, outcome) if plan.wants(*NRI[0]) else ()
+        yield from _nri(plan, NRI[1], keys, new - old, outcome) if plan.wants(*NRI[1]) else ()
+
+
+def tables(plan: Plan, sample: Sample) -> Statistics:
+    size = len(plan.cuts) + 1
+    for keys, old, new in (
+        _pairs(plan, sample) if size > 1 and plan.wants(*CELLS, *CELL_RISKS) else ()
+    ):
+        cell = _categories(plan, old) * size + _categories(plan, new)
+        yield from _table(keys, cell, size, old, new, sample.outcome)
+        if plan.wants(*CELL_RISKS):
+            people = sum_by(cell, sample.outcome.design.sampled, 0)
+            tested = np.flatnonzero(people >= _FEWEST_IN_A_TESTED_CELL)
+            yield misfit("cook_ridker", keys, new, sample.outcome, cell, tested)
+            yield misfit("cook_ridker_versus", keys, old, sample.outcome, cell, tested)
+
+
+def _pairs(plan: Plan, sample: Sample) -> Iterator[tuple[dict[str, str], Floats, Floats]]:
+    for model, versus in plan.pairs(sample.risks):
+        yield {"model": model, "versus": versus}, sample.risks[versus], sample.risks[model]
+
+
+def _categories(plan: Plan, risk: Floats) -> Ints:
+    return np.searchsorted([cut.at for cut in plan.cuts], risk, side="right")
 
 
 def _table(
@@ -77,10 +86,6 @@ def _table(
         )
         yield from _observed(at, Group(members, pooled), total)
 
-    tested = np.flatnonzero(sum_by(cell, outcome.design.sampled, 0) >= _FEWEST_IN_A_TESTED_CELL)
-    yield misfit("cook_ridker", keys, new, outcome, cell, tested)
-    yield misfit("cook_ridker_versus", keys, old, outcome, cell, tested)
-
 
 def _observed(keys: Mapping[str, Any], group: Group, people: float) -> Statistics:
     """Cases and non-cases are those expected among the people in the cell, taken as given."""
@@ -105,7 +110,11 @@ def _event_rate(outcome: Censored, members: Bools) -> Estimate:
 
 
 def _nri(
-    names: tuple[str, str, str], keys: Mapping[str, Any], move: Floats | Ints, outcome: Outcome
+    plan: Plan,
+    names: tuple[str, ...],
+    keys: Mapping[str, Any],
+    move: Floats | Ints,
+    outcome: Outcome,
 ) -> Statistics:
     """From the observed risk of those who move up, and of those who move down (Pencina 2011)."""
     outcome, direction = outcome.pooled(np.sign(move).astype(np.intp) + 1, 3)
@@ -117,6 +126,8 @@ def _nri(
     def of_noncases() -> Estimate:
         return (down.noncases - up.noncases) / (1 - outcome.risk)
 
-    yield attempt(names[0], keys, of_cases, SIGNED_PROPORTION, outcome.design)
-    yield attempt(names[1], keys, of_noncases, SIGNED_PROPORTION, outcome.design)
-    yield attempt(names[2], keys, lambda: of_cases() + of_noncases(), Scale(-2, 2), outcome.design)
+    scales = SIGNED_PROPORTION, SIGNED_PROPORTION, Scale(-2, 2)
+    computes = of_cases, of_noncases, lambda: of_cases() + of_noncases()
+    for name, compute, scale in zip(names, computes, scales, strict=True):
+        if plan.wants(name):
+            yield attempt(name, keys, compute, scale, outcome.design)

@@ -12,22 +12,16 @@ from riskwise.inference.estimate import mean
 from riskwise.inference.intervals import PROPORTION
 from riskwise.inference.policy import Omission, Statistic, Statistics, attempt
 from riskwise.outcomes.outcome import Censored, Outcome
-from riskwise.validation.findings import Panel, gathered
-from riskwise.validation.plan import Plan
+from riskwise.validation.plan import RISK_GROUPS, Plan
+from riskwise.validation.predictions import Sample, gathered
 
-NAMES = (
-    "bin_n",
-    "bin_mean_risk",
-    "bin_observed_risk",
-    "hosmer_lemeshow",
-    "greenwood_nam_dagostino",
-)
+NAMES = (*RISK_GROUPS, "hosmer_lemeshow", "greenwood_nam_dagostino")
 _FEWEST_FOR_A_VARIANCE = 5  # cases, and non-cases (Demler, Paynter and Cook 2015)
 
 
-def findings(plan: Plan, panel: Panel) -> Statistics:
-    models = panel.risks if plan.wants(*NAMES) and not panel.brief else ()
-    return gathered(lambda m: _by_tenth(m, panel.risks[m], panel.outcome), models, panel)
+def by_tenth(plan: Plan, sample: Sample) -> Statistics:
+    models = sample.risks if plan.wants(*NAMES) else ()
+    return gathered(lambda m: _by_tenth(m, sample.risks[m], sample.outcome), models, sample)
 
 
 def _by_tenth(model: str, risk: Floats, outcome: Outcome) -> Statistics:

@@ -1,77 +1,117 @@
-"""The assessments that one command made, and what a reader must know about their setting."""
+"""A validation study: some models' performance at every horizon, and the claims that it bears."""
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Self
 
-from riskwise.data.characteristics import Characteristics
-from riskwise.data.flow import Flow
+from riskwise.data.characteristics import Characteristics, describe
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import Encoding
+from riskwise.errors import Undefined
+from riskwise.inference.intervals import normal_p
+from riskwise.inference.policy import Findings
+from riskwise.outcomes.outcome import outcome_at
 from riskwise.rows import Row
-from riskwise.validation.assessment import Assessment
+from riskwise.specs import listed
+from riskwise.validation import subgroups
+from riskwise.validation.claims import Claim, claims_of
+from riskwise.validation.performance import Performance
+from riskwise.validation.plan import Plan
+from riskwise.validation.predictions import CLEAR_DEPENDENCE
+from riskwise.validation.replicates import Replicates
 
-KAPLAN_MEIER = "kaplan-meier"  # the variant that is not adjusted, beside main rows that are
-
-
-@dataclass(frozen=True, kw_only=True)
-class Setting:
-    event: str  # the column
-    causes: tuple[str, ...]  # its code of interest, then any competing codes
-    time: str | None  # the column; None for a binary outcome
-    entry: str | None = None
-    time_unit: str | None = None  # known only where follow-up came from dates
-    sampling: str | None = None  # such as "a case-cohort sample"; None for a plain cohort
-    censoring: str | None = None  # the user's formula
-    grouping: Literal["by", "centre"] | None = None
-    grouped_by: str | None = None  # the column
-    imputations: int = 0
-    # Where the models are ordinal scores and not risks: the categories, lowest first.
-    categories: tuple[str, ...] = ()
-
-    @property
-    def why_adjusted(self) -> str:
-        if self.censoring:
-            return f"Censoring is taken to depend on `{self.censoring}`"
-        return "Censoring depends on predicted risk here"
+_NEGLIGIBLE = 0.01  # a relative change in the overall risk
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Study:
-    setting: Setting
-    flow: Flow
-    assessments: tuple[Assessment, ...]
-    across_groups: tuple[Row, ...] = ()  # differences between groups, or centres pooled
+    parts: tuple[Performance, ...]  # of everyone, at each horizon
+    notes: tuple[str, ...] = ()
     no_verdict: str | None = None  # the reason, where none can be given
     unproven: str | None = None  # a nested model whose added terms the test does not support
-    apparent: frozenset[str] = frozenset()  # the models that were fitted to these very people
-    # By horizon, where those left out for gaps had clearly another risk: theirs, and the rest's.
-    selection: Mapping[float | None, tuple[float, float]] = field(default_factory=dict)
-    characteristics: Callable[[], Characteristics] | None = None  # where predictors are known
+    # What the models read, where that is known; and the people to whom they were fitted.
+    predictors: tuple[str, ...] = ()
+    encodings: tuple[Encoding, ...] = ()
+    risk_columns: tuple[str, ...] = ()
+    development: Cohort | None = None
 
-    @cached_property
-    def _by_key(self) -> dict[tuple[float | None, str | None, str | None], Assessment]:
-        return {(part.horizon, part.group, part.variant): part for part in self.assessments}
+    @classmethod
+    def of(cls, plan: Plan, replicates: Replicates, **more: Any) -> Self:
+        """Adjusted for censoring at each horizon where that gives the best estimates."""
+        subgroups.check_centres(plan, len(replicates.typical.groups(plan)))
+        parts, notes = [], list[str]()
+        for horizon in plan.horizons:
+            adjusted, note = replicates.typical.dependent_censoring(plan, horizon)
+            parts.append(Performance.of(plan, replicates, horizon, adjusted=adjusted))
+            notes += listed(note)
+        if plan.idle_thresholds:
+            notes.append("--threshold plays no part, as no measure in --measure depends on one.")
+        if plan.measures and not more.get("no_verdict"):
+            more["no_verdict"] = "--measure limits what was computed"
+        return cls(parts=tuple(parts), notes=tuple(notes), **more)
 
     @property
-    def horizons(self) -> tuple[float | None, ...]:
-        return tuple(dict.fromkeys(part.horizon for part in self.assessments))
+    def plan(self) -> Plan:
+        return self.parts[0].plan
 
     @property
-    def groups(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(p.group for p in self.assessments if p.group is not None))
+    def cohort(self) -> Cohort:
+        return self.parts[0].cohort
 
-    def find(
-        self, horizon: float | None, group: str | None = None, variant: str | None = None
-    ) -> Assessment | None:
-        return self._by_key.get((horizon, group, variant))
-
-    def best(self, horizon: float | None, group: str | None = None) -> Assessment:
-        """The one that gives the main rows."""
-        found = self.find(horizon, group)
-        assert found is not None
-        return found
+    def at(self, horizon: float | None) -> Performance:
+        return self.parts[self.plan.horizons.index(horizon)]
 
     def rows(self) -> Iterator[Row]:
-        for part in self.assessments:
-            yield from part.labelled_rows()
-        yield from self.across_groups
+        for whole in self.parts:
+            for part in (whole, *whole.groups):
+                yield from part.labelled_rows()
+            yield from (replace(r, horizon=whole.horizon) for r in self.across_groups[whole].rows)
+
+    @cached_property
+    def across_groups(self) -> dict[Performance, Findings]:
+        """At each horizon: the differences between groups, or the centres pooled."""
+        across = subgroups.pooled_over_centres if self.plan.centre else subgroups.between_groups
+        return {part: across(part) if part.groups else Findings([], []) for part in self.parts}
+
+    @cached_property
+    def claims(self) -> tuple[Claim, ...]:
+        if self.no_verdict:
+            return ()
+        found = claims_of(self.across_groups, self.unproven)
+        return tuple(c.of_complete_data() if c.horizon in self.selection else c for c in found)
+
+    @cached_property
+    def selection(self) -> dict[float | None, tuple[float, float]]:
+        """Where those left out for gaps had clearly another risk: theirs, and the rest's."""
+        return {h: risks for h in self.plan.horizons if (risks := _selection(self.cohort, h))}
+
+    @cached_property
+    def characteristics(self) -> Characteristics | None:
+        if not self.predictors:
+            return None
+        categorical = {name for encoding in self.encodings for name in encoding.categorical}
+        return describe(
+            self.cohort, self.predictors, categorical, self.plan.horizons[-1], self.development
+        )
+
+
+def _selection(cohort: Cohort, horizon: float | None) -> tuple[float, float] | None:
+    """The risks of those left out for gaps and of the rest, if that clearly skews the sample."""
+    if cohort.incomplete is None:
+        return None
+    left, kept = (
+        outcome_at(horizon, *x) for x in (cohort.incomplete, (cohort.events, cohort.design))
+    )
+    try:
+        gap = left.risk.value - kept.risk.value
+    except Undefined:
+        return None
+    share = left.weight.sum() / (left.weight.sum() + kept.weight.sum())
+    # A few people's own variance may be near 0 by chance, so it is at least the binomial's.
+    binomial = kept.risk.value * (1 - kept.risk.value) / left.effective_size
+    variance = max(left.design.se(left.risk.influence) ** 2, binomial)
+    p = normal_p(gap, math.sqrt(variance + kept.design.se(kept.risk.influence) ** 2)) or 0.0
+    clear = p < CLEAR_DEPENDENCE and share * abs(gap) > _NEGLIGIBLE * kept.risk.value
+    return (left.risk.value, kept.risk.value) if clear else None

@@ -8,8 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from riskwise.data.limits import FEWEST_PEOPLE
-from riskwise.errors import Undefined
+from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate
@@ -25,11 +24,11 @@ from riskwise.inference.random_effects import (
 from riskwise.measures.catalogue import MEASURES
 from riskwise.outcomes.outcome import Censored
 from riskwise.rows import Row
-from riskwise.validation.assessment import Assessment
 from riskwise.validation.centres import Centres, Terms
-from riskwise.validation.figures import Figure, figures
-from riskwise.validation.findings import Panel
+from riskwise.validation.estimates import Estimand, every_task
+from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
+from riskwise.validation.predictions import Predictions, Sample
 
 # Those that a report shows of groups. The rows hold every measure.
 COMPARED = (
@@ -44,38 +43,52 @@ _BIASED = "chance alone raises it, and the more so in a smaller group"
 _EVENTS_FOR_OWN_VARIANCE = 500  # at which a centre's own variance counts for half
 
 
-def between_groups(plan: Plan, panel: Panel) -> Statistics:
+def check_centres(plan: Plan, centres: int) -> None:
+    if plan.centre and centres < FEWEST_CENTRES:
+        raise DataError(
+            f"--centre {plan.centre!r} has {centres} centres, and pooling needs at least "
+            f"{FEWEST_CENTRES}. Use --by."
+        )
+
+
+def between_groups(whole: Performance) -> Findings:
     """Each later group less the first, among those large enough to be shown."""
-    shown = [g for g, (_, p) in panel.groups.items() if p.outcome.design.people >= FEWEST_PEOPLE]
+    shown = [part for part in whole.groups if not part.withheld]
+    compute = partial(_differences, whole.plan, shown)
+    return whole.replicates.combine(compute, whole.sample.outcome.freedom)
+
+
+def _differences(plan: Plan, shown: Sequence[Performance], predictions: Predictions) -> Statistics:
     if len(shown) < 2:
         return
     for entry in MEASURES.values():
         if entry.lower_limit and plan.wants(entry.name):
             yield Omission(entry.name, {}, _BIASED)
     first, *others = shown
-    design = panel.outcome.design
+    design, members = predictions.cohort.design, predictions.groups(plan)
     independent = type(design) is Design
 
-    def kept(group: str) -> Iterator[tuple[Figure, Estimate, float]]:
+    def kept(group: Performance) -> Iterator[tuple[Estimand, Estimate, float]]:
         """Of independent groups, a standard error is all that is needed of the influence."""
-        part = panel.groups[group][1]
-        for figure, estimate in _estimates(plan, part):
+        part = group.sample_of(predictions)
+        for estimand, estimate in _estimates(plan, part):
             if independent:
-                se = 0.0 if panel.brief else part.outcome.design.se(estimate.influence)
-                yield figure, replace(estimate, influence=np.empty(0)), se
+                se = part.outcome.design.se(estimate.influence)
+                yield estimand, replace(estimate, influence=np.empty(0)), se
             else:
-                yield figure, estimate, math.nan
+                yield estimand, estimate, math.nan
 
-    reference = {figure: (estimate, se) for figure, estimate, se in kept(first)}
+    reference = {estimand: (estimate, se) for estimand, estimate, se in kept(first)}
     for group in others:
-        rows = panel.groups[group][0], panel.groups[first][0]
-        for figure, estimate, se in kept(group):
-            if figure not in reference:
+        rows = members[str(group.group)], members[str(first.group)]
+        for estimand, estimate, se in kept(group):
+            if estimand not in reference:
                 continue
-            base, base_se = reference[figure]
+            base, base_se = reference[estimand]
             yield Statistic(
-                figure.measure,
-                figure.keys | {"group": group, "versus_group": first, "variant": BETWEEN_GROUPS},
+                estimand.measure,
+                estimand.keys
+                | {"group": group.group, "versus_group": first.group, "variant": BETWEEN_GROUPS},
                 estimate.value - base.value,
                 step=max(estimate.step, base.step),
                 se=Known(math.hypot(se, base_se))
@@ -93,30 +106,25 @@ def _joint_se(design: Design, rows: tuple[Ints, Ints], one: Estimate, other: Est
     return design.se(influence)
 
 
-def _estimates(plan: Plan, panel: Panel) -> Iterator[tuple[Figure, Estimate]]:
+def _estimates(plan: Plan, sample: Sample) -> Iterator[tuple[Estimand, Estimate]]:
     """What a group does not define is passed over: its own notes say why."""
     if plan.wants("observed_risk"):
         with suppress(Undefined):
-            yield Figure("observed_risk"), panel.outcome.risk
-    pairs, first = plan.pairs(panel.risks), next(iter(panel.risks))
-    earlier: dict[str | None, Estimate] = {}
-    for figure, entry, subject in figures(plan, panel):
-        if figure.model == first:
-            earlier.clear()
-        if entry.lower_limit:
-            continue
-        try:
-            earlier[figure.model] = estimate = entry.compute(subject, *figure.levels)
-        except Undefined:
-            continue
-        yield figure, estimate
-        for model, versus in pairs:
-            if model == figure.model and versus in earlier:
-                yield figure._replace(versus=versus), estimate - earlier[versus]
+            yield Estimand("observed_risk"), sample.outcome.risk
+    for estimand, subjects in every_task(plan, sample):
+        entry, found = MEASURES[estimand.measure], {}
+        for model, subject in () if entry.lower_limit else subjects.items():
+            with suppress(Undefined):
+                found[model] = entry.compute(subject, *estimand.levels)
+                yield estimand._replace(model=model), found[model]
+        for model, versus in plan.pairs(subjects):
+            if model in found and versus in found:
+                yield estimand._replace(model=model, versus=versus), found[model] - found[versus]
 
 
-def pooled_over_centres(whole: Assessment, parts: Sequence[Assessment]) -> Findings:
+def pooled_over_centres(whole: Performance) -> Findings:
     """Of each measure: the typical centre, and the range for a new centre's true figure."""
+    parts = whole.groups
     followed = [part for part in parts if _reaches_horizon(part)]
     centres, answer = Centres(whole, followed), Findings([], [])
     if lost := len(parts) - len(followed):
@@ -125,7 +133,7 @@ def pooled_over_centres(whole: Assessment, parts: Sequence[Assessment]) -> Findi
     for row in whole.rows:
         of_a_model = row.measure in MEASURES and row.model in whole.models
         if of_a_model or row.measure == "observed_risk":
-            figure = Figure.of(row)
+            estimand = Estimand.of(row)
             try:
                 for found in _pooled(row, centres):
                     if isinstance(found, Row):
@@ -133,21 +141,21 @@ def pooled_over_centres(whole: Assessment, parts: Sequence[Assessment]) -> Findi
                     else:
                         answer.omissions.append(found)
             except Undefined as why:
-                answer.omissions.append(Omission(row.measure, figure.keys, str(why)))
+                answer.omissions.append(Omission(row.measure, estimand.keys, str(why)))
     return answer
 
 
-def _reaches_horizon(part: Assessment) -> bool:
-    outcome = part.judge.panel.outcome
+def _reaches_horizon(part: Performance) -> bool:
+    outcome = part.sample.outcome
     return not isinstance(outcome, Censored) or outcome.reaches_horizon
 
 
 def _pooled(whole: Row, centres: Centres) -> Iterator[Row | Omission]:
     """From the whole cohort's row, and with its keys."""
-    figure, entry = Figure.of(whole), MEASURES.get(whole.measure)
+    estimand, entry = Estimand.of(whole), MEASURES.get(whole.measure)
     if entry and entry.lower_limit:
         raise Undefined(_BIASED)
-    terms = centres.terms(figure)
+    terms = centres.terms(estimand)
     used = np.isfinite(terms.value) & (terms.size > 0)
     if entry and not entry.suits_small_centres:
         sound = _sound(whole, terms, used, centres.expected_events)
@@ -157,7 +165,7 @@ def _pooled(whole: Row, centres: Centres) -> Iterator[Row | Omission]:
         used = sound
     if used.sum() < FEWEST_CENTRES:
         raise Undefined(f"fewer than {FEWEST_CENTRES} centres define it")
-    limits, scale = _scales(figure)
+    limits, scale = _scales(estimand)
     values = terms.value[used]
     row = replace(
         whole, p=None, df=int(used.sum()) - 1, interval="random-effects", interval_df=None
@@ -175,7 +183,7 @@ def _pooled(whole: Row, centres: Centres) -> Iterator[Row | Omission]:
     sizes = 1 / _dispersions(whole, centres, terms, used, scale)
     found = _fitted(values, sizes, terms.curvature[used], scale)
     mean = float(scale.back(found.mean))
-    lean = _lean(found, centres, figure, terms, used) / (scale.slope(mean) or 1)
+    lean = _lean(found, centres, estimand, terms, used) / (scale.slope(mean) or 1)
     found = found.with_doubt()
     found = found._replace(se=math.hypot(found.se, lean))
     # Shared fits, imputations and clusters move all centres together, which only the whole shows.
@@ -188,15 +196,15 @@ def _pooled(whole: Row, centres: Centres) -> Iterator[Row | Omission]:
     yield replace(row, variant=NEW_CENTRE, se=None, df=None, lower=lower, upper=upper)
     if entry and isinstance(entry.best, int | float) and not whole.versus:
         statistic, df, p = heterogeneity(values, sizes, scale)
-        test = Row(measure="heterogeneity", estimate=statistic, df=df, p=p, **figure.keys)
+        test = Row(measure="heterogeneity", estimate=statistic, df=df, p=p, **estimand.keys)
         yield replace(test, term=entry.name, variant=BETWEEN_CENTRES)
 
 
-def _scales(figure: Figure) -> tuple[Scale, PoolingScale]:
-    entry, level = MEASURES.get(figure.measure), next(iter(figure.levels), math.nan)
+def _scales(estimand: Estimand) -> tuple[Scale, PoolingScale]:
+    entry, level = MEASURES.get(estimand.measure), next(iter(estimand.levels), math.nan)
     if entry is None:
         return PROPORTION, PoolingScale("logit")
-    if figure.versus:
+    if estimand.versus:
         return entry.scale_at(level).of_difference, PoolingScale()
     return entry.scale_at(level), entry.pooling_scale(level)
 
@@ -228,7 +236,7 @@ def _dispersions(
 
     The constant comes from the large centres, and from the whole cohort for the share of the rest.
     """
-    estimate, se = centres.own(Figure.of(whole))[:, used]
+    estimate, se = centres.own(Estimand.of(whole))[:, used]
     size, events, unit = terms.size[used], centres.expected_events[used], scale.slope(estimate)
     known = np.isfinite(se) & (unit > 0)
 
@@ -247,15 +255,15 @@ def _dispersions(
     return np.maximum(dispersion, 1e-8 * values.var() / scale.slope(values.mean()))
 
 
-def _lean(found: Pooled, centres: Centres, figure: Figure, terms: Terms, used: Bools) -> float:
+def _lean(found: Pooled, centres: Centres, estimand: Estimand, terms: Terms, used: Bools) -> float:
     """How far the pool may lean to centres at higher risk, whose extra cases give them weight.
 
     It is the figure's slope on the centres' mean risk, times the gap between that risk under
     these weights and under those of centres as large, but alike in cases per person.
     """
-    if figure.model is None:
+    if estimand.model is None:
         return 0.0
-    risk, people = centres.mean_risks[figure.model], centres.people[1:]
+    risk, people = centres.mean_risks[estimand.model], centres.people[1:]
     order = np.argsort(terms.size[used])
     sizes, shares = (np.append(0, of[order]) for of in (terms.size[used], found.shares))
     even = np.interp(people * terms.size.sum() / people.sum(), sizes, shares)

@@ -4,21 +4,22 @@ from collections.abc import Iterator
 from functools import partial
 
 from riskwise.reports.document import Figure
-from riskwise.reports.evaluation.scene import Scene
+from riskwise.reports.evaluation.captions import bands_and_lines, composed
 from riskwise.reports.plots import curves, risks
 from riskwise.reports.plots.series import MOST_BANDS
 from riskwise.validation import risk_groups
+from riskwise.validation.performance import Performance
 
 _CALIBRATION = ("calibration_slope", "ici", "e50", "e90", *risk_groups.NAMES)
 
 
-def overview(scene: Scene) -> Iterator[Figure]:
-    part = scene.part
-    if scene.ordinal:
-        yield from _of_scores(scene)
+def overview(part: Performance) -> Iterator[Figure]:
+    if part.plan.categories:
+        yield from _of_scores(part)
         return
     band = ", with its 95% band," if len(part.models) <= MOST_BANDS else ""
-    yield scene.figure(
+    yield composed(
+        part,
         "overview",
         "Performance at a glance. A: the nearer the top left corner, the better cases are told "
         f"from non-cases. B: the curve{band} follows the diagonal where risks are right. C: at "
@@ -34,97 +35,107 @@ def overview(scene: Scene) -> Iterator[Figure]:
     )
 
 
-def _of_scores(scene: Scene) -> Iterator[Figure]:
+def _of_scores(part: Performance) -> Iterator[Figure]:
     caption = (
         "Sensitivity and false-positive rate at each cut between categories. Bars are 95% "
         "intervals. The nearer the top left corner, the better."
     )
-    yield scene.figure("roc", caption, [partial(curves.roc_points, scene.part)])
-    if not scene.part.plan.cuts_only and scene.part.plan.wants("net_benefit"):
+    yield composed(part, "roc", caption, [partial(curves.roc_points, part)])
+    if part.plan.wants("net_benefit"):
         caption = (
             "Net benefit at each threshold. Bars are 95% intervals, set a little apart. Categories "
             "say nothing of other thresholds, so the scores have no curve."
         )
-        painter = partial(curves.decision, scene.part, ordinal=True)
-        yield scene.figure("decision-curve", caption, [painter])
+        painter = partial(curves.decision, part)
+        yield composed(part, "decision-curve", caption, [painter])
 
 
-def calibration(scene: Scene) -> Iterator[Figure]:
-    part = scene.part
+def calibration(part: Performance) -> Iterator[Figure]:
     if not part.plan.wants(*_CALIBRATION):
         return
     points = " Points are the risk groups, with 95% intervals." * part.plan.wants(
         "bin_observed_risk"
     )
-    yield scene.figure(
+    yield composed(
+        part,
         "calibration",
         "Observed against predicted risk. The smooth curve runs from the 1st to the 99th centile "
         f"of risk, with a pointwise 95% band.{points} Above the diagonal, risks are too low.",
         [partial(curves.calibration_of, part, model) for model in part.models],
+        shows=["calibrated_log_odds"],
     )
 
 
-def discrimination(scene: Scene) -> Iterator[Figure]:
-    part, wants = scene.part, scene.part.plan.wants
-    if scene.ordinal:
-        yield from _of_scores(scene) if scene.limited and wants("auc", "sensitivity") else ()
+def discrimination(part: Performance) -> Iterator[Figure]:
+    wants = part.plan.wants
+    if part.plan.categories:
+        yield from _of_scores(part) if part.plan.measures and wants("auc", "sensitivity") else ()
         return
     if wants("auc", "partial_auc", "sensitivity_at_fpr", "fpr_at_sensitivity"):
-        caption = f"ROC curve. The diagonal is a coin toss.{scene.reading()}"
-        yield scene.figure("roc", caption, [partial(curves.roc, part)])
+        caption = f"ROC curve. The diagonal is a coin toss.{bands_and_lines(part)}"
+        yield composed(part, "roc", caption, [partial(curves.roc, part)])
     if wants("mrd", "aard"):
         caption = (
             "Predicted risks of cases and of non-cases. The last bin holds all higher risks."
-            + scene.reading(thresholds=True)
+            + bands_and_lines(part, thresholds=True)
         )
-        yield scene.figure("risk-distribution", caption, [partial(risks.distribution, part)])
+        yield composed(part, "risk-distribution", caption, [partial(risks.distribution, part)])
     if wants("pev"):
         caption = (
             "Predictiveness curve. The further it strays from the observed risk, the more a "
-            f"calibrated model tells people apart.{scene.reading(thresholds=True)}"
+            f"calibrated model tells people apart.{bands_and_lines(part, thresholds=True)}"
         )
-        yield scene.figure("predictiveness", caption, [partial(risks.predictiveness, part)])
+        yield composed(part, "predictiveness", caption, [partial(risks.predictiveness, part)])
 
 
-def decisions(scene: Scene) -> Iterator[Figure]:
-    part, wants = scene.part, scene.part.plan.wants
-    if scene.ordinal:
+def decisions(part: Performance) -> Iterator[Figure]:
+    wants = part.plan.wants
+    if part.plan.categories:
         return
-    reading = scene.reading(thresholds=True)
+    reading = bands_and_lines(part, thresholds=True)
     if wants("net_benefit"):
         caption = f"Decision curve. At each threshold the highest line is the best policy.{reading}"
-        yield scene.figure("decision-curve", caption, [partial(curves.decision, part)])
+        yield composed(
+            part, "decision-curve", caption, [partial(curves.decision, part)], shows=["net_benefit"]
+        )
     if wants("net_benefit") and len(part.models) > 1:
         caption = (
             "Paired difference in net benefit. Where it is above zero, the model does better than "
-            f"{_rivals(scene)}.{scene.reading(len(part.models) - 1, thresholds=True)}"
+            f"{_rivals(part)}.{bands_and_lines(part, len(part.models) - 1, thresholds=True)}"
         )
         painter = partial(curves.benefit_difference, part)
-        yield scene.figure("net-benefit-difference", caption, [painter])
+        yield composed(part, "net-benefit-difference", caption, [painter])
     if wants("relative_utility"):
         caption = f"Relative utility. A perfect model would be at 100% throughout.{reading}"
-        yield scene.figure("relative-utility", caption, [partial(curves.relative_utility, part)])
-    if not scene.limited:
-        yield scene.figure(
+        yield composed(
+            part,
+            "relative-utility",
+            caption,
+            [partial(curves.relative_utility, part)],
+            shows=["relative_utility"],
+        )
+    if not part.plan.measures:
+        yield composed(
+            part,
             "integrated",
             "Pepe's integrated plot. Find a threshold on the upper panel, and read down for the "
-            f"shares of cases and of non-cases treated.{scene.reading()}",
+            f"shares of cases and of non-cases treated.{bands_and_lines(part)}",
             [partial(risks.predictiveness, part), partial(risks.rates_by_centile, part)],
             columns=1,
             height=2.3,
         )
 
 
-def _rivals(scene: Scene) -> str:
-    first, baseline = scene.part.models[0], scene.part.plan.baseline
+def _rivals(part: Performance) -> str:
+    first, baseline = part.models[0], part.plan.baseline
     return f"`{first}`" + (" (for `{}`, than `{}`)".format(*baseline) if baseline else "")
 
 
-def reclassification(scene: Scene, model: str) -> Iterator[Figure]:
-    part = scene.part
-    if scene.ordinal or scene.limited:
+def reclassification(part: Performance, model: str) -> Iterator[Figure]:
+    if part.plan.categories or part.plan.measures:
         return
-    yield scene.figure(
+    yield composed(
+        part,
         "reclassification" + (f"-{part.models.index(model) + 1}" if len(part.models) > 2 else ""),
         "Risks under one model against the other. A disc's area is its share of cases or of "
         f"non-cases. `{model}` improves on `{part.rivals[model]}` where cases lie above the "

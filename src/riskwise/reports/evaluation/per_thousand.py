@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,13 +18,14 @@ from riskwise.reports.document import (
     Stop,
     Table,
 )
-from riskwise.reports.evaluation.scene import Scene
+from riskwise.reports.evaluation.captions import composed, where
 from riskwise.reports.measure_tables import cell
 from riskwise.reports.numbers import ABSENT, decimal, level, places
 from riskwise.reports.plots.canvas import title, wrapped
-from riskwise.reports.plots.series import observed_risk, thresholds_of
 from riskwise.rows import Row
-from riskwise.validation.questions import TREAT_ALL
+from riskwise.validation.estimates import TREAT_ALL, Estimand
+from riskwise.validation.performance import Performance
+from riskwise.validation.plan import Cut
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,56 +35,52 @@ _MOST_PICTURES = 8
 _SQUARE = "A square is one person."
 _ROUNDED = "Counts are rounded estimates; any intervals are 95%."
 
-Lookup = Mapping[tuple[Any, ...], Row]  # by measure, model, versus and threshold
+Lookup = Mapping[Estimand, Row]
 
 
-def slider(scene: Scene) -> Slider:
-    part, risk = scene.part, observed_risk(scene.part)
+def slider(part: Performance) -> Slider:
+    risk = part.observed_risk
     # The main rows come last and so prevail: a curve may round times, and the verdict does not.
-    rows = {
-        (r.measure, r.model, r.versus, r.threshold): r for r in (*part.decision_curve, *part.rows)
-    }
-    thresholds = thresholds_of(part, ordinal=scene.ordinal)
-    stops = [_stop(scene, rows, threshold, risk) for threshold in thresholds]
-    caveat = ""
-    if part.plan.cuts_only:
+    rows = {Estimand.of(row): row for row in (*part.decision_curve, *part.rows)}
+    cuts, caveat = part.along_the_curve.cuts, ""
+    stops = [_stop(part, rows, cut, risk) for cut in cuts]
+    if not cuts[0].threshold:
         start = len(stops) // 2
         caveat = "No cut was chosen, so each is only an illustration. "
     elif part.plan.thresholds:
-        start = thresholds.index(part.plan.thresholds[0])
+        start = cuts.index(part.plan.cuts[0])
     else:
-        start = int(np.abs(np.array(thresholds) - risk).argmin())
+        start = int(np.abs(np.array([cut.at for cut in cuts]) - risk).argmin())
         caveat = (
             f"No threshold was given: {stops[start].label} is only a starting point, near the "
             "observed risk. "
         )
     shown = [stop for stop in stops if stop.chosen] or [stops[start]]
-    label = "Cut" if part.plan.cuts_only else "Threshold"
+    label = "Threshold" if cuts[0].threshold else "Cut"
     return Slider(
-        label, stops, start, f"{caveat}{_SQUARE} {_ROUNDED}", list(_stills(scene, shown, caveat))
+        label, stops, start, f"{caveat}{_SQUARE} {_ROUNDED}", list(_stills(part, shown, caveat))
     )
 
 
-def _stop(scene: Scene, rows: Lookup, threshold: float, risk: float) -> Stop:
-    plan, models = scene.part.plan, scene.part.models
-    crowds = [_crowd(rows, m, threshold, risk, priced=not plan.cuts_only) for m in models]
-    if plan.cuts_only:
-        category = scene.study.setting.categories[plan.thresholds.index(threshold) + 1]
-        return Stop(f"category {category}", False, crowds, "")
+def _stop(part: Performance, rows: Lookup, cut: Cut, risk: float) -> Stop:
+    plan, threshold = part.plan, cut.threshold
+    crowds = [_crowd(rows, model, cut, risk) for model in part.models]
+    if threshold is None:
+        return Stop(f"category {plan.categories[int(cut.at) - 1]}", False, crowds, "")
     gains = "; ".join(
         f"`{model}` over `{rival}` {cell(gain)}"
-        for model, rival in scene.part.rivals.items()
-        if (gain := rows.get(("net_benefit", model, rival, threshold)))
+        for model, rival in part.rivals.items()
+        if (gain := rows.get(Estimand("net_benefit", model, rival, threshold)))
     )
-    everyone = 1000 * rows["net_benefit", TREAT_ALL, None, threshold].estimate
+    everyone = 1000 * rows[Estimand("net_benefit", TREAT_ALL, None, threshold)].estimate
     remark = f"Gain of {gains}. " if gains else ""
     remark += f"Treating everyone: {decimal(everyone, 1)}; no one: 0."
     return Stop(level(threshold), threshold in plan.thresholds, crowds, remark)
 
 
-def _crowd(rows: Lookup, model: str, threshold: float, risk: float, *, priced: bool) -> Crowd:
+def _crowd(rows: Lookup, model: str, cut: Cut, risk: float) -> Crowd:
     cases, noncases, benefit = (
-        rows.get((measure, model, None, threshold))
+        rows.get(Estimand(measure, model, **cut.keys))
         for measure in ("true_positives", "false_positives", "net_benefit")
     )
     if not (cases and noncases):
@@ -94,19 +91,22 @@ def _crowd(rows: Lookup, model: str, threshold: float, risk: float, *, priced: b
     people = 1000 * np.array([missed, cases.estimate, noncases.estimate, spared])
     ends = np.minimum(people.cumsum().round(), 1000).astype(int)
     counts = [decimal(count, places(1000 * risk, 1) if risk < _RARE else 0) for count in people]
-    return Crowd(model, counts, np.diff(ends, prepend=0).tolist(), cell(benefit) if priced else "")
+    return Crowd(
+        model, counts, np.diff(ends, prepend=0).tolist(), cell(benefit) if cut.threshold else ""
+    )
 
 
-def _stills(scene: Scene, stops: list[Stop], caveat: str) -> Iterator[Block]:
-    models = len(scene.part.models)
+def _stills(part: Performance, stops: list[Stop], caveat: str) -> Iterator[Block]:
+    models = len(part.models)
     pictured = stops[: max(_MOST_PICTURES // models, 1)]
-    yield scene.figure(
+    yield composed(
+        part,
         "people",
         f"Who is treated and who is missed, per 1,000 people. {caveat}{_SQUARE}",
         [partial(_picture, stop.label, crowd) for stop in pictured for crowd in stop.crowds],
         height=1.7,
     )
-    header = ["Model", *FATES] + ["Net benefit"] * (not scene.part.plan.cuts_only)
+    header = ["Model", *FATES] + ["Net benefit"] * bool(part.along_the_curve.thresholds)
     lines: list[list[str]] = []
     for stop in stops:
         lines.append(
@@ -115,7 +115,7 @@ def _stills(scene: Scene, stops: list[Stop], caveat: str) -> Iterator[Block]:
         for crowd in stop.crowds:
             cells = [*crowd.counts, crowd.benefit] if crowd.counts else [ABSENT] * len(header)
             lines.append([crowd.model, *cells][: len(header)])
-    yield Table(f"Per 1,000 people{scene.where}", header, lines, caveat + _ROUNDED)
+    yield Table(f"Per 1,000 people{where(part)}", header, lines, caveat + _ROUNDED)
 
 
 def _picture(label: str, crowd: Crowd, panel: Axes) -> None:

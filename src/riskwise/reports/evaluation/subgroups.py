@@ -11,15 +11,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from riskwise.data.limits import FEWEST_PEOPLE
+from riskwise.inference.policy import Findings
 from riskwise.measures.catalogue import MEASURES
 from riskwise.reports.document import Block, Table
-from riskwise.reports.evaluation.estimates import Column, Entry, Subject, by_model, subjects_of
-from riskwise.reports.evaluation.scene import Scene
-from riskwise.reports.measure_tables import cell, label, unit_of
+from riskwise.reports.evaluation.captions import composed, where
+from riskwise.reports.evaluation.estimates import Column, Entry, by_model, name_of, row_of
+from riskwise.reports.measure_tables import cell, estimands_of, label, unit_of
 from riskwise.reports.numbers import level, p_value, people
 from riskwise.reports.plots.canvas import GUIDE, point_style, title, wrapped
 from riskwise.reports.plots.series import Series, of_rows
 from riskwise.rows import Row, find, select
+from riskwise.validation.estimates import Estimand
+from riskwise.validation.performance import Performance
 from riskwise.validation.subgroups import BETWEEN_GROUPS, COMPARED, NEW_CENTRE, POOLED
 
 if TYPE_CHECKING:
@@ -49,48 +52,54 @@ class Line:
     variant: str | None = None
 
 
-def blocks(scene: Scene) -> Iterator[Block]:
-    if not scene.study.groups:
+def blocks(part: Performance, across: Findings) -> Iterator[Block]:
+    if not part.groups:
         return
-    lines, subjects = _lines(scene), subjects_of(scene, MEASURES if scene.limited else COMPARED)
-    yield _sizes(scene, lines)
-    lines, which = _shown(scene, lines)
-    yield from _forests(scene, lines, subjects, which)
-    yield from _measures(scene, lines, subjects, which)
-    if (differences := _differences(scene)).rows:
+    lines, subjects = (
+        _lines(part, across),
+        estimands_of(part, MEASURES if part.plan.measures else COMPARED),
+    )
+    yield _sizes(part, lines)
+    lines, which = _shown(part, lines)
+    yield from _forests(part, lines, subjects, which)
+    yield from _measures(part, lines, subjects, which)
+    if (differences := _differences(part, across)).rows:
         yield differences
 
 
-def _lines(scene: Scene) -> list[Line]:
-    study, horizon = scene.study, scene.part.horizon
-    parts = [(group, study.best(horizon, group)) for group in study.groups]
+def _lines(whole: Performance, across: Findings) -> list[Line]:
     lines = [
-        Line(name, part.rows, part.counts.people, part.counts.cases, part.withheld)
-        for name, part in (*parts, ("Everyone", scene.part))
+        Line(
+            part.group or "Everyone",
+            part.rows,
+            part.counts.people,
+            part.counts.cases,
+            part.withheld,
+        )
+        for part in (*whole.groups, whole)
     ]
     for name, variant in (("Pooled", POOLED), ("A new centre", NEW_CENTRE)):
-        if rows := select(study.across_groups, horizon=horizon, variant=variant):
-            bare = [replace(row, horizon=None, variant=None) for row in rows]
-            lines.append(Line(name, bare, variant=variant))
+        if rows := select(across.rows, variant=variant):
+            lines.append(Line(name, [replace(row, variant=None) for row in rows], variant=variant))
     return lines
 
 
-def _shown(scene: Scene, lines: Sequence[Line]) -> tuple[list[Line], str]:
+def _shown(part: Performance, lines: Sequence[Line]) -> tuple[list[Line], str]:
     """The lines that have figures of their own, and a sentence on any others that are left out."""
-    count = len(scene.study.groups)
+    count = len(part.groups)
     groups = [line for line in lines[:count] if not line.withheld]
-    if scene.study.setting.grouping != "centre" or len(groups) <= _MOST_CENTRES:
+    if not part.plan.centre or len(groups) <= _MOST_CENTRES:
         return [*groups, *lines[count:]], ""
     largest = sorted(groups, key=lambda line: -(line.people or 0))[:_MOST_CENTRES]
     which = f" The {_MOST_CENTRES} largest of the {count} centres are shown."
     return [*largest, *lines[count:]], which
 
 
-def _sizes(scene: Scene, lines: Sequence[Line]) -> Table:
+def _sizes(part: Performance, lines: Sequence[Line]) -> Table:
     """Where few people are withheld in all, the others' cases would give theirs by subtraction."""
     withheld = sum(line.people or 0 for line in lines if line.withheld)
-    kept = [True, True, not 0 < withheld < FEWEST_PEOPLE, scene.part.plan.wants("observed_risk")]
-    header = [str(scene.study.setting.grouped_by), "People", "Cases", label("observed_risk")]
+    kept = [True, True, not 0 < withheld < FEWEST_PEOPLE, part.plan.wants("observed_risk")]
+    header = [str(part.plan.grouped_by), "People", "Cases", label("observed_risk")]
     rows = [
         [
             line.name,
@@ -102,7 +111,7 @@ def _sizes(scene: Scene, lines: Sequence[Line]) -> Table:
     ]
     header, *rows = (list(compress(row, kept)) for row in (header, *rows))
     small = f"Only its size is given for a group of under {FEWEST_PEOPLE} people. " * bool(withheld)
-    return Table(f"The groups{scene.where}", header, rows, (small + _about_pooling(lines)).strip())
+    return Table(f"The groups{where(part)}", header, rows, (small + _about_pooling(lines)).strip())
 
 
 def _about_pooling(lines: Sequence[Line]) -> str:
@@ -115,29 +124,31 @@ def _about_pooling(lines: Sequence[Line]) -> str:
 
 
 def _measures(
-    scene: Scene, lines: Sequence[Line], subjects: Sequence[Subject], which: str
+    part: Performance, lines: Sequence[Line], subjects: Sequence[Estimand], which: str
 ) -> Iterator[Table]:
     entries: list[Entry | str] = []
     for subject in subjects:
-        entries += [subject.name(scene), *((line.name, subject, line.rows) for line in lines)]
+        entries += [
+            name_of(subject, part.plan),
+            *((line.name, subject, line.rows) for line in lines),
+        ]
     if entries:
-        corner = str(scene.study.setting.grouped_by)
-        yield from by_model(scene, "Within groups", corner, entries, _about_pooling(lines) + which)
+        corner = str(part.plan.grouped_by)
+        yield from by_model(part, "Within groups", corner, entries, _about_pooling(lines) + which)
 
 
-def _differences(scene: Scene) -> Table:
-    study = scene.study
-    found = select(study.across_groups, horizon=scene.part.horizon, variant=BETWEEN_GROUPS)
-    shown = list(dict.fromkeys([*COMPARED, *MEASURES] if scene.limited else COMPARED))
+def _differences(part: Performance, across: Findings) -> Table:
+    found = select(across.rows, variant=BETWEEN_GROUPS)
+    shown = list(dict.fromkeys([*COMPARED, *MEASURES] if part.plan.measures else COMPARED))
     found = [row for row in found if row.measure in shown and not row.versus]
     rows: list[list[str]] = []
-    for group in study.groups:
+    for group in (each.group for each in part.groups):
         if of_group := select(found, group=group):
             rows.append([f"{group} − {of_group[0].versus_group}"])
-            of_group.sort(key=lambda row: (row.threshold or 0, shown.index(row.measure)))
+            of_group.sort(key=lambda row: (row.threshold or row.bin or 0, shown.index(row.measure)))
             rows += (
                 [
-                    Subject(r.measure, r.threshold, r.at).name(scene),
+                    name_of(Estimand.of(r), part.plan),
                     r.model or "",
                     cell(r),
                     p_value(r.p),
@@ -145,7 +156,7 @@ def _differences(scene: Scene) -> Table:
                 for r in of_group
             )
     return Table(
-        f"Differences between groups{scene.where}",
+        f"Differences between groups{where(part)}",
         ["", "Model", "Difference", "p"],
         rows,
         "With 95% intervals. The p-values are not adjusted for the number of comparisons. The AUC "
@@ -155,16 +166,16 @@ def _differences(scene: Scene) -> Table:
 
 
 def _forests(
-    scene: Scene, lines: Sequence[Line], subjects: Sequence[Subject], which: str
+    part: Performance, lines: Sequence[Line], subjects: Sequence[Estimand], which: str
 ) -> Iterator[Block]:
-    models = scene.part.models
+    models = part.models
     each: list[Column] = [(model, None) for model in models]
-    gains: list[Column] = list(scene.part.rivals.items())
+    gains: list[Column] = list(part.rivals.items())
     benefits = [subject for subject in subjects if subject.measure == "net_benefit"][
         :_MOST_THRESHOLDS
     ]
     plots = {
-        ("forest", "Performance"): [(s, each) for s in subjects if s.threshold is None],
+        ("forest", "Performance"): [(s, each) for s in subjects if not (s.threshold or s.bin)],
         ("forest-net-benefit", "Net benefit"): [
             (s, c) for s in benefits for c in (each, gains) if c
         ],
@@ -174,31 +185,39 @@ def _forests(
         reading += (
             " Diamonds are pooled by random effects; thick bars are 95% prediction intervals."
         )
-    column = scene.study.setting.grouped_by
+    column = part.plan.grouped_by
     label_lines = max(wrapped(line.name, 16).count("\n") + 1 for line in lines)
     height = 0.9 + len(lines) * max(0.1 + 0.085 * len(models), 0.14 * label_lines + 0.05)
     for (name, subject), panels in plots.items():
         if panels:
             painters = [partial(_forest, models, lines, *panel) for panel in panels]
             caption = f"{subject} within groups. Groups are the values of `{column}`."
-            yield scene.figure(
-                name, f"{caption} {reading}", painters, columns=4, height=height, same_rows=True
+            yield composed(
+                part,
+                name,
+                f"{caption} {reading}",
+                painters,
+                columns=4,
+                height=height,
+                same_rows=True,
             )
 
 
 def _forest(
     models: Sequence[str],
     lines: Sequence[Line],
-    subject: Subject,
+    subject: Estimand,
     columns: Sequence[Column],
     panel: Axes,
 ) -> None:
-    measure, threshold, at = subject
+    measure, threshold, at = subject.measure, subject.threshold, subject.at
     versus, step = columns[0][1], 0.7 / len(columns)
     drawn = []
     for place, column in enumerate(columns):
         heights = np.arange(len(lines)) + (place - (len(columns) - 1) / 2) * step
-        drawn.append(of_rows(heights.tolist(), (subject.row(line.rows, column) for line in lines)))
+        drawn.append(
+            of_rows(heights.tolist(), (row_of(subject, line.rows, column) for line in lines))
+        )
         style = point_style(models.index(column[0]))
         panel.plot([], [], label=wrapped(column[0]), **style)
         for line, (y, estimate, lower, upper) in zip(lines, np.transpose(drawn[-1]), strict=True):

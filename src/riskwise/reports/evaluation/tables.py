@@ -6,9 +6,16 @@ from itertools import groupby
 
 from riskwise.measures.catalogue import MEASURES, Topic
 from riskwise.reports.document import Beside, Block, Glossary, Paragraph, Table
-from riskwise.reports.evaluation.estimates import Entry, Subject, by_model, subjects_of
-from riskwise.reports.evaluation.scene import Scene
-from riskwise.reports.measure_tables import cell, cross_table, cut_name, grand_totals, label
+from riskwise.reports.evaluation.captions import where
+from riskwise.reports.evaluation.estimates import Entry, by_model, name_of
+from riskwise.reports.measure_tables import (
+    cell,
+    cross_table,
+    cut_name,
+    estimands_of,
+    grand_totals,
+    label,
+)
 from riskwise.reports.numbers import (
     ABSENT,
     decimal,
@@ -18,10 +25,10 @@ from riskwise.reports.numbers import (
     places,
     with_interval,
 )
-from riskwise.reports.plots.series import observed_risk
+from riskwise.reports.verdict import why_adjusted
 from riskwise.rows import Row, find, select
-from riskwise.validation.questions import TREAT_ALL
-from riskwise.validation.study import KAPLAN_MEIER
+from riskwise.validation.estimates import TREAT_ALL, Estimand
+from riskwise.validation.performance import Performance
 from riskwise.validation.subgroups import COMPARED
 
 _MOST_CATEGORIES = 20  # of a cross table that can still be read
@@ -37,17 +44,17 @@ _ABOUT_TESTS = (
 Spell = Callable[[float], str]
 
 
-def measures(scene: Scene, caption: str, *topics: Topic) -> Iterator[Block]:
+def measures(part: Performance, caption: str, *topics: Topic) -> Iterator[Block]:
     """Estimates and paired differences, and then how to read each measure."""
-    subjects = subjects_of(scene, [name for name, m in MEASURES.items() if m.topic in topics])
+    subjects = estimands_of(part, [name for name, m in MEASURES.items() if m.topic in topics])
     entries: list[Entry | str] = []
-    for threshold, run in groupby(subjects, lambda subject: subject.threshold):
-        entries += [cut_name(threshold, scene.part, scene.study)] if threshold else []
-        entries += ((label(each.measure, each.at), each, scene.part.rows) for each in run)
+    for cut, run in groupby(subjects, lambda subject: cut_name(subject, part.plan)):
+        entries += [cut] if cut else []
+        entries += ((label(each.measure, each.at), each, part.rows) for each in run)
     if subjects:
         shown = (MEASURES[name] for name in dict.fromkeys(each.measure for each in subjects))
         readings = Glossary([(f"{_term(m.label, m.at)}.", m.reading) for m in shown])
-        yield Beside(list(by_model(scene, caption, "", entries)), [readings])
+        yield Beside(list(by_model(part, caption, "", entries)), [readings])
 
 
 def _term(name: str, at: str | None) -> str:
@@ -56,14 +63,14 @@ def _term(name: str, at: str | None) -> str:
     )
 
 
-def _percentage(scene: Scene) -> Spell:
+def _percentage(part: Performance) -> Spell:
     """With enough decimals to tell rare risks apart."""
-    risk = observed_risk(scene.part)
+    risk = part.observed_risk
     return lambda value: decimal(100 * value, 1 if risk >= 0.05 else places(10 * risk, 2))
 
 
-def risk_groups(scene: Scene) -> Iterator[Table]:
-    part, spell = scene.part, _percentage(scene)
+def risk_groups(part: Performance) -> Iterator[Table]:
+    spell = _percentage(part)
     columns: dict[str, tuple[str, Spell]] = {
         "bin_n": ("People", people),
         "bin_mean_risk": ("Mean predicted risk, %", spell),
@@ -82,16 +89,16 @@ def risk_groups(scene: Scene) -> Iterator[Table]:
             lines.append([str(place), *found])
     if lines:
         yield Table(
-            f"Risk groups{scene.where}",
+            f"Risk groups{where(part)}",
             ["Group", *(name for name, _ in columns.values())],
             lines,
             "Tenths of the people by predicted risk, with 95% intervals. Equal risks stay "
-            f"together, so groups may be uneven or fewer.{_weighted(scene)}",
+            f"together, so groups may be uneven or fewer.{_weighted(part)}",
         )
     for measure, name in _TESTS.items():
-        if tests := [_test(str(r.model), r) for r in select(part.rows, measure=measure)]:
+        if tests := [_test(str(r.model), r) for r in part.select(measure)]:
             yield Table(
-                f"{name} test{scene.where}", ["Model", "χ²", "df", "p"], tests, _ABOUT_TESTS
+                f"{name} test{where(part)}", ["Model", "χ²", "df", "p"], tests, _ABOUT_TESTS
             )
 
 
@@ -99,33 +106,33 @@ def _test(model: str, row: Row) -> list[str]:
     return [model, decimal(row.estimate, 1), f"{row.df:g}" if row.df else ABSENT, p_value(row.p)]
 
 
-def _weighted(scene: Scene) -> str:
-    weighted = scene.part.judge.panel.outcome.design.weighted
+def _weighted(part: Performance) -> str:
+    weighted = part.sample.outcome.design.weighted
     return " People are weighted to stand for the population." if weighted else ""
 
 
-def moves(scene: Scene, model: str) -> Iterator[Block]:
+def moves(part: Performance, model: str) -> Iterator[Block]:
     """Pepe's table, Cook's, and the test of calibration within their cells."""
-    part, first = scene.part, scene.part.rivals[model]
-    if moved := find(part.rows, "reclassified", model=model, versus=first):
+    first = part.rivals[model]
+    if moved := part.get("reclassified", model=model, versus=first):
         size = with_interval(moved, percent)
         yield Paragraph(f"From `{first}` to `{model}`, {size} of people change category.")
-    if len(part.plan.thresholds) >= _MOST_CATEGORIES:
+    if len(part.plan.cuts) >= _MOST_CATEGORIES:
         yield Paragraph(
             "There are too many categories to print as tables. Every cell is in the Excel report's "
             "Estimates sheet, and in --json."
         )
-    elif part.plan.thresholds:
-        yield from _pepe(scene, model)
-        yield from _cook(scene, model)
+    elif part.plan.cuts:
+        yield from _pepe(part, model)
+        yield from _cook(part, model)
     tests = [
         _test(name, row)
         for name, measure in ((first, "cook_ridker_versus"), (model, "cook_ridker"))
-        if (row := find(part.rows, measure, model=model, versus=first))
+        if (row := part.get(measure, model=model, versus=first))
     ]
     if tests:
         yield Table(
-            f"Reclassification calibration (Cook-Ridker){scene.where}",
+            f"Reclassification calibration (Cook-Ridker){where(part)}",
             ["Model", "χ²", "df", "p"],
             tests,
             "Over the cells with at least 20 people and, under censoring or sampling, 5 cases and "
@@ -133,23 +140,23 @@ def moves(scene: Scene, model: str) -> Iterator[Block]:
         )
 
 
-def _pepe(scene: Scene, model: str) -> Iterator[Table]:
+def _pepe(part: Performance, model: str) -> Iterator[Table]:
     names = {"cell_cases": "Cases", "cell_noncases": "Non-cases"}
-    grids = _grids(scene, model, {measure: (name, people) for measure, name in names.items()})
+    grids = _grids(part, model, {measure: (name, people) for measure, name in names.items()})
     rows = [row for name, grid in grids.items() for row in ([name], *grid.rows)]
     note = "A better model moves cases to the right of the diagonal, and non-cases to its left."
-    if scene.part.counts.censored:
+    if part.counts.censored:
         note += (
             " Because of censoring, each count is the people in that cell or margin times their "
             "observed risk or its complement, so cells need not add up to the totals."
         )
     if grids:
-        caption = f"Reclassification of cases and non-cases (Pepe's table){scene.where}"
-        yield Table(caption, _header(grids), rows, note + _weighted(scene))
+        caption = f"Reclassification of cases and non-cases (Pepe's table){where(part)}"
+        yield Table(caption, _header(grids), rows, note + _weighted(part))
 
 
-def _cook(scene: Scene, model: str) -> Iterator[Table]:
-    spell, first = _percentage(scene), scene.part.rivals[model]
+def _cook(part: Performance, model: str) -> Iterator[Table]:
+    spell, first = _percentage(part), part.rivals[model]
     statistics = {
         "cell_n": ("People", people),
         "cell_events": ("Events seen", people),
@@ -158,33 +165,35 @@ def _cook(scene: Scene, model: str) -> Iterator[Table]:
         "cell_mean_risk_versus": (f"Mean risk under {first}, %", spell),
         "cell_mean_risk": (f"Mean risk under {model}, %", spell),
     }
-    grids = _grids(scene, model, statistics)
+    grids = _grids(part, model, statistics)
     rows: list[list[str]] = []
     for lines in zip(*(grid.rows for grid in grids.values()), strict=True):
         nobody = "People" in grids and lines[0][-1] == "0"
         rows.append([f"{first}: {lines[0][0]}" + " (nobody)" * nobody])
         rows += ([name, *line[1:]] for name, line in zip(grids, lines, strict=True) if not nobody)
     note = "Off the diagonal, the better model is the one whose risk is nearer the observed."
-    if scene.ordinal:
+    if part.plan.categories:
         note = "Within a row, observed risk rises to the right if the new score adds information."
-    if scene.study.setting.time:
+    if part.horizon:
         note += " The rate is events per 100 people followed for the length of the horizon."
     if grids:
-        caption = f"Observed risk in each cell, with 95% intervals (Cook's table){scene.where}"
-        yield Table(caption, _header(grids), rows, note + _weighted(scene))
+        caption = f"Observed risk in each cell, with 95% intervals (Cook's table){where(part)}"
+        yield Table(caption, _header(grids), rows, note + _weighted(part))
 
 
-def _grids(scene: Scene, model: str, wanted: Mapping[str, tuple[str, Spell]]) -> dict[str, Table]:
+def _grids(
+    part: Performance, model: str, wanted: Mapping[str, tuple[str, Spell]]
+) -> dict[str, Table]:
     """A cross table for each measure that was computed, by its name."""
-    totals, grids = grand_totals(scene.part, model), {}
+    totals, grids = grand_totals(part, model), {}
     for measure, (name, spell) in wanted.items():
 
         def text(rows: Mapping[str, Row], measure: str = measure, spell: Spell = spell) -> str:
             row = rows.get(measure)
             return spell(row.estimate) if row and spell is people else with_interval(row, spell)
 
-        if select(scene.part.rows, measure=measure, model=model):
-            grid = cross_table("", scene.part, scene.study, model, text)
+        if part.select(measure, model=model):
+            grid = cross_table("", part, model, text)
             *upper, last = ([cell or ABSENT for cell in row] for row in grid.rows)
             corner = text(totals) if measure in totals else ""
             grids[name] = replace(grid, rows=[*upper, [*last[:-1], corner]])
@@ -195,24 +204,22 @@ def _header(grids: Mapping[str, Table]) -> Sequence[str]:
     return next(iter(grids.values())).header
 
 
-def beside_unadjusted(scene: Scene) -> Iterator[Table]:
-    part, plain = scene.part, scene.study.find(scene.part.horizon, None, KAPLAN_MEIER)
-    if plain is None:
+def beside_unadjusted(part: Performance) -> Iterator[Table]:
+    if part.unadjusted is None:
         return
-    setting, unadjusted = scene.study.setting, {row.key: row for row in plain.rows}
-    shown = MEASURES if scene.limited else COMPARED
+    unadjusted = {row.key: row for row in part.unadjusted.rows}
+    shown = MEASURES if part.plan.measures else COMPARED
     rows: list[list[str]] = []
     found = (row for row in part.rows if row.measure in shown and row.model != TREAT_ALL)
-    for subject, run in groupby(found, lambda row: Subject(row.measure, row.threshold, row.at)):
+    for name, run in groupby(found, lambda row: name_of(Estimand.of(row), part.plan)):
         for index, row in enumerate(run):
             model = f"{row.model} − {row.versus}" if row.versus else row.model or ""
-            name = "" if index else subject.name(scene)
-            rows.append([name, model, cell(row), cell(unadjusted.get(row.key))])
+            rows.append(["" if index else name, model, cell(row), cell(unadjusted.get(row.key))])
     yield Table(
-        f"With and without the adjustment for censoring{scene.where.partition(',')[0]}",
+        f"With and without the adjustment for censoring{where(part).partition(',')[0]}",
         ["", "Model", "Adjusted", "Kaplan-Meier"],
         rows,
-        f"{setting.why_adjusted}, which biases the last column. The rest of this report uses the "
-        "adjusted figures.",
+        f"{why_adjusted(part.plan)}, which biases the last column. The rest of this report uses "
+        "the adjusted figures.",
         label_columns=2,
     )

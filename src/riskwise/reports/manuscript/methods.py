@@ -5,9 +5,11 @@ from collections.abc import Iterator, Sequence
 from riskwise.data.flow import Flow
 from riskwise.measures.catalogue import MEASURES, Topic
 from riskwise.reports.document import Block, Figure, walk
+from riskwise.reports.manuscript.intervals import interval_methods
 from riskwise.reports.numbers import level, people
-from riskwise.validation.assessment import Assessment
-from riskwise.validation.study import Setting, Study
+from riskwise.rows import Row
+from riskwise.validation.performance import Performance
+from riskwise.validation.study import Study
 from riskwise.validation.subgroups import BETWEEN_GROUPS, POOLED
 from riskwise.version import __version__
 from riskwise.words import listing
@@ -18,25 +20,20 @@ POOLED_BY_RUBIN = (
 )
 
 
-def of_study(
-    study: Study, results: Sequence[Block], making: Sequence[str], *, fitted: bool
-) -> list[str]:
-    """Paragraphs on the data, measures and intervals. With `fitted`, the risks were made here."""
-    parts = [study.best(horizon) for horizon in study.horizons]
-    ran = {row.measure for part in parts for row in part.rows}
-    drawn = {b.name.rstrip("-.0123456789") for b in walk(results) if isinstance(b, Figure)}
-    timed, part = study.setting.time is not None, parts[0]
+def of_study(study: Study, results: Sequence[Block], fitting: Sequence[str]) -> list[str]:
+    """Paragraphs on the data, measures and intervals. `fitting` says how any risks were made."""
+    rows, part = list(study.rows()), study.parts[0]
+    ran = {row.measure for row in rows}
+    ran |= {name for b in walk(results) if isinstance(b, Figure) for name in b.measures}
     paragraphs = (
-        [*_data(study, part, fitted=fitted), *making, *_censoring(study, parts)],
+        [*_data(part, fitted=bool(fitting)), *fitting, *_censoring(study)],
+        [*_calibration(part, ran), *_discrimination(part, ran)],
+        [*_decisions(part, ran), *_reclassification(ran, timed=bool(part.horizon))],
         [
-            *_calibration(study.setting, ran, drawn),
-            *_discrimination(study, part, ran, drawn),
+            *_groups(study, rows),
+            *_inference(study, ran, fitted=bool(fitting)),
+            *interval_methods(rows),
         ],
-        [
-            *_decisions(part, ran, drawn, timed=timed),
-            *_reclassification(ran, timed=timed),
-        ],
-        [*_groups(study), *_intervals(study, part, ran, fitted=fitted)],
     )
     return [" ".join(sentences) for sentences in paragraphs]
 
@@ -56,52 +53,52 @@ def _of_topic(ran: set[str], topic: Topic, **phrases: str) -> list[str]:
     return list(filter(None, _among(ran, **phrases, **others)))
 
 
-def _data(study: Study, part: Assessment, *, fitted: bool) -> Iterator[str]:
-    setting = study.setting
-    kind = "ordered scores" if setting.categories else "predicted risks of"
-    sample = f" from {setting.sampling}" if setting.sampling else ""
+def _data(part: Performance, *, fitted: bool) -> Iterator[str]:
+    plan, cohort, named = part.plan, part.cohort, part.cohort.spec.outcome
+    kind = "ordered scores" if plan.categories else "predicted risks of"
+    sample = f" from {cohort.spec.sampling.title}" if cohort.spec.sampling.title else ""
     yield (
         f"We evaluated the {kind} {listing(f'`{model}`' for model in part.models)} in "
-        f"{people(part.counts.people)} {study.flow.noun}{sample}, with riskwise {__version__}."
+        f"{people(part.counts.people)} {cohort.flow.noun}{sample}, with riskwise {__version__}."
     )
-    yield from left_out(study.flow)
-    if setting.imputations:
+    yield from left_out(cohort.flow)
+    if part.replicates.imputations:
         yield (
-            f"Each of {setting.imputations} imputed data sets was analysed, and the results were "
-            f"{POOLED_BY_RUBIN} Summary ratios were pooled as logarithms, and summary proportions "
-            "such as the AUC as log odds."
+            f"Each of {part.replicates.imputations} imputed data sets was analysed, and the "
+            f"results were {POOLED_BY_RUBIN} Summary ratios were pooled as logarithms, and "
+            "summary proportions such as the AUC as log odds."
         )
-    case = f"A case had `{setting.event}` = {setting.causes[0]}"
-    if setting.time is None:
+    case = f"A case had `{named.event}` = {cohort.events.causes[0]}"
+    if named.time is None:
         yield f"{case}."
     else:
-        horizons = listing(f"{horizon:g}" for horizon in study.horizons)
-        unit = setting.time_unit or f"in the units of `{setting.time}`"
-        since = f", counted from `{setting.entry}`" if setting.entry else ""
+        horizons = listing(f"{horizon:g}" for horizon in plan.horizons)
+        unit = named.time_unit or f"in the units of `{named.time}`"
+        since = f", counted from `{named.entry}`" if named.entry else ""
         yield f"{case} at or before the horizon of {horizons} ({unit}{since})."
-        if competing := setting.causes[1:]:
+        if competing := cohort.events.causes[1:]:
             yield f"People with a competing event ({listing(competing)}) were non-cases."
-    if not fitted and not setting.categories:
+    if not fitted and not plan.categories:
         yield "The risks were taken as given: no model was fitted or recalibrated in this analysis."
-    if own := [f"`{model}`" for model in part.models if model in study.apparent]:
+    if own := [f"`{model}`" for model in part.models if model in part.replicates.apparent]:
         yield f"The figures for {listing(own)} are apparent, being from the data of the fit."
 
 
-def _censoring(study: Study, parts: Sequence[Assessment]) -> Iterator[str]:
-    setting = study.setting
-    if setting.time is None:
+def _censoring(study: Study) -> Iterator[str]:
+    cohort, censoring = study.cohort, study.plan.censoring
+    if cohort.events.time is None:
         return
     weights = "the inverse probability of remaining uncensored"
-    adjusted = [f"{part.horizon:g}" for part in parts if part.adjusted]
-    if setting.censoring and adjusted:
+    adjusted = [f"{part.horizon:g}" for part in study.parts if part.adjusted]
+    if censoring and adjusted:
         yield (
             f"Observed risks, and all measures that need case status, were weighted by {weights}, "
-            f"from a Cox model (Cox 1972) of censoring up to the horizon on `{setting.censoring}`."
+            f"from a Cox model (Cox 1972) of censoring up to the horizon on `{censoring.text}`."
         )
         return
     estimator = (
         "Aalen-Johansen method (Aalen and Johansen 1978)"
-        if setting.causes[1:]
+        if cohort.events.causes[1:]
         else "Kaplan-Meier method (Kaplan and Meier 1958)"
     )
     yield (
@@ -117,7 +114,8 @@ def _censoring(study: Study, parts: Sequence[Assessment]) -> Iterator[str]:
         )
 
 
-def _calibration(setting: Setting, ran: set[str], drawn: set[str]) -> Iterator[str]:
+def _calibration(part: Performance, ran: set[str]) -> Iterator[str]:
+    sampled = part.cohort.spec.sampling.title
     if used := _of_topic(
         ran,
         "calibration",
@@ -128,7 +126,7 @@ def _calibration(setting: Setting, ran: set[str], drawn: set[str]) -> Iterator[s
     ):
         yield f"Calibration was measured by {listing(used)}."
     distances = _among(ran, ici="mean (ICI)", e50="median", e90="90th centile")
-    if distances or "calibration" in drawn:
+    if distances or "calibrated_log_odds" in ran:
         yield (
             "The calibration curve was a logistic regression on a restricted cubic spline in the "
             "log odds of risk, with up to 3, 4 or 5 knots as the rarer outcome numbered under 200, "
@@ -142,16 +140,14 @@ def _calibration(setting: Setting, ran: set[str], drawn: set[str]) -> Iterator[s
         greenwood_nam_dagostino="Greenwood-Nam-D'Agostino test (Demler et al. 2015)",
     ):
         yield f"Tenths of risk were checked by the {test}, with one degree of freedom a group."
-        if setting.time or setting.sampling:
+        if part.horizon or sampled:
             yield "Groups with under 5 cases or non-cases were first merged."
-        if setting.sampling:
+        if sampled:
             yield "The test used the design's covariance of the groups."
 
 
-def _discrimination(
-    study: Study, part: Assessment, ran: set[str], drawn: set[str]
-) -> Iterator[str]:
-    timed, plan = study.setting.time is not None, part.plan
+def _discrimination(part: Performance, ran: set[str]) -> Iterator[str]:
+    timed, plan = part.horizon is not None, part.plan
     at_fpr, at_sensitivity = (listing(map(level, x)) for x in (plan.at_fpr, plan.at_sensitivity))
     auc = (
         "cumulative/dynamic AUC (Blanche et al. 2013)"
@@ -171,7 +167,7 @@ def _discrimination(
         aard="the above-average risk difference",
     ):
         yield f"Discrimination was measured by {listing(used)}."
-    if study.setting.causes[1:] and ran & {"harrell_c", "uno_c"}:
+    if part.cohort.events.causes[1:] and ran & {"harrell_c", "uno_c"}:
         yield "Concordance allowed for competing events (Wolbers et al. 2014)."
     if used := _of_topic(
         ran,
@@ -182,31 +178,31 @@ def _discrimination(
         nagelkerke_r2="Nagelkerke's R² (Nagelkerke 1991)",
     ):
         yield f"Overall accuracy was measured by {listing(used)}."
-    if "predictiveness" in drawn:
+    if "pev" in ran:
         yield "The spread of risks was drawn as a predictiveness curve (Pepe et al. 2008)."
 
 
-def _decisions(part: Assessment, ran: set[str], drawn: set[str], *, timed: bool) -> Iterator[str]:
+def _decisions(part: Performance, ran: set[str]) -> Iterator[str]:
     plan, decides = part.plan, ran & {"high_risk", "ppv", "sensitivity", "false_positive_rate"}
-    if plan.cuts_only:
+    if plan.categories and not plan.thresholds:
         yield from (
             ["Each cut between categories was judged as a rule for treating."] if decides else []
         )
         return
     if plan.thresholds:
         yield f"High risk meant a risk of at least {' or '.join(map(level, plan.thresholds))}."
-    if "net_benefit" in ran or "decision-curve" in drawn:
+    if "net_benefit" in ran:
         unset = "" if plan.thresholds else " over a range of thresholds, as none was specified"
         yield (
             "Net benefit (Vickers and Elkin 2006) was compared with that of treating everyone or "
             f"no one{unset}."
         )
-    if timed and (decides or "net_benefit" in ran or "decision-curve" in drawn):
+    if part.horizon and (decides or "net_benefit" in ran):
         yield (
             "Measures at a threshold came from the observed risk among those at or above it "
             "(Vickers et al. 2008)."
         )
-    if "relative_utility" in ran or "relative-utility" in drawn:
+    if "relative_utility" in ran:
         yield "Relative utility (Baker et al. 2009) is net benefit over the observed risk."
 
 
@@ -227,26 +223,28 @@ def _reclassification(ran: set[str], *, timed: bool) -> Iterator[str]:
         )
 
 
-def _groups(study: Study) -> Iterator[str]:
-    variants = {row.variant for row in study.across_groups}
-    if study.groups:
-        yield f"Measures were estimated afresh within each group of `{study.setting.grouped_by}`."
+def _groups(study: Study, rows: Sequence[Row]) -> Iterator[str]:
+    variants = {row.variant for row in rows}
+    if study.plan.grouped_by:
+        yield f"Measures were estimated afresh within each group of `{study.plan.grouped_by}`."
     if BETWEEN_GROUPS in variants:
         yield "Each later group was compared with the first by unadjusted Wald tests."
     if POOLED in variants:
         yield (
-            "Centres were pooled by random effects (restricted maximum likelihood), with a model's "
-            "proportions and AUC as log odds and its observed/expected ratio as a logarithm (Snell "
-            "et al. 2018). Confidence intervals are those of Hartung and Knapp (2001), never "
-            "narrower than without their factor, and prediction intervals those of Higgins et al. "
-            "(2009)."
+            "Centres were pooled by random effects (restricted maximum likelihood), with "
+            "proportions and the AUC as log odds and the observed/expected ratio as a logarithm "
+            "(Snell et al. 2018). These followed binomial and Poisson models (Stijnen et al. "
+            "2010), so that centres with no events counted, and variances came from each "
+            "centre's size. Confidence intervals are those of Hartung and Knapp (2001) and "
+            "prediction intervals those of Higgins et al. (2009), both widened for the doubt "
+            "that small centres leave."
         )
 
 
-def _intervals(study: Study, part: Assessment, ran: set[str], *, fitted: bool) -> Iterator[str]:
-    setting = study.setting
+def _inference(study: Study, ran: set[str], *, fitted: bool) -> Iterator[str]:
+    spec = study.cohort.spec
     yield "All intervals are 95%, and bands are pointwise."
-    if len(part.models) > 1:
+    if study.parts[0].rivals:
         yield "Differences between models are paired."
     if not study.no_verdict:
         yield (
@@ -255,21 +253,10 @@ def _intervals(study: Study, part: Assessment, ran: set[str], *, fitted: bool) -
             "and Wolf 2005)."
         )
     if fitted:
-        return  # how the fitting enters the intervals is the caller's to say
-    allowed = ["the estimation of the censoring weights"] * (setting.time is not None)
-    allowed += ["the sampling design"] * (setting.sampling is not None)
+        return  # how the fitting enters the standard errors is the caller's to say
+    allowed = ["the estimation of the censoring weights"] * bool(spec.outcome.time)
+    allowed += ["the sampling design"] * bool(spec.sampling.title)
     allowing = f", allowing for {listing(allowed)}" if allowed else ""
     yield f"Standard errors came from influence functions{allowing}."
     if "auc" in ran and not allowed:
         yield "For the AUC this is the variance of DeLong et al. (1988)."
-    yield (
-        "Intervals were of Wilson's score type for proportions and concordance (Wilson 1927), on "
-        "the log scale for positive ratios and rates, and otherwise symmetric within the measure's "
-        "range; differences of proportions had a small-sample correction (Agresti and Min 2005)."
-    )
-    if ran & {"ici", "e50", "e90"}:
-        paired = ", and differences combine those limits (Zou and Donner 2008)"
-        yield (
-            "Noise inflates distances to the calibration curve, so their lower limits came from "
-            f"inverting a simulation of the curve{paired if len(part.models) > 1 else ''}."
-        )

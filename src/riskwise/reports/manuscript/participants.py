@@ -10,32 +10,58 @@ from riskwise.data.characteristics import (
     Spread,
     standardised_difference,
 )
+from riskwise.data.cohort import Cohort
 from riskwise.data.flow import Flow
+from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.limits import FEWEST_PEOPLE
-from riskwise.reports.document import Block, Table
+from riskwise.data.meanings import Coded, meanings_of
+from riskwise.reports import meanings
+from riskwise.reports.document import Section, Table
 from riskwise.reports.numbers import ABSENT, decimal, people, percent, significant
 from riskwise.validation.study import Study
 
-COMPARISON = "The development data beside the validation data"
 _NOBODY = Share(0, 0)
 
 
-def of_study(study: Study) -> Iterator[Block]:
-    setting, outcomes = study.setting, {}
-    case = f"Cases ({setting.event} = {setting.causes[0]})"
-    for horizon in study.horizons:
-        counts = study.best(horizon).counts
-        seen = {case: counts.cases}
-        if competing := setting.causes[1:]:
-            seen[f"Competing events ({', '.join(competing)})"] = counts.competing
-        if setting.time:
-            seen["Censored earlier"] = counts.censored
-        rest = "Event-free at the horizon" if setting.time else "Non-cases"
-        seen[rest] = counts.people - sum(seen.values())
-        outcomes["Outcome" if horizon is None else f"Outcome by horizon {horizon:g}"] = seen
-    yield flow_table(study.flow, outcomes)
-    if study.characteristics:
-        yield from characteristics(study.characteristics())
+def of_study(study: Study) -> Section:
+    cohort, outcomes = study.cohort, {}
+    (cause, *competing), timed = cohort.events.causes, cohort.events.time is not None
+    for part in study.parts:
+        seen = {f"Cases ({cohort.spec.outcome.event} = {cause})": part.counts.cases}
+        if competing:
+            seen[f"Competing events ({', '.join(competing)})"] = part.counts.competing
+        if timed:
+            seen["Censored earlier"] = part.counts.censored
+        seen["Event-free at the horizon" if timed else "Non-cases"] = part.counts.event_free
+        outcomes[f"Outcome by horizon {part.horizon:g}" if timed else "Outcome"] = seen
+    tables, found = [flow_table(cohort.flow, outcomes)], study.characteristics
+    items = (
+        {"20a": "Earlier exclusions, and the length of follow-up"} if timed and not found else {}
+    )
+    if found:
+        tables += characteristics(found)
+        items["20b"] = "Dates, treatments and other demographics"
+    if study.development:
+        items["20c"] = "The outcome, and demographics that are not predictors"
+    tables.append(columns_read(cohort, study.encodings, study.risk_columns, study.plan.grouped_by))
+    return Section("Participants", tables, items)
+
+
+def columns_read(
+    cohort: Cohort, encodings: Sequence[Encoding], numbers: Sequence[str], group: str | None = None
+) -> Table:
+    outcome, sampling, table = cohort.spec.outcome, cohort.spec.sampling, cohort.table
+    worded = [name for name in numbers if not table.is_numeric(name)]
+    found = meanings_of(
+        table,
+        encodings,
+        outcome=Coded(outcome.event, cohort.events.status, cohort.design.count),
+        times=(outcome.entry, outcome.time),
+        numbers=(name for name in (*numbers, *sampling.columns) if table.is_numeric(name)),
+        groups=(*worded, group),
+        identifiers=sampling.identifiers,
+    )
+    return meanings.table(found)
 
 
 def characteristics(found: Characteristics) -> Iterator[Table]:
@@ -84,7 +110,7 @@ def _beside_development(found: Characteristics, development: Profile) -> Table:
             row if len(row) == 1 else [*row, "" if size is None else decimal(size, 2, signed=True)]
         )
     return Table(
-        COMPARISON,
+        "The development data beside the validation data",
         ["", "Development", "Validation", "Standardised difference"],
         rows,
         "The standardised difference is validation less development, in pooled standard deviations "

@@ -89,6 +89,9 @@ SOURCES = {
     "prediction model performance across multiple studies: which scale helps ensure between-study "
     "normality for the C-statistic and calibration measures? Stat Methods Med Res "
     "2018;27:3505-3522.",
+    "Stijnen et al. 2010": "Stijnen T, Hamza TH, Özdemir P. Random effects meta-analysis of event "
+    "outcome in the framework of the generalized linear mixed model with applications in sparse "
+    "data. Stat Med 2010;29:3046-3067.",
     "Uno et al. 2011": "Uno H, Cai T, Pencina MJ, D'Agostino RB, Wei LJ. On the C-statistics for "
     "evaluating overall adequacy of risk prediction procedures with censored survival data. Stat "
     "Med 2011;30:1105-1117.",

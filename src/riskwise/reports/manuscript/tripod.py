@@ -3,9 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Literal
 
-from riskwise.reports.document import Block, Paragraph, Section, Table, walk
+from riskwise.reports.document import Block, Paragraph, Section, Table
 from riskwise.reports.manuscript.colophon import TITLE as REPEATING
-from riskwise.reports.manuscript.participants import COMPARISON
 from riskwise.validation.study import Study
 
 Purpose = Literal["development", "evaluation"]
@@ -90,23 +89,11 @@ def checklist(answers: Answers, *purposes: Purpose) -> Section:
 
 
 def of_study(study: Study, results: Sequence[Block], *, fitted: bool) -> Section:
-    titles = [block.title for block in results if isinstance(block, Section)]
-    topics = ("Calibration", "Discrimination", "Decisions", "Groups")
     answers = {**OF_ANY_STUDY, "12e": ("Methods", "Why these measures and thresholds")}
-    if performance := [title for title in titles if title in topics]:
-        answers["23a"] = ("; ".join(performance), "" if "Groups" in titles else "Key subgroups")
-    if study.setting.time and not study.characteristics:
-        answers["20a"] = ("Participants", "Earlier exclusions, and the length of follow-up")
-    if study.characteristics:
-        answers |= OF_CHARACTERISTICS
-    if "Groups" in titles:
-        answers["14"] = ("Groups", "Why these groups, and what was done about differences")
-    if "Coefficients" in titles:
-        answers["22"] = ("Coefficients", "The model file from fit --save, and the terms of its use")
-    if "Centres" in titles:
-        answers |= {"12d": ("Methods", ""), "23b": ("Centres", "")}
-    if any(isinstance(block, Table) and block.caption == COMPARISON for block in walk(results)):
-        answers["20c"] = ("Participants", "The outcome, and demographics that are not predictors")
+    answers |= {"12d": ("Methods", "")} if study.plan.centre else {}
+    sections = [block for block in results if isinstance(block, Section)]
+    for item, todo in (pair for section in sections for pair in section.tripod.items()):
+        answers[item] = "; ".join(s.title for s in sections if item in s.tripod), todo
     if fitted:
         return checklist({**answers, **OF_FITTING}, "development", "evaluation")
     return checklist(answers, "evaluation")

@@ -17,18 +17,20 @@ from riskwise.reports.plots.canvas import (
     literal,
 )
 from riskwise.rows import select
-from riskwise.validation.assessment import Assessment
 from riskwise.validation.comparison import Contest
+from riskwise.validation.performance import Performance
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 
-def instability(contest: Contest, part: Assessment) -> Figure:
-    thresholds = part.plan.thresholds
+def instability(contest: Contest, part: Performance) -> Figure:
+    thresholds, weight = part.plan.thresholds, contest.validation.apparent.cohort.design.weight
     figure, panels = canvas(1, 2 if thresholds else 1)
     for index, model in enumerate(part.models):
-        risk, lower, upper, *switching = contest.instability[part.horizon, model].T
+        risk, lower, upper, *switching = (
+            contest.validation.instability[part.horizon, model].by_risk(weight).T
+        )
         draw_band(panels[0], risk, lower, upper, index)
         panels[0].plot(risk, upper, label=literal(model), **line_style(index))
         panels[0].plot(risk, lower, **line_style(index))
@@ -47,7 +49,7 @@ def instability(contest: Contest, part: Assessment) -> Figure:
 
 
 def adjusted_roc(contest: Contest, horizon: float | None) -> Figure:
-    rows = contest.adjusted_roc(horizon)
+    rows = contest.markers.curves(horizon)
     figure, (panel,) = canvas(height=3.4)
     for index, marker in enumerate(dict.fromkeys(str(row.model) for row in rows)):
         points = [(r.at, r.estimate, r.lower, r.upper) for r in select(rows, model=marker)]

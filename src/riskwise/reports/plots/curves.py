@@ -18,22 +18,15 @@ from riskwise.reports.plots.canvas import (
     title,
     wrapped,
 )
-from riskwise.reports.plots.series import (
-    MOST_BANDS,
-    Series,
-    across_thresholds,
-    extent,
-    observed_risk,
-    series,
-)
-from riskwise.validation.assessment import Assessment
-from riskwise.validation.questions import TREAT_ALL
+from riskwise.reports.plots.series import MOST_BANDS, Series, across_cuts, extent, series
+from riskwise.validation.estimates import TREAT_ALL
+from riskwise.validation.performance import Performance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def roc(part: Assessment, panel: Axes, *, bands: bool = True) -> None:
+def roc(part: Performance, panel: Axes, *, bands: bool = True) -> None:
     curves = {}
     for model in part.models:
         curve = series(part.roc_curve, "sensitivity_at_fpr", "at", model=model)
@@ -42,11 +35,11 @@ def roc(part: Assessment, panel: Axes, *, bands: bool = True) -> None:
     _roc_axes(panel)
 
 
-def roc_points(part: Assessment, panel: Axes) -> None:
+def roc_points(part: Performance, panel: Axes) -> None:
     """A point for each cut of a score. The area under the lines that join them is the AUC."""
     for index, model in enumerate(part.models):
         x, y = (
-            across_thresholds(part, measure, ordinal=True, model=model)
+            across_cuts(part, measure, model=model)
             for measure in ("false_positive_rate", "sensitivity")
         )
         style = point_style(index) | line_style(index)
@@ -64,7 +57,7 @@ def _roc_axes(panel: Axes) -> None:
     in_percent(panel)
 
 
-def calibration(part: Assessment, panel: Axes) -> None:
+def calibration(part: Performance, panel: Axes) -> None:
     """Every model's smooth curve. One that has none shows its risk groups."""
     curves = {model: _smooth(part, model) for model in part.models}
     _lines(panel, part, curves)
@@ -75,7 +68,7 @@ def calibration(part: Assessment, panel: Axes) -> None:
     title(panel, "Calibration")
 
 
-def calibration_of(part: Assessment, model: str, panel: Axes) -> None:
+def calibration_of(part: Performance, model: str, panel: Axes) -> None:
     index, curve = part.models.index(model), _smooth(part, model)
     panel.plot(curve.x, curve.y, **line_style(index))
     draw_band(panel, curve.x, curve.lower, curve.upper, index)
@@ -84,62 +77,58 @@ def calibration_of(part: Assessment, model: str, panel: Axes) -> None:
     title(panel, wrapped(model, 28))
 
 
-def _smooth(part: Assessment, model: str) -> Series:
+def _smooth(part: Performance, model: str) -> Series:
     x, *log_odds = series(part.calibration_curve, "calibrated_log_odds", "at", model=model)
     return Series(x, *map(expit, log_odds))
 
 
-def _risk_groups(part: Assessment, model: str) -> Series:
+def _risk_groups(part: Performance, model: str) -> Series:
     predicted = series(part.rows, "bin_mean_risk", "bin", model=model)
     observed = series(part.rows, "bin_observed_risk", "bin", predicted.x.tolist(), model=model)
     return observed._replace(x=predicted.y)
 
 
-def _calibration_axes(panel: Axes, part: Assessment) -> None:
+def _calibration_axes(panel: Axes, part: Performance) -> None:
     """The same square for every model, so that they can be compared by eye."""
     drawn = [kind(part, model) for model in part.models for kind in (_smooth, _risk_groups)]
-    _, top = extent([observed_risk(part)], *(values for each in drawn for values in each[:2]))
+    _, top = extent([part.observed_risk], *(values for each in drawn for values in each[:2]))
     limits = (0, min(1.15 * top, 1))
     panel.plot([0, 1], [0, 1], **GUIDE)
     panel.set(xlabel="Predicted risk", ylabel="Observed risk", xlim=limits, ylim=limits)
     in_percent(panel)
 
 
-def decision(part: Assessment, panel: Axes, *, ordinal: bool = False, bands: bool = True) -> None:
-    risk = observed_risk(part)
-    _against_policies(part, panel, "net_benefit", 1000, 1000 * risk, ordinal=ordinal, bands=bands)
+def decision(part: Performance, panel: Axes, *, bands: bool = True) -> None:
+    risk = part.observed_risk
+    _against_policies(part, panel, "net_benefit", 1000, 1000 * risk, bands=bands)
     panel.set_ylabel("Net benefit, cases per 1,000")
-    title(panel, "Net benefit" if ordinal else "Decision curve")
+    title(panel, "Net benefit" if part.plan.categories else "Decision curve")
 
 
-def relative_utility(part: Assessment, panel: Axes) -> None:
-    _against_policies(part, panel, "relative_utility", 1, 1, ordinal=False, bands=True)
+def relative_utility(part: Performance, panel: Axes) -> None:
+    _against_policies(part, panel, "relative_utility", 1, 1, bands=True)
     panel.set_ylabel("Share of a perfect model's benefit")
     in_percent(panel, "y")
     title(panel, "Relative utility")
 
 
 def _against_policies(
-    part: Assessment,
+    part: Performance,
     panel: Axes,
     measure: str,
     unit: float,
     perfect: float,
     *,
-    ordinal: bool,
     bands: bool,
 ) -> None:
-    curves = {
-        model: across_thresholds(part, measure, ordinal=ordinal, model=model).scaled(unit)
-        for model in part.models
-    }
-    if ordinal:
+    curves = {model: across_cuts(part, measure, model=model).scaled(unit) for model in part.models}
+    if part.plan.categories:
         for index, (model, curve) in enumerate(curves.items()):
             aside = (index - 0.5) * 0.02 * part.threshold_grid[-1]  # or one would hide the other
             _points(panel, curve._replace(x=curve.x + aside), index, wrapped(model))
     else:
         _lines(panel, part, curves, bands=bands)
-    everyone = across_thresholds(part, measure, model=TREAT_ALL).scaled(unit)
+    everyone = series(part.decision_curve, measure, "threshold", model=TREAT_ALL).scaled(unit)
     x, y = np.r_[0, everyone.x], np.r_[perfect, everyone.y]
     panel.plot(x, y, color="#AAAAAA", linewidth=2.2, zorder=1, label="Treat everyone")
     panel.axhline(0, color="black", linewidth=0.8, zorder=1, label="Treat no one")
@@ -149,9 +138,9 @@ def _against_policies(
     _threshold_axis(panel, part)
 
 
-def benefit_difference(part: Assessment, panel: Axes) -> None:
+def benefit_difference(part: Performance, panel: Axes) -> None:
     curves = {
-        model: across_thresholds(part, "net_benefit", model=model, versus=rival).scaled(1000)
+        model: across_cuts(part, "net_benefit", model=model, versus=rival).scaled(1000)
         for model, rival in part.rivals.items()
     }
     _lines(panel, part, curves, suffix=f" − {part.models[0]}" if len(curves) == 1 else "")
@@ -164,13 +153,13 @@ def benefit_difference(part: Assessment, panel: Axes) -> None:
     title(panel, "Gain in net benefit")
 
 
-def _threshold_axis(panel: Axes, part: Assessment) -> None:
+def _threshold_axis(panel: Axes, part: Performance) -> None:
     mark_thresholds(panel, part, "x")
     panel.set(xlabel="Threshold", xlim=(0, part.threshold_grid[-1]))
     in_percent(panel, "x")
 
 
-def mark_thresholds(panel: Axes, part: Assessment, axes: str) -> None:
+def mark_thresholds(panel: Axes, part: Performance, axes: str) -> None:
     for axis in axes:
         rule = panel.axvline if axis == "x" else panel.axhline
         for threshold in part.plan.thresholds:
@@ -179,7 +168,7 @@ def mark_thresholds(panel: Axes, part: Assessment, axes: str) -> None:
 
 def _lines(
     panel: Axes,
-    part: Assessment,
+    part: Performance,
     curves: Mapping[str, Series],
     *,
     bands: bool = True,

@@ -18,15 +18,9 @@ from riskwise.reports.plots.canvas import (
     wrapped,
 )
 from riskwise.reports.plots.curves import mark_thresholds
-from riskwise.reports.plots.series import (
-    MOST_BANDS,
-    across_thresholds,
-    extent,
-    observed_risk,
-    series,
-)
+from riskwise.reports.plots.series import MOST_BANDS, across_cuts, extent, series
 from riskwise.rows import select
-from riskwise.validation.assessment import Assessment
+from riskwise.validation.performance import Performance
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -34,7 +28,7 @@ if TYPE_CHECKING:
 SIDES = {"case_share": "Cases", "noncase_share": "Non-cases"}
 
 
-def distribution(part: Assessment, panel: Axes, *, bands: bool = True) -> None:
+def distribution(part: Performance, panel: Axes, *, bands: bool = True) -> None:
     """Histograms back to back: cases above the axis, non-cases below."""
     edges, heights = part.bin_edges, []
     bands = bands and len(part.models) <= MOST_BANDS
@@ -62,17 +56,17 @@ def distribution(part: Assessment, panel: Axes, *, bands: bool = True) -> None:
     title(panel, "Risks by outcome")
 
 
-def predictiveness(part: Assessment, panel: Axes) -> None:
+def predictiveness(part: Performance, panel: Axes) -> None:
     """Each threshold against the share of people below it."""
     for index, model in enumerate(part.models):
-        risk, *above = across_thresholds(part, "high_risk", model=model)
+        risk, *above = across_cuts(part, "high_risk", model=model)
         risk, (below, most, least) = np.r_[0, risk], (np.r_[0, 100 * (1 - x)] for x in above)
         # Past the lowest and highest risks the curve would only run along the frame.
         risk[np.r_[below[1:] < 1e-9, False] | np.r_[False, below[:-1] > 100 - 1e-9]] = np.nan
         panel.plot(below, risk, label=wrapped(model), **line_style(index))
         if len(part.models) <= MOST_BANDS:
             panel.fill_betweenx(risk, least, most, **band_style(index))
-    panel.axhline(observed_risk(part), label="Observed risk", **GUIDE)
+    panel.axhline(part.observed_risk, label="Observed risk", **GUIDE)
     mark_thresholds(panel, part, "y")
     panel.set(xlabel="Centile of predicted risk", xlim=(0, 100))
     panel.set(ylabel="Predicted risk", ylim=(0, None))
@@ -80,7 +74,7 @@ def predictiveness(part: Assessment, panel: Axes) -> None:
     title(panel, "Predictiveness curve")
 
 
-def rates_by_centile(part: Assessment, panel: Axes) -> None:
+def rates_by_centile(part: Performance, panel: Axes) -> None:
     """The lower half of Pepe's integrated plot."""
     rates = {
         "sensitivity": ("True-positive rate", 2),
@@ -88,8 +82,8 @@ def rates_by_centile(part: Assessment, panel: Axes) -> None:
     }
     for measure, (name, width) in rates.items():
         for index, model in enumerate(part.models):
-            centile = np.r_[0, 100 * (1 - across_thresholds(part, "high_risk", model=model).y), 100]
-            _, *values = across_thresholds(part, measure, model=model)
+            centile = np.r_[0, 100 * (1 - across_cuts(part, "high_risk", model=model).y), 100]
+            _, *values = across_cuts(part, measure, model=model)
             rate, lower, upper = (np.r_[1, each, 0] for each in values)
             (line,) = panel.plot(centile, rate, **line_style(index))
             line.set_linewidth(width)
@@ -102,7 +96,7 @@ def rates_by_centile(part: Assessment, panel: Axes) -> None:
     title(panel, "True- and false-positive rates")
 
 
-def scatter(part: Assessment, model: str, measure: str, panel: Axes) -> None:
+def scatter(part: Performance, model: str, measure: str, panel: Axes) -> None:
     """A disc for each pair of bins, whose area is its share of cases or of non-cases."""
     edges, rows = part.bin_edges, select(part.joint_distribution, model=model)
     cells = np.array([(r.from_, r.to, r.estimate) for r in select(rows, measure=measure)], float)

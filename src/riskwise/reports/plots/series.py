@@ -1,4 +1,4 @@
-"""An assessment's rows as arrays to draw."""
+"""A performance's rows as arrays to draw."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from riskwise.inference.arrays import Floats
-from riskwise.rows import Row, find, select
-from riskwise.validation.assessment import Assessment
+from riskwise.rows import Row, select
+from riskwise.validation.performance import Performance
 
 MOST_BANDS = 3  # on one panel; more would hide each other
 
@@ -39,22 +39,12 @@ def series(
     return of_rows(points, map(at.get, points))
 
 
-def thresholds_of(part: Assessment, *, ordinal: bool) -> tuple[float, ...]:
-    """A score's categories say nothing of the thresholds between their cuts."""
-    return part.plan.thresholds if ordinal else part.threshold_grid
-
-
-def across_thresholds(
-    part: Assessment, measure: str, *, ordinal: bool = False, **keys: Any
-) -> Series:
-    grid = thresholds_of(part, ordinal=ordinal)
-    return series(part.decision_curve, measure, "threshold", grid, **keys)
-
-
-def observed_risk(part: Assessment) -> float:
-    """Known even where `--measure` left it out."""
-    row = find(part.rows, "observed_risk")
-    return row.estimate if row else part.judge.panel.outcome.risk.value
+def across_cuts(part: Performance, measure: str, **keys: Any) -> Series:
+    """By threshold, or by category where a score's cuts have none."""
+    rows = select(part.decision_curve, measure=measure, **{"versus": None, **keys})
+    at = {row.threshold or row.bin: row for row in rows}
+    points = [cut.threshold or cut.at for cut in part.along_the_curve.cuts]
+    return of_rows(points, map(at.get, points))
 
 
 def extent(*arrays: Floats | Sequence[float]) -> tuple[float, float]:

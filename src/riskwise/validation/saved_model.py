@@ -3,12 +3,12 @@
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from riskwise.commands.options.model import TimeUnit
 from riskwise.data.cohort import Cohort, CohortSpec, read_cohort
 from riskwise.data.imputations import read_imputations
 from riskwise.data.sampling.base import Sampling
-from riskwise.data.specs import FileSpec
+from riskwise.data.specs import TimeUnit
 from riskwise.data.table import Table
 from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats
@@ -35,6 +35,7 @@ from riskwise.models.scope import Digest
 from riskwise.outcomes.events import Events
 from riskwise.outcomes.outcome import outcome_at
 from riskwise.specs import Source
+from riskwise.validation.plan import Plan
 
 _NEARLY_ALL = 0.95
 _OTHER_SCALE = 3  # one cohort's follow-up is so many times as long as the other's
@@ -46,26 +47,28 @@ class SavedModel:
 
     model: Model
     name: str = "the model"  # as notes call it
-    time_unit: TimeUnit | None = None
+    spec: CohortSpec
     clock: Literal["model", "entry"] | None = None
-    entry_column: str | None = None
-    matched: bool = False  # then a fit saw the sets, and the cohort holds their people
     pedigrees: Table | None = None  # everyone, if risks depend on relatives
-    reread: Callable[[Digest], Cohort] | None = None  # the rows that such a fit would have kept
+    source: Source = None  # from which the rows that a fit kept can be read again
 
     @classmethod
-    def of(cls, model: Model, data: Source, options: Any, name: str | None = None) -> Self:
-        is_stream = isinstance(data, str | os.PathLike) and not Path(data).expanduser().is_file()
+    def of(cls, model: Model, source: Source, spec: CohortSpec, plan: Plan, name: str = "") -> Self:
+        is_stream = (
+            isinstance(source, str | os.PathLike) and not Path(source).expanduser().is_file()
+        )
         return cls(
             model=model,
-            name="the model" if name is None else repr(name),
-            time_unit=options.get("time_unit"),
-            clock=options.get("clock"),
-            entry_column=options.get("entry"),
-            matched="matched_set" in options,
-            pedigrees=read_pedigrees_for(model, data, FileSpec.of(options)),
-            reread=None if is_stream else partial(_read_as_fitted, data, CohortSpec.of(options)),
+            name=repr(name) if name else cls.name,
+            spec=spec,
+            clock=plan.clock,
+            pedigrees=read_pedigrees_for(model, source, spec.file),
+            source=None if is_stream else source,
         )
+
+    @property
+    def time_unit(self) -> TimeUnit | None:
+        return self.spec.outcome.time_unit
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -85,7 +88,7 @@ class SavedModel:
             if of_time and _times_apart(self._relative_follow_up(cohort)) >= _OTHER_SCALE:
                 raise DataError(f"{error} {self._other_scale(cohort)}") from error
             if isinstance(error, Undefined) and span.start is not None:
-                raise DataError(f"With --entry {self.entry_column!r}: {error}") from error
+                raise DataError(f"With --entry {self.spec.outcome.entry!r}: {error}") from error
             raise
         if horizon is not None and self._is_on_another_scale(cohort, horizon, risk):
             raise DataError(
@@ -106,7 +109,10 @@ class SavedModel:
             yield f"Times were converted {units}, the unit of {self.name}."
         if model.clock == "study" and _enter_late(cohort.events):
             reading = "a time on" if self.counts_from_origin(cohort) else "the start of"
-            yield f"Entry in {self.entry_column!r} is taken as {reading} the clock of {self.name}."
+            yield (
+                f"Entry in {self.spec.outcome.entry!r} is taken as {reading} the clock of "
+                f"{self.name}."
+            )
         for column, outside in model.outside_range(cohort.table).items():
             if outside.any():
                 where = f"{column!r} is outside the range of {self.name}"
@@ -136,10 +142,12 @@ class SavedModel:
         flow = cohort.flow
         if flow.analysed == digest.people:
             yield cohort
-        same_rows = flow.analysed == flow.read == digest.people and not self.matched
-        if self.reread and not same_rows and flow.read in (digest.read, digest.people):
+        # A fit saw the matched sets, where the cohort holds their people.
+        sets = self.spec.sampling.correction == "matching"
+        same_rows = flow.analysed == flow.read == digest.people and not sets
+        if self.source is not None and not same_rows and flow.read in (digest.read, digest.people):
             with suppress(DataError):  # a column that the fit had is not here
-                yield self.reread(digest)
+                yield _read_as_fitted(self.source, self.spec, digest)
 
     def counts_from_origin(self, cohort: Cohort) -> bool:
         """Whether entry is a time on the model's clock, and not the moment at which it starts."""
@@ -158,9 +166,10 @@ class SavedModel:
             if scope.late_entry or model.fixed_horizons:
                 return scope.late_entry
             raise DataError(
-                f"--entry {self.entry_column!r} can be read in two ways for {self.name}. If it is "
-                "a time on the model's own clock, such as months since diagnosis, pass --clock "
-                "model. If it is an age or a day on which that clock starts, pass --clock entry."
+                f"--entry {self.spec.outcome.entry!r} can be read in two ways for {self.name}. If "
+                "it is a time on the model's own clock, such as months since diagnosis, pass "
+                "--clock model. If it is an age or a day on which that clock starts, pass "
+                "--clock entry."
             )
         if "age" not in model.predicts:
             raise DataError(
@@ -230,12 +239,12 @@ class SavedModel:
         )
 
 
-def check_clock(options: Mapping[str, Any], models: Collection[Model]) -> None:
+def check_clock(plan: Plan, models: Collection[Model]) -> None:
     """Refuse a --clock that would play no part."""
-    clocks = {"study"} if options.get("clock") == "entry" else {"study", "age"}
-    if "clock" in options and not any(model.clock in clocks for model in models):
+    clocks = {"study"} if plan.clock == "entry" else {"study", "age"}
+    if plan.clock and not any(model.clock in clocks for model in models):
         raise DataError(
-            f"--clock {options['clock']} is for a saved model whose clock starts at 0 for "
+            f"--clock {plan.clock} is for a saved model whose clock starts at 0 for "
             "everyone, and there is none here. Leave it out."
         )
 

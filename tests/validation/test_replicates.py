@@ -1,28 +1,22 @@
-"""The allowance for refitting, on a figure whose value in each panel is set by hand."""
+"""The allowance for refitting, on a figure whose value in each rerun is set by hand."""
 
 import numpy as np
 import pytest
 
-from riskwise.inference.design import Design
-from riskwise.inference.policy import Known, Statistic
-from riskwise.outcomes.outcome import Outcome
-from riskwise.validation.findings import Panel
-from riskwise.validation.refitted import Resampled
+import riskwise
+from riskwise.inference.policy import LARGE_SAMPLE, Known, Statistic
+from riskwise.validation.replicates import with_refitting
+from tests.cohorts import cohort, row
 
 Z, T_4 = 1.959964, 2.776445  # the normal quantile, and Student's on 4 degrees of freedom
 RERUNS = (1, 2, 3, 4, 5)  # whose standard deviation is √2.5
-OUTCOME = Outcome(np.arange(400) < 200, Design(weight=np.ones(400)))
 
 
-def judged(se, *, repeats=(3,), bounds=None, model="new"):
-    def panels(values):
-        return lambda: [Panel(OUTCOME, {"value": value}) for value in values]
+def judged(se, *, repeats=(3,), bounds=None):
+    def compute(value):
+        yield Statistic("x", {}, value, se=Known(se), bounds=bounds and Known(bounds))
 
-    def question(panel):
-        limits = bounds and Known(bounds)
-        yield Statistic("x", {"model": model}, panel.risks["value"], se=Known(se), bounds=limits)
-
-    (row,) = Resampled(panels(repeats), panels(RERUNS)).answer(question).rows
+    (row,) = with_refitting(compute, repeats, RERUNS, LARGE_SAMPLE).rows
     return row
 
 
@@ -55,4 +49,12 @@ def test_repeats_are_averaged_and_the_limits_of_the_first_move_with_the_mean():
 
 
 def test_treating_everyone_is_not_refitted():
-    assert judged(0.1, model="treat all").se == 0.1
+    data, options = cohort(300), {"event": "case", "threshold": 0.2, "measure": "net_benefit"}
+    keys = {"model": "treat all", "threshold": 0.2}
+
+    refitted = riskwise.compare(
+        data, model="logistic", old="x", new="x + marker", repeats=1, resamples=20, **options
+    )
+
+    given = riskwise.evaluate(data, risk="new", **options)
+    assert row(refitted, "net_benefit", **keys) == row(given, "net_benefit", **keys)

@@ -1,26 +1,26 @@
 """The people in whom a comparison's models are fitted, and those in whom they are judged."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
-from riskwise.commands.contenders import OLD, Contenders
-from riskwise.commands.request import Request
-from riskwise.commands.saved_model import SavedModel, check_clock
 from riskwise.data.cohort import Cohort, CohortSpec
 from riskwise.data.formats.sources import is_workbook
 from riskwise.data.formulas.encoding import Encoding, learn_encoding
 from riskwise.data.people import one_row_each, read_people
 from riskwise.data.table import Table
-from riskwise.errors import DataError
+from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
 from riskwise.models.digest import same_data
 from riskwise.models.fittable import Fit
 from riskwise.models.reach import refuse_far_outside
 from riskwise.models.risks import Risks, Span
-from riskwise.specs import Source
+from riskwise.specs import Source, listed
+from riskwise.validation.contenders import OLD, Contenders
+from riskwise.validation.plan import Plan
+from riskwise.validation.saved_model import SavedModel, check_clock
 
 _IN_VALIDATION = "In the validation cohort: "
 
@@ -33,51 +33,50 @@ class Cohorts:
     notes: tuple[str, ...]
 
 
-def read_cohorts(data: Source, request: Request, contenders: Contenders) -> Cohorts:
-    options: Any = request.options
-    check_clock(options, [contenders.saved] if contenders.saved else [])
+def read_cohorts(
+    data: Source, other: Source, spec: CohortSpec, plan: Plan, contenders: Contenders
+) -> Cohorts:
+    """`other` holds the validation cohort, if there is one."""
+    check_clock(plan, listed(contenders.saved))
     # Groups and censoring belong to the cohort in which the models are judged.
-    judged = (*contenders.columns, *request.columns)
-    fitted = (*contenders.columns, *(request.censoring.columns if request.censoring else ()))
-    external = "validation" in options
-    people = one_row_each(read_people(data, _spec(data, options), fitted if external else judged))
-    cohorts = _with_saved_model(people, data, options, contenders)
-    if not external:
-        return cohorts
-    with _naming_validation():
-        source = options["validation"]
-        validation = read_people(source, _spec(source, options), judged)
-        other = _with_saved_model(validation, source, options, contenders)
-    if validation.flow.read == people.flow.read and validation.flow.left_out > people.flow.left_out:
+    judged = (*contenders.columns, *plan.columns)
+    fitted = (*contenders.columns, *(plan.censoring.columns if plan.censoring else ()))
+    if other is None:
+        return _with_saved_model(
+            one_row_each(read_people(data, spec, judged)), data, spec, plan, contenders
+        )
+    # Of two files, only one need be a workbook.
+    no_sheet = replace(spec, file=replace(spec.file, sheet=None))
+    spec, its_spec = (
+        spec if is_workbook(a) or not is_workbook(b) else no_sheet
+        for a, b in ((data, other), (other, data))
+    )
+    people = one_row_each(read_people(data, spec, fitted))
+    development = _with_saved_model(people, data, spec, plan, contenders)
+    with naming("--validation"):
+        validation = read_people(other, its_spec, judged)
+        judged_in = _with_saved_model(validation, other, its_spec, plan, contenders)
+    if validation.flow.read == people.flow.read and validation.flow.lost > people.flow.lost:
         with suppress(DataError):  # gaps in a column of groups must not disguise the same people
-            validation = read_people(source, _spec(source, options), fitted)
-    refitted = contenders.learners.keys() - ({OLD} if contenders.saved else set())
+            validation = read_people(other, its_spec, fitted)
     same = same_data(people, validation, contenders.columns)
     return Cohorts(
-        development=cohorts.development,
-        validation=other.development,
-        apparent=other.apparent | refitted if same else other.apparent,
-        notes=(*cohorts.notes, *(_IN_VALIDATION + note for note in other.notes)),
+        development=development.development,
+        validation=judged_in.development,
+        apparent=judged_in.apparent | (contenders.formulas.keys() if same else set()),
+        notes=(*development.notes, *(_IN_VALIDATION + note for note in judged_in.notes)),
     )
 
 
-def _spec(source: Source, options: Mapping[str, Any]) -> CohortSpec:
-    """Of two files, only one need be a workbook."""
-    spec = CohortSpec.of(options)
-    if is_workbook(source) or "validation" not in options:
-        return spec
-    return replace(spec, file=replace(spec.file, sheet=None))
-
-
 def _with_saved_model(
-    people: Cohort, source: Source, options: Mapping[str, Any], contenders: Contenders
+    people: Cohort, source: Source, spec: CohortSpec, plan: Plan, contenders: Contenders
 ) -> Cohorts:
     """A model that is built on a saved one's score has seen whomever that has seen."""
     notes, apparent = people.notes, frozenset[str]()
     if contenders.saved:
-        saved = SavedModel.of(contenders.saved, source, options, OLD)
-        risks = [saved.risks(people, horizon) for horizon in contenders.horizons]
-        notes += tuple(saved.notes(people, contenders.horizons))
+        saved = SavedModel.of(contenders.saved, source, spec, plan, OLD)
+        risks = [saved.risks(people, horizon) for horizon in plan.horizons]
+        notes += tuple(saved.notes(people, plan.horizons))
         if saved.is_own_data(people):
             built_on_it = (name for name, one in contenders.formulas.items() if OLD in one.columns)
             apparent = frozenset((OLD, *built_on_it))
@@ -86,7 +85,7 @@ def _with_saved_model(
 
 
 def put_to_validation(
-    fits: Mapping[str, Fit], contenders: Contenders, cohorts: Cohorts, options: Mapping[str, Any]
+    fits: Mapping[str, Fit], contenders: Contenders, cohorts: Cohorts
 ) -> tuple[dict[float | None, dict[str, Floats]], list[str]]:
     """The fitted models' risks as `evaluate` would give them, with its refusals and its notes."""
     people, development, horizons = cohorts.validation, cohorts.development, contenders.horizons
@@ -102,10 +101,8 @@ def put_to_validation(
         else:
             encoding = learn_encoding(formula, development.table, development.design.weight)
             model = _Inputs(clock="none", encoding=encoding)
-        one = replace(
-            SavedModel.of(model, options["validation"], options), name="the fits", clock=clock
-        )
-        with _naming_validation():
+        one = SavedModel(model=model, name="the fits", spec=people.spec, clock=clock)
+        with naming("--validation"):
             refuse_far_outside(model, people.table, people.design.sampled)
             for horizon in horizons if name in fits else ():
                 risks[horizon][name] = one.risks(people, horizon).round(12)
@@ -124,12 +121,4 @@ class _Inputs(Model):
         return (self.encoding,)
 
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
-        raise TypeError("An estimator's risks come from its learner.")
-
-
-@contextmanager
-def _naming_validation() -> Iterator[None]:
-    try:
-        yield
-    except DataError as error:
-        raise DataError(f"--validation: {error}") from error
+        raise TypeError("An estimator's risks come from its recipe.")

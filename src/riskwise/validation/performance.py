@@ -1,0 +1,210 @@
+"""How some models' risks do in one set of people at one horizon."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any, Self
+
+import numpy as np
+
+from riskwise.data.cohort import Cohort
+from riskwise.data.limits import FEWEST_PEOPLE
+from riskwise.inference.arrays import Floats
+from riskwise.inference.policy import Findings, Key
+from riskwise.rows import Row, select
+from riskwise.validation import curves
+from riskwise.validation.estimates import estimates, overall, tables, treating_all
+from riskwise.validation.plan import Plan, needs_of
+from riskwise.validation.predictions import Counts, Predictions, Sample
+from riskwise.validation.replicates import Compute, Replicates
+
+KAPLAN_MEIER = "kaplan-meier"  # the variant that is not adjusted, beside main rows that are
+_ON_THE_DECISION_CURVE = (
+    *("high_risk", "true_positives", "false_positives", "sensitivity", "false_positive_rate"),
+    *("net_benefit", "relative_utility"),
+)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Performance:
+    """Its rows carry no horizon or group; `labelled_rows` adds them.
+
+    Curves are rows too. All are computed when first asked for.
+    """
+
+    plan: Plan
+    replicates: Replicates
+    sample: Sample  # of the typical predictions
+    horizon: float | None
+    group: str | None = None
+    adjusted: bool = False  # for censoring that depends on the risks or on covariates
+
+    @classmethod
+    def of(
+        cls,
+        plan: Plan,
+        replicates: Replicates,
+        horizon: float | None,
+        group: str | None = None,
+        *,
+        adjusted: bool,
+    ) -> Self:
+        sample = replicates.typical.sample(plan, horizon, group, adjusted=adjusted)
+        return cls(
+            plan=plan,
+            replicates=replicates,
+            sample=sample,
+            horizon=horizon,
+            group=group,
+            adjusted=adjusted,
+        )
+
+    def sample_of(self, predictions: Predictions) -> Sample:
+        if predictions is self.replicates.typical:
+            return self.sample
+        return predictions.sample(self.plan, self.horizon, self.group, adjusted=self.adjusted)
+
+    def ask(self, compute: Compute[Sample], *, refitted: bool = True) -> Findings:
+        """Any statistics of a sample, with the uncertainty that its risks call for."""
+        rows, omissions = self.replicates.combine(
+            lambda each: compute(self.sample_of(each)),
+            self.sample.outcome.freedom,
+            refitted=refitted,
+        )
+        if not self.replicates.tests_differences:
+            rows = [replace(row, p=None) if row.versus and not row.df else row for row in rows]
+        return Findings(rows, omissions)
+
+    @property
+    def cohort(self) -> Cohort:
+        """Everyone, even where this is of a group."""
+        return self.replicates.typical.cohort
+
+    @property
+    def models(self) -> tuple[str, ...]:
+        return tuple(self.sample.risks)
+
+    @property
+    def rivals(self) -> dict[str, str]:
+        return self.plan.rivals(self.models)
+
+    @property
+    def observed_risk(self) -> float:
+        """Known even where the plan leaves it out."""
+        row = self.get("observed_risk")
+        return row.estimate if row else self.sample.outcome.risk.value
+
+    @property
+    def withheld(self) -> bool:
+        """A small group's figures would describe its members."""
+        return self.group is not None and self.counts.people < FEWEST_PEOPLE
+
+    @cached_property
+    def counts(self) -> Counts:
+        return Counts.of(self.sample.outcome)
+
+    @cached_property
+    def groups(self) -> list[Self]:
+        names = self.replicates.typical.groups(self.plan) if self.group is None else ()
+        within = partial(self.of, self.plan, self.replicates, self.horizon, adjusted=self.adjusted)
+        return list(map(within, names))
+
+    @cached_property
+    def unadjusted(self) -> Self | None:
+        if self.withheld or not self.adjusted:
+            return None
+        return self.of(self.plan, self.replicates, self.horizon, self.group, adjusted=False)
+
+    @cached_property
+    def findings(self) -> Findings:
+        steps = (overall, estimates, tables)
+        found = [self.ask(partial(step, self.plan), refitted=step is estimates) for step in steps]
+        return Findings([r for f in found for r in f.rows], [o for f in found for o in f.omissions])
+
+    @property
+    def rows(self) -> list[Row]:
+        """Those that may be shown."""
+        return (
+            [Row(measure="n", estimate=self.counts.people)] if self.withheld else self.findings.rows
+        )
+
+    def get(self, measure: str, **keys: Any) -> Row | None:
+        """The row with these keys and no others, if the plan and the data give one."""
+        needs_of(measure)
+        return self._by_key.get(Row(measure=measure, estimate=0.0, **keys).key)
+
+    def select(self, measure: str, **keys: Any) -> list[Row]:
+        """The rows that have these keys, whatever their others."""
+        needs_of(measure)
+        return select(self.rows, measure=measure, **keys)
+
+    def labelled_rows(self) -> Iterator[Row]:
+        for variant, part in ((None, self), (KAPLAN_MEIER, self.unadjusted)):
+            for row in part.rows if part else ():
+                yield replace(row, horizon=self.horizon, group=self.group, variant=variant)
+
+    @cached_property
+    def threshold_grid(self) -> tuple[float, ...]:
+        """Even steps over the risks, and the user's own thresholds."""
+        grid = self._grid(45)
+        return tuple(np.union1d(grid[(grid > 0) & (grid < 1)], self.plan.thresholds).tolist())
+
+    @cached_property
+    def along_the_curve(self) -> Plan:
+        """A score's categories say nothing of the thresholds between their cuts."""
+        return (
+            self.plan
+            if self.plan.categories
+            else replace(self.plan, thresholds=self.threshold_grid)
+        )
+
+    @cached_property
+    def net_benefit_curve(self) -> list[Row]:
+        """All that a verdict needs of the decision curve."""
+        plan = self.along_the_curve.only("net_benefit", "interventions_avoided")
+        return self.ask(partial(curves.decision_curve, plan)).rows
+
+    @cached_property
+    def decision_curve(self) -> list[Row]:
+        """At each cut: the decision measures of each model, their differences, and treating all."""
+        plan = self.along_the_curve.only(*_ON_THE_DECISION_CURVE)
+        everyone = partial(treating_all, replace(plan, thresholds=self.threshold_grid))
+        return (
+            self.ask(partial(curves.decision_curve, plan)).rows
+            + self.ask(everyone, refitted=False).rows
+        )
+
+    @cached_property
+    def roc_curve(self) -> list[Row]:
+        """`sensitivity_at_fpr` by `at`."""
+        return self.ask(curves.roc_curve).rows
+
+    @cached_property
+    def calibration_curve(self) -> list[Row]:
+        """`calibrated_log_odds`, the logit of the observed risk, by predicted risk in `at`."""
+        return self.ask(
+            partial(curves.calibration_curve, curves.calibration_grids(self.sample))
+        ).rows
+
+    @cached_property
+    def bin_edges(self) -> Floats:
+        return self._grid(18)
+
+    @cached_property
+    def risk_distribution(self) -> list[Row]:
+        """`case_share` and `noncase_share` by `bin` of `bin_edges`, from 1."""
+        return self.ask(partial(curves.risk_distribution, self.bin_edges)).rows
+
+    @cached_property
+    def joint_distribution(self) -> list[Row]:
+        """The same by bin under a model's rival (`from_`) and under the model (`to`)."""
+        return self.ask(partial(curves.joint_distribution, self.plan, self.bin_edges)).rows
+
+    @cached_property
+    def _by_key(self) -> dict[Key, Row]:
+        return {row.key: row for row in self.rows}
+
+    def _grid(self, points: int) -> Floats:
+        risks = () if self.plan.categories else self.sample.risks.values()
+        reaching = max(self.plan.thresholds, default=0)
+        return curves.risk_grid(risks, self.sample.outcome.weight, points, reaching)

@@ -1,0 +1,199 @@
+"""Models' risks for a cohort, and the sample that they make at one horizon or in one group."""
+
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import chain
+from typing import Self, TypeVar
+
+import numpy as np
+
+from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import learn_encoding
+from riskwise.data.formulas.formula import Formula
+from riskwise.data.table import Table
+from riskwise.errors import DataError, Undefined
+from riskwise.inference.arrays import Floats, Ints, quantiles, rows_by_group
+from riskwise.inference.policy import Omission, Statistic, Statistics
+from riskwise.inference.splines import knot_levels, spline_basis
+from riskwise.measures.subjects import finite_logit
+from riskwise.outcomes.censoring import dependence_p
+from riskwise.outcomes.dropout import Dropout
+from riskwise.outcomes.events import CAUSE, CENSORED
+from riskwise.outcomes.outcome import Censored, KnownCensoring, Outcome, censored_by, outcome_at
+from riskwise.outcomes.timeline import COMPETING
+from riskwise.runtime.threads import LARGE, threaded
+from riskwise.solvers.newton import NoMaximum
+from riskwise.validation.plan import Plan
+
+T = TypeVar("T")
+ByHorizon = Mapping[float | None, Mapping[str, Floats]]  # by horizon and model
+CLEAR_DEPENDENCE = 0.01  # the p-value below which censoring, or gaps, are taken to go with risk
+_FEWEST_CENSORED = 20  # with fewer, there is nothing to adjust and no way to
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """An outcome at one horizon, and several models' risks of it in the same people."""
+
+    outcome: Outcome
+    risks: Mapping[str, Floats]
+    aligned: Mapping[str, Floats] | None = None  # cross-validated risks on one scale for all folds
+
+    @property
+    def comparable(self) -> Mapping[str, Floats]:
+        """The risks to use where one person's is set against another's."""
+        return self.aligned or self.risks
+
+
+@dataclass(frozen=True)
+class Counts:
+    """People in the sample, by what was seen of them up to the horizon."""
+
+    people: float
+    cases: float
+    competing: float
+    censored: float
+
+    @property
+    def event_free(self) -> float:
+        """Those still at risk at the horizon, or the non-cases of a binary outcome."""
+        return self.people - self.cases - self.competing - self.censored
+
+    @classmethod
+    def of(cls, outcome: Outcome) -> "Counts":
+        design = outcome.design
+        if not isinstance(outcome, Censored):
+            return cls(design.people, float(design.sampled @ outcome.case), 0, 0)
+        table = outcome.timeline.tabulate(design.sampled)[:-1].sum(axis=0)
+        return cls(design.people, table[CAUSE], table[COMPETING], table[CENSORED])
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    cohort: Cohort
+    risks: ByHorizon
+    aligned: ByHorizon = field(default_factory=dict)
+    # Kept for the many groups that need them: each one's rows, and everyone's censoring weights.
+    _groups: dict[str, Ints] = field(default_factory=dict, init=False)
+    _weights: dict[float | None, Floats] = field(default_factory=dict, init=False)
+
+    def take(self, rows: Ints) -> Self:
+        risks, aligned = (
+            {h: {name: r[rows] for name, r in of.items()} for h, of in given.items()}
+            for given in (self.risks, self.aligned)
+        )
+        return type(self)(self.cohort.take(rows), risks, aligned)
+
+    def groups(self, plan: Plan) -> dict[str, Ints]:
+        """The rows of each."""
+        if plan.grouped_by and not self._groups:
+            codes, levels = self.cohort.table.categories(plan.grouped_by)
+            self._groups.update(zip(levels, rows_by_group(codes, len(levels)), strict=True))
+        return self._groups
+
+    def sample(
+        self, plan: Plan, horizon: float | None, group: str | None = None, *, adjusted: bool = False
+    ) -> Sample:
+        """`adjusted` weights by a Cox model of censoring, and not by Kaplan-Meier."""
+        if group is not None and group not in self.groups(plan):
+            raise DataError(f"Group {group!r} of {plan.grouped_by!r} is sometimes empty.")
+        part = self if group is None else self.take(self.groups(plan)[group])
+        outcome = outcome_at(horizon, part.cohort.events, part.cohort.design)
+        if adjusted and group is None:
+            outcome = self._adjusted(outcome, plan, horizon)
+        elif adjusted and group is not None:
+            outcome = self._adjusted_within(part, outcome, plan, horizon, self.groups(plan)[group])
+        # A centre that was left out is one fold, and its own baseline is what is being measured.
+        one_fold = group is not None and plan.centre
+        return Sample(outcome, part.risks[horizon], None if one_fold else part.aligned.get(horizon))
+
+    def dependent_censoring(self, plan: Plan, horizon: float | None) -> tuple[bool, str | None]:
+        """Whether the best estimates are adjusted ones, with a note if the data called for that."""
+        outcome = informative_outcome(self.cohort, horizon)
+        censored = Counts.of(outcome).censored
+        if plan.censoring:
+            return bool(plan.censoring.terms and censored), None
+        if not isinstance(outcome, Censored) or censored < _FEWEST_CENSORED:
+            return False, None
+        scores = (r if plan.categories else finite_logit(r) for r in self.risks[horizon].values())
+        if dependence_p(outcome.timeline, outcome.design, scores) >= CLEAR_DEPENDENCE:
+            return False, None
+        return True, (
+            f"Censoring before horizon {horizon:g} clearly depends on predicted risk, so the "
+            "figures are adjusted for that. Those with variant 'kaplan-meier' are not."
+        )
+
+    def _adjusted(self, outcome: Outcome, plan: Plan, horizon: float | None) -> Outcome:
+        if plan.censoring:
+            return censored_by_formula(outcome, plan.censoring, self.cohort.table)
+        # Log odds grow exponentially in the log cumulative hazard, and would give wild weights.
+        risks = self.risks[horizon].values()
+        scores = [r if plan.categories else np.log(np.logaddexp(0, finite_logit(r))) for r in risks]
+        assert isinstance(outcome, Censored)
+        knots = knot_levels(3) if Counts.of(outcome).censored >= 50 * len(scores) else np.zeros(0)
+        x = [spline_basis(x, np.unique(quantiles(x, outcome.weight, knots))) for x in scores]
+        if not any(np.ptp(columns) for columns in x):
+            return outcome
+        censoring = Dropout(np.hstack(x), "the risks").censoring(outcome.timeline, outcome.design)
+        return Censored(outcome.timeline, outcome.design, censoring)
+
+    def _adjusted_within(
+        self, group: Self, outcome: Outcome, plan: Plan, horizon: float | None, rows: Ints
+    ) -> Outcome:
+        """A group that cannot bear a model of its own takes its weights from everyone's."""
+        assert isinstance(outcome, Censored)
+        if Counts.of(outcome).censored >= _FEWEST_CENSORED:
+            with suppress(DataError):
+                return group._adjusted(outcome, plan, horizon)
+        if horizon not in self._weights:
+            everyone = self.sample(plan, horizon, adjusted=True).outcome
+            assert isinstance(everyone, Censored)
+            self._weights[horizon] = everyone.censoring.inverse
+        borrowed = KnownCensoring(self._weights[horizon][rows])
+        return Censored(outcome.timeline, outcome.design, borrowed)
+
+
+def censored_by_formula(outcome: Outcome, formula: Formula, table: Table) -> Outcome:
+    try:
+        return censored_by(outcome, learn_encoding(formula, table, outcome.weight).matrix(table))
+    except NoMaximum as error:
+        raise DataError(
+            f"--censoring {formula.text!r} has no finite solution: before the horizon, some "
+            "people are always or never censored. Use fewer terms, or merge rare categories."
+        ) from error
+
+
+def informative_outcome(cohort: Cohort, horizon: float | None) -> Outcome:
+    """The unadjusted outcome. One against which no risk could be judged is refused."""
+    outcome, named = outcome_at(horizon, cohort.events, cohort.design), cohort.spec.outcome
+    try:
+        risk = outcome.risk.value
+    except Undefined:
+        time = cohort.events.since_entry().time
+        assert time is not None
+        raise DataError(
+            f"--horizon {horizon:g} lies beyond the last follow-up, {time.max():g} in column "
+            f"{named.time!r}. Are they in the same units?"
+        ) from None
+    if risk in (0, 1):
+        by_then = "" if horizon is None else f" by --horizon {horizon:g}"
+        raise DataError(
+            f"Column {named.event!r}: {'everyone' if risk else 'nobody'} has event "
+            f"{cohort.events.causes[0]}{by_then}, so there is nothing to judge risks against."
+        )
+    return outcome
+
+
+def gathered(
+    work: Callable[[T], Iterable[Statistic | Omission]], items: Iterable[T], sample: Sample
+) -> Statistics:
+    """The statistics of each item in turn. On many rows threads do the work, errors included."""
+    rows = sample.outcome.case.size
+    if rows < LARGE:
+        return chain.from_iterable(map(work, items))
+
+    def finished(item: T) -> list[Statistic | Omission]:
+        return [found.settled() if isinstance(found, Statistic) else found for found in work(item)]
+
+    return chain.from_iterable(threaded(finished, items, rows=rows))
