@@ -6,9 +6,9 @@ from pathlib import Path
 import riskwise
 
 LAYERS = (
-    *("version", "errors", "words", "rows", "specs", "options", "runtime", "inference", "solvers"),
+    *("version", "errors", "words", "rows", "specs", "runtime", "inference", "solvers"),
     *("outcomes", "data", "measures", "models", "families", "validation", "planning", "reports"),
-    *("commands", "api", "__init__", "results", "estimators", "cli", "__main__"),
+    *("commands", "__init__", "results", "estimators", "cli", "__main__"),
 )
 ROOT = Path(riskwise.__file__).parent
 

@@ -198,11 +198,13 @@ def test_every_variant_has_the_main_rows_model_of_censoring(censoring):
         data, censoring=censoring, measure="oe_ratio", **options, **TIMED, **QUICK
     )
 
-    main, *others, plain = (
+    main, apparent, corrected, plain = (
         row(result, "oe_ratio", model="new", horizon=5, variant=variant).estimate
         for variant in (None, "apparent", "bootstrap", "kaplan-meier")
     )
-    assert others == pytest.approx([main, main], abs=0.03)
+    assert apparent == pytest.approx(main, abs=0.03)
+    # The bootstrap also takes out some of the weights' own bias, which moves it toward the true 1.
+    assert main - 0.03 < corrected < 1
     assert plain < main - 0.08
 
 

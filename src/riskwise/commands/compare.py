@@ -5,14 +5,14 @@ from functools import partial
 from typing import Any
 
 from riskwise.commands.evaluate import Evaluation
+from riskwise.commands.options.cohort import CohortOptions
+from riskwise.commands.options.compare import CompareOptions
+from riskwise.commands.options.model import MethodOptions
 from riskwise.data.cohort import CohortSpec
 from riskwise.data.formats.writing import write_table
 from riskwise.errors import DataError
 from riskwise.models.kinds import fittable_kind
 from riskwise.models.spec import ModelSpec
-from riskwise.options.cohort import CohortOptions
-from riskwise.options.compare import CompareOptions
-from riskwise.options.model import MethodOptions
 from riskwise.reports import comparison
 from riskwise.reports.document import Document, Paragraph
 from riskwise.reports.omissions import study_notes

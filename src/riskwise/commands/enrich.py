@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import partial
 
+from riskwise.commands.options.enrich import EnrichOptions
 from riskwise.commands.result import Result
 from riskwise.data.cohort import CohortSpec
-from riskwise.options.enrich import EnrichOptions
 from riskwise.planning.enrichment import Trial, enriched
 from riskwise.reports import enrichment
 from riskwise.reports.document import Block, Document

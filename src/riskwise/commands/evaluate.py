@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
+from riskwise.commands.options.judging import EvaluateOptions
 from riskwise.commands.result import Result
 from riskwise.data.cohort import CohortSpec
 from riskwise.data.limits import FEWEST_PEOPLE
-from riskwise.options.judging import EvaluateOptions
 from riskwise.reports import summary, verdict
 from riskwise.reports.document import Document, Paragraph
 from riskwise.reports.measure_tables import as_printed

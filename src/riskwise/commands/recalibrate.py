@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from riskwise.commands.options.updating import RecalibrateOptions
 from riskwise.commands.result import ModelResult
 from riskwise.data.cohort import Cohort, CohortSpec
 from riskwise.data.formulas.encoding import levels_in
@@ -23,7 +24,6 @@ from riskwise.models.prediction import as_model, predict_risks
 from riskwise.models.reading import reader_of
 from riskwise.models.risks import Risks
 from riskwise.models.scope import Scope
-from riskwise.options.updating import RecalibrateOptions
 from riskwise.outcomes.outcome import Outcome
 from riskwise.reports import recalibration as report
 from riskwise.reports.document import Document

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from riskwise.commands.evaluate import Evaluation
+from riskwise.commands.options.judging import ReclassifyOptions
 from riskwise.data.cohort import CohortSpec
 from riskwise.data.ordered import ordered_categories
 from riskwise.data.people import read_people
 from riskwise.errors import DataError
-from riskwise.options.judging import ReclassifyOptions
 from riskwise.reports.omissions import study_notes
 from riskwise.specs import Source, listed
 from riskwise.validation.plan import MOST_CATEGORIES, Plan

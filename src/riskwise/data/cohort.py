@@ -72,9 +72,9 @@ def read_cohort(
     """Read the outcome, the design and `columns`. A row with a gap in any is left out."""
     sampling, measured = spec.sampling, (*spec.columns, *columns)
     read = read_columns(source, spec, measured, levels=levels)
-    _refuse_stacked(read)
+    refuse_stacked(read)
     events = everyone = _read_events(read, spec)
-    kept, flow = _leave_out(
+    kept, flow = leave_out_rows(
         read, sampling, events, dict.fromkeys((*measured, *sampling.identifiers))
     )
     table = read
@@ -121,7 +121,7 @@ def read_columns(
     )
 
 
-def _refuse_stacked(table: Table) -> None:
+def refuse_stacked(table: Table) -> None:
     for name in STACKED:
         if name in table and table.groups(name).max() > 0:
             raise DataError(
@@ -144,7 +144,7 @@ def _read_events(table: Table, spec: CohortSpec) -> Events:
     return Events(status=status, causes=causes, time=time, entry=entry)
 
 
-def _leave_out(
+def leave_out_rows(
     table: Table, sampling: Sampling, events: Events, names: Iterable[str]
 ) -> tuple[Bools, Flow]:
     """Which rows are kept, and how many people each reason cost."""

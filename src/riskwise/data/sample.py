@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskwise.data.cohort import STACKED, _leave_out, _refuse_stacked
+from riskwise.data.cohort import STACKED, leave_out_rows, refuse_stacked
 from riskwise.data.sampling.base import Sampling
 from riskwise.data.table import Table, read_table
 from riskwise.inference.design import Design
@@ -23,8 +23,8 @@ def read_sample(source: Source, sampling: Sampling, columns: Iterable[str]) -> C
     """As in a cohort, a row with a gap or with no weight is left out, and counted."""
     names = dict.fromkeys((*sampling.columns, *columns))
     read = read_table(source, names, if_present=STACKED)
-    _refuse_stacked(read)
+    refuse_stacked(read)
     no_events = Events(status=np.zeros(len(read), np.intp), causes=())
-    kept, flow = _leave_out(read, sampling, no_events, names)
+    kept, flow = leave_out_rows(read, sampling, no_events, names)
     design = sampling.design(read, no_events.status, kept)
     return CompleteRows(read.take(kept), design, (*read.notes, *flow.notes))
