@@ -12,7 +12,6 @@ from typing import Literal, Self
 
 import numpy as np
 
-from riskwise.commands.options.model import TimeUnit
 from riskwise.data.cohort import Cohort, CohortSpec, read_cohort
 from riskwise.data.imputations import read_imputations
 from riskwise.data.sampling.base import Sampling
