@@ -58,7 +58,7 @@ def test_coefficients_match_mice(options, expected):
     fit = riskwise.fit(LONG, **options, imputation=".imp")
     for field, values in expected.items():
         assert figures(fit, field=field) == pytest.approx(values, rel=1e-6)
-    assert figures(fit, fit.setting.ratio, "lower") == pytest.approx(np.exp(expected["lower"][-3:]))
+    assert figures(fit, fit.outline.ratio, "lower") == pytest.approx(np.exp(expected["lower"][-3:]))
     assert figures(fit, "n") == 138
 
 

@@ -45,7 +45,9 @@ def holds_dates(table: Table, name: str) -> bool:
     if column.kind == "number":
         sample = column.values[:: max(len(table) // _SAMPLED, 1)]
         sample = sample[~np.isnan(sample)]
-        dated = sum(_COMPACT.fullmatch(column.spelt(value)) is not None for value in sample)
+        dated = sum(
+            _COMPACT.fullmatch(column.spelt(value)) is not None for value in sample[sample >= 1e5]
+        )
         return dated > 0.75 * sample.size
     if column.kind != "text" or table.is_numeric(name):
         return column.kind == "date"

@@ -103,7 +103,7 @@ def _scope(model: Model, cohort: Cohort, spec: ModelSpec) -> Scope:
 
 
 def _freedom(cohort: Cohort, spec: ModelSpec) -> DegreesOfFreedom:
-    """One curve for everyone keeps Greenwood's normal limits, unless clusters are few."""
+    """Family models have limits of their own, from resampling or a profile likelihood."""
     design = cohort.design
     if spec.kind.takes.formula == "refused":
         return LARGE_SAMPLE
@@ -111,7 +111,7 @@ def _freedom(cohort: Cohort, spec: ModelSpec) -> DegreesOfFreedom:
     if cohort.events.time is None:
         events = min(events, design.people - events)
     return DegreesOfFreedom(
-        events=events - 1 if spec.has_formula else math.inf,
+        events=events - 1,
         clusters=math.inf if design.has_likelihood else design.df,
     )
 

@@ -190,3 +190,16 @@ def test_the_influence_of_censoring_by_period_is_the_derivative_in_log_weight():
     case = status == 1
     share = censoring(weight).share(censoring(weight).inverse * case)
     assert share == pytest.approx(nudged(lambda w: censoring(w).inverse @ case, weight), abs=1e-6)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_dropout_that_depends_on_a_rivals_terms_is_allowed_for(kind):
+    people, options = cohort("moderate", 30_000), {"formula": "1", **KINDS[kind]}
+    spec, both = ModelSpec.of(options), ModelSpec.of(options | {"formula": "x + z"})
+    read, truth = read_for(people, both), true_risk(people).mean()
+    alone, beside = (
+        cohort_risks(estimate(read, one), read, HORIZON).mean()
+        for one in (spec, replace(spec, rivals=(both.formula,)))
+    )
+    assert beside == pytest.approx(truth, abs=0.008)
+    assert alone != pytest.approx(truth, abs=0.008)
