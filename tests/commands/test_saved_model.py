@@ -128,7 +128,7 @@ def test_ages_are_converted_too():
 
 def test_a_persons_curve_is_drawn_in_the_unit_asked_for():
     one = riskwise.predict(fitted(), {"chol": [200]}, horizon=24, time_unit="months")
-    assert one.overview.curves[0].times[-1] == pytest.approx(24)
+    assert one.predictions.curves[0].times[-1] == pytest.approx(24)
     assert "Horizon (months)" in repr(one)
 
 

@@ -82,7 +82,7 @@ def test_a_band_holds_the_pointwise_intervals_of_a_risk_that_never_falls(kind, x
     assert (np.diff(risk) > -1e-12).all()
     assert ((lower >= 0) & (lower <= risk) & (risk <= upper) & (upper <= 1)).all()
     last = riskwise.predict(fit, person, horizon=6)
-    assert last.overview.curves[0].upper == pytest.approx(upper)
+    assert last.predictions.curves[0].upper == pytest.approx(upper)
     assert last.table()["estimate"][0] == pytest.approx(risk[-1])
     assert lower[-1] <= last.table()["lower"][0] < last.table()["upper"][0] < upper[-1]
 
