@@ -154,7 +154,7 @@ def _which_is_better(difference: Row, claims: list[Claim], study: Study) -> str:
         return f"`{claim.model}` is better"
     if not _excludes(difference, 0):
         return "no clear difference"
-    if study.unproven == (difference.model if difference.estimate > 0 else difference.versus):
+    if (difference.model if difference.estimate > 0 else difference.versus) in study.unproven:
         return "not enough, as the test does not show that the added terms matter"
     return "no clear difference, among so many comparisons"
 

@@ -49,7 +49,7 @@ class Claim:
         return replace(self, group=self.group or COMPLETE, reason=self.reason or _UNLIKE_THE_REST)
 
 
-def claims_of(parts: Mapping[Performance, Findings], unproven: str | None) -> list[Claim]:
+def claims_of(parts: Mapping[Performance, Findings], unproven: frozenset[str]) -> list[Claim]:
     """From everyone's performance at each horizon, with what was found across its groups."""
     withheld = [claim for part in parts for claim in _withheld(part)]
     judged, first = [part for part in parts if unjudgeable(part) is None], next(iter(parts))
@@ -113,7 +113,7 @@ def _claim(kind: Any, check: Check, *more: Check) -> Claim:
 
 
 def _better(
-    parts: Sequence[Performance], models: list[str], unproven: str | None
+    parts: Sequence[Performance], models: list[str], unproven: frozenset[str]
 ) -> Iterator[Claim]:
     family = [check for part in parts for check in checks.differences(part, models)]
     for check in checks.passing(family, ALPHA, sides=2):
@@ -122,7 +122,9 @@ def _better(
             claim = replace(claim, model=str(claim.versus), versus=claim.model)
         # Along a curve, a lead is of no interest where a simple policy beats both models.
         chosen = bool(check.part.plan.thresholds)
-        if claim.model != unproven and (chosen or checks.leads(check.part, claim.model, check.row)):
+        if claim.model not in unproven and (
+            chosen or checks.leads(check.part, claim.model, check.row)
+        ):
             yield claim
 
 

@@ -61,10 +61,10 @@ class Contest:
         validation = Validation.of(
             resampler,
             spec,
-            replace(plan, baseline=(NEW, RECALIBRATED) if contenders.saved else None),
+            replace(plan, baselines={NEW: RECALIBRATED} if contenders.saved else {}),
             cohorts.apparent,
             external,
-            unproven=test.model if test and (test.p or 0) >= 0.05 else None,
+            unproven=frozenset([NEW] if test and (test.p or 0) >= 0.05 else []),
             predictors=contenders.columns,
             encodings=(*(contenders.saved.encodings if contenders.saved else ()), *learnt),
             development=cohorts.validation and cohort,

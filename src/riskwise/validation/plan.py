@@ -1,8 +1,8 @@
 """The analysis plan: when, in whom and by which measures some models are to be judged."""
 
 import difflib
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
 
@@ -104,8 +104,8 @@ class Plan(Spec):
     measures: Annotated[tuple[str, ...], each()] = from_flag("measure", ())  # none for all
     # Where the models are ordered scores, numbered from 1: their categories, lowest first.
     categories: tuple[str, ...] = ()
-    # A model that is judged against another than the first, and that other.
-    baseline: tuple[str, str] | None = None
+    # For each model that is judged against another than the first, that other.
+    baselines: Mapping[str, str] = field(default_factory=dict)
 
     rules = (
         needs("horizon", "time", why="Without it the outcome is binary."),
@@ -171,8 +171,7 @@ class Plan(Spec):
     def rivals(self, models: Iterable[str]) -> dict[str, str]:
         """For each model after the first, the one against which it is judged."""
         first, *later = models
-        own = dict([self.baseline]) if self.baseline else {}
-        return {model: own.get(model, first) for model in later}
+        return {model: self.baselines.get(model, first) for model in later}
 
     def pairs(self, models: Iterable[str]) -> list[tuple[str, str]]:
         """The differences that are estimated: each model less the first, and less its rival."""

@@ -30,7 +30,7 @@ class Study:
     parts: tuple[Performance, ...]  # of everyone, at each horizon
     notes: tuple[str, ...] = ()
     no_verdict: str | None = None  # the reason, where none can be given
-    unproven: str | None = None  # a nested model whose added terms the test does not support
+    unproven: frozenset[str] = frozenset()  # nested models whose added terms no test supports
     # What the models read, where that is known; and the people to whom they were fitted.
     predictors: tuple[str, ...] = ()
     encodings: tuple[Encoding, ...] = ()

@@ -127,8 +127,8 @@ def decisions(part: Performance) -> Iterator[Figure]:
 
 
 def _rivals(part: Performance) -> str:
-    first, baseline = part.models[0], part.plan.baseline
-    return f"`{first}`" + (" (for `{}`, than `{}`)".format(*baseline) if baseline else "")
+    others = [f"for `{model}`, than `{rival}`" for model, rival in part.plan.baselines.items()]
+    return f"`{part.models[0]}`" + (f" ({'; '.join(others)})" if others else "")
 
 
 def reclassification(part: Performance, model: str) -> Iterator[Figure]:
