@@ -12,7 +12,7 @@ from joblib import Parallel, delayed
 import riskwise
 from benchmarks.evidence import truth
 from benchmarks.evidence.judging import DEPENDENT, TIMED
-from riskwise.rows import find
+from riskwise.rows import select
 
 THRESHOLD = 0.2
 COLUMNS = (
@@ -32,16 +32,21 @@ FORMATS = (".0f", ".1f", ".1f", "+.3f", "+.3f", "+.1f", "+.1f")
 def trial(world: truth.World, seed: int) -> list[float]:
     people = world.draw(1500, np.random.default_rng(seed))
     result = riskwise.evaluate(people, risk=["old", "new"], threshold=THRESHOLD, **TIMED)
-    main = result.study.at(truth.HORIZON)
-    parts = main, main.unadjusted or main
+    is_adjusted = any(row.variant == "kaplan-meier" for row in result.rows)
+    variants = None, "kaplan-meier" if is_adjusted else None
+    claims = {(claim.claim, claim.model) for claim in result.claims}
     benefit = truth.at_threshold(world, "new", THRESHOLD)["net_benefit"]
-    at = {"model": "new", "threshold": THRESHOLD}
+
+    def estimates(measure: str, **keys: float) -> list[float]:
+        own = select(result.rows, measure=measure, model="new", versus=None, **keys)
+        return [next(row.estimate for row in own if row.variant == each) for each in variants]
+
     return [
-        100 * main.adjusted,
-        100 * ("`new` is miscalibrated" in result.verdict),
-        100 * ("`old` is better." in result.verdict),
-        *(find(part.rows, "oe_ratio", model="new").estimate - 1 for part in parts),
-        *(1000 * (find(part.rows, "net_benefit", **at).estimate - benefit) for part in parts),
+        100 * is_adjusted,
+        100 * (("miscalibrated", "new") in claims),
+        100 * (("better", "old") in claims),
+        *(ratio - 1 for ratio in estimates("oe_ratio")),
+        *(1000 * (gain - benefit) for gain in estimates("net_benefit", threshold=THRESHOLD)),
     ]
 
 
