@@ -1,8 +1,10 @@
 """Disable each rule for intervals in turn, in a scratch copy, and see that its test then fails.
 
 python -m benchmarks.mutations [WORD ...]    # the rules whose names hold a word; by default, all
+python -m benchmarks.mutations --check       # only that each rule's text is found exactly once
 """
 
+import argparse
 import os
 import re
 import shutil
@@ -30,55 +32,57 @@ CASE = "reference/test_cases.py::test_case"
 
 # fmt: off
 MUTATIONS = [Mutation(*fields) for fields in (
-    ("Student: few events", "measures/judges.py",
-     "few_or_infinite(outcome.fewer_of_cases_and_noncases - 1)", "math.inf", DF + "few_events"),
+    ("Student: few events", "inference/policy.py",
+     "min(self.clusters, self.events)", "self.clusters", DF + "few_events"),
     ("Student: few non-cases", "outcomes/outcome.py",
      "min(cases, float(known.sum()) - cases)", "cases", DF + "few_events"),
-    ("Student: normal from 100 df", "inference/intervals.py",
-     "if df < 100 else", "if df < 1000 else", DF + "few_events"),
-    ("Student: differences spared", "measures/judges.py",
-     "df if found.tested else own_df", "own_df",
+    ("Student: normal from 100 df", "inference/policy.py",
+     "_MANY = 100", "_MANY = 1000", DF + "few_events"),
+    ("Student: differences spared", "inference/policy.py",
+     'if basis == "difference" else', "if False else",
      DF + "a_difference_is_spared_the_allowance_for_few_events"),
-    ("Student: few clusters", "measures/judges.py",
-     "few_or_infinite(outcome.design.df)", "math.inf", DF + "few_clusters_less_their_strata"),
+    ("Student: few clusters", "outcomes/outcome.py",
+     "clusters=self.design.df", "clusters=np.inf", DF + "few_clusters_less_their_strata"),
     ("Student: less the strata", "inference/design.py",
      "- np.unique(self.stratum).size", "- 1", DF + "few_clusters_less_their_strata"),
-    ("Student: p-values", "measures/judges.py",
-     "student_factor(df)), df)", "student_factor(df)))", DF + "few_clusters_less_their_strata"),
+    ("Student: p-values", "inference/policy.py",
+     "found.step / wider), df)", "found.step / wider))", DF + "few_clusters_less_their_strata"),
     ("Student: clusters of a group", "inference/design.py",
      "return self.whole.df", "return np.inf", DF + "a_group_has_the_clusters_of_the_whole_sample"),
-    ("Student: uneven censoring weights", "measures/judges.py",
-     ", outcome.weights_df)", ", math.inf)", DF + "uneven_weights_for_censoring"),
+    ("Student: uneven censoring weights", "inference/policy.py",
+     ", self.weights)", ", math.inf)", DF + "uneven_weights_for_censoring"),
     ("Satterthwaite: heavy tails", "measures/accuracy.py",
      "heavy_tailed=True", "heavy_tailed=False", DF + "heavy_tails"),
     ("Satterthwaite: at least 10", "inference/intervals.py",
      "or 1)), 10)", "or 1)), 1)", DF + "heavy_tails"),
-    ("Satterthwaite: few clusters", "measures/questions.py",
-     "design.sampled), design.df)", "design.sampled), math.inf)",
-     DF + "heavy_tails_in_few_clusters"),
-    ("Hotelling", "models/nesting.py",
+    ("Satterthwaite: few clusters", "validation/estimates.py",
+     "design.sampled), df)", "design.sampled), math.inf)", DF + "heavy_tails_in_few_clusters"),
+    ("Hotelling", "validation/nesting.py",
      "if design_df == math.inf:", "if True:", DF + "a_wald_test_in_few_clusters_is_hotellings"),
     ("Rubin: between imputations", "inference/rubin.py",
      "(1 + 1 / m) * values.var", "values.var", DF + "imputations_have_barnard_and_rubins_limits"),
     ("Rubin: Barnard's df", "inference/rubin.py",
      " + 1 / observed)", ")", DF + "imputations_have_barnard_and_rubins_limits"),
-    ("Rubin: few events", "measures/imputed.py",
-     "df if group[0].tested else own_df", "df", DF + "imputations_have_barnard_and_rubins_limits"),
-    ("Rubin: differences spared", "measures/imputed.py",
-     "df if group[0].tested else own_df", "own_df",
+    ("Rubin: few events", "inference/pooling.py",
+     "complete.of(basis,", 'complete.of("difference",',
      DF + "imputations_have_barnard_and_rubins_limits"),
-    ("Rubin: ratios as logarithms", "measures/imputed.py",
-     "if scale == POSITIVE:", "if False:", DF + "imputed_ratios_are_pooled_as_logarithms"),
-    ("Rubin: AUCs as log odds", "measures/imputed.py",
-     "if scale == PROPORTION:", "if False:", DF + "imputed_aucs_are_pooled_as_log_odds"),
+    ("Rubin: differences spared", "inference/pooling.py",
+     "complete.of(basis,", 'complete.of("sandwich",',
+     DF + "imputations_have_barnard_and_rubins_limits"),
+    ("Rubin: ratios as logarithms", "inference/pooling.py",
+     "if first.linked and inside", "if first.linked and inside and first.scale.high == 1",
+     DF + "imputed_ratios_are_pooled_as_logarithms"),
+    ("Rubin: AUCs as log odds", "inference/pooling.py",
+     "if first.linked and inside", "if first.linked and inside and first.scale.high != 1",
+     DF + "imputed_aucs_are_pooled_as_log_odds"),
     ("Rubin: lopsided limits", "inference/rubin.py",
      "/ Z**2 + self.between", "/ Z**2", DF + "imputed_lopsided_limits_stay_lopsided"),
-    ("Rubin: df of a fit", "analyses/imputed.py",
+    ("Rubin: df of a fit", "commands/imputed.py",
      "max(size - len(own), 1)", "max(size, 1)",
-     "analyses/test_imputed.py::test_coefficients_match_mice"),
+     "commands/test_imputed.py::test_coefficients_match_mice"),
     ("Rubin: predicted risks", "models/kinds/imputed.py",
      "linked.reach(link.of(limit) - eta)", "abs(link.of(limit) - eta).mean(0)",
-     "analyses/test_imputed.py::test_risks_match_mice"),
+     "commands/test_imputed.py::test_risks_match_mice"),
     ("Bessel: people", "inference/design.py",
      "self.people / max(self.people - 1, 1)", "1.0", MEASURE + "a_mean_has_bessels_factor"),
     ("Bessel: clusters", "inference/design.py",
@@ -116,9 +120,8 @@ MUTATIONS = [Mutation(*fields) for fields in (
      MEASURE + "an_oversampled_case_moves_a_low_risk_by_its_own_weight"),
     ("Agresti-Min: limits", "inference/intervals.py",
      "math.hypot(se, step)", "se", MEASURE + "a_difference_of_counts_gains_one_persons_variance"),
-    ("Agresti-Min: p-values", "measures/judges.py",
-     "found.step / student_factor(df)", "0",
-     MEASURE + "a_difference_of_counts_gains_one_persons_variance"),
+    ("Agresti-Min: p-values", "inference/policy.py",
+     "found.step / wider", "0", MEASURE + "a_difference_of_counts_gains_one_persons_variance"),
     ("Agresti-Min: net benefit", "measures/decisions.py",
      "min(odds(threshold), math.sqrt(odds(threshold)))", "odds(threshold)",
      MEASURE + "one_person_moves_net_benefit_by_a_case_or_the_root_of_the_odds"),
@@ -130,7 +133,7 @@ MUTATIONS = [Mutation(*fields) for fields in (
      MEASURE + "observed_over_expected_has_log_limits_and_its_difference_no_step"),
     ("Poisson limit: O/E", "inference/intervals.py",
      "max(NO_EVENTS * step, Z * se)", "Z * se", MEASURE + "no_events_get_the_poisson_limit"),
-    ("Poisson limit: a rate", "measures/reclassification.py",
+    ("Poisson limit: a rate", "validation/reclassification.py",
      ".counting(outcome.design.effective_size(weight))", "",
      MEASURE + "a_rate_with_no_events_gets_the_poisson_limit"),
     ("Within the range", "inference/intervals.py",
@@ -141,7 +144,7 @@ MUTATIONS = [Mutation(*fields) for fields in (
     ("ROC point: at most doubled", "measures/discrimination.py",
      "self.people[side]), 2)", "self.people[side]), 9)",
      MEASURE + "a_point_of_the_roc_curve_is_widened_where_few_lie_beyond_the_cut"),
-    ("ICI: lower limit", "measures/questions.py",
+    ("ICI: lower limit", "validation/estimates.py",
      "limit(found.value, se)", "found.scale.interval(found.value, se)[0]",
      MEASURE + "the_ici_is_not_clear_of_zero_while_noise_could_explain_it"),
     ("ICI: most of 5% near zero", "measures/smooth_calibration.py",
@@ -149,42 +152,42 @@ MUTATIONS = [Mutation(*fields) for fields in (
      MEASURE + "the_ici_is_not_clear_of_zero_while_noise_could_explain_it"),
     ("ICI: 2.5% far from zero", "measures/smooth_calibration.py",
      "[0.96, 0.975]", "[0.96, 0.96]", MEASURE + "far_from_zero_the_ici_has_the_usual_lower_limit"),
-    ("MOVER", "measures/questions.py",
+    ("MOVER", "validation/estimates.py",
      "if found.bounds:", "if False:",
      MEASURE + "a_difference_of_lopsided_measures_is_recovered_from_their_limits"),
-    ("MOVER: bias", "measures/questions.py",
+    ("MOVER: bias", "validation/estimates.py",
      "fall * (fall / down.value) ** 2", "0",
      MEASURE + "a_difference_of_lopsided_measures_is_recovered_from_their_limits"),
-    ("Coefficients: model-based", "analyses/fit.py",
-     "math.inf if spec.has_model_based_errors else ", "",
+    ("Coefficients: model-based", "inference/policy.py",
+     'if basis == "likelihood":', "if False:",
      MODEL + "model_based_coefficients_keep_normal_limits_after_few_events"),
-    ("Coefficients: sandwich", "analyses/fit.py",
-     "if spec.has_model_based_errors else", "if True else",
+    ("Coefficients: sandwich", "models/fittable.py",
+     "if self.model_based else", "if True else",
      MODEL + "sandwich_coefficients_have_students_limits"),
     ("Coefficients: few clusters", "models/fitting.py",
-     "min(events - 1, design.df)", "events - 1",
+     "if design.has_likelihood else", "if True else",
      MODEL + "sandwich_coefficients_have_students_limits"),
     ("Coefficients: few non-cases", "models/fitting.py",
      "min(events, design.people - events)", "events",
      MODEL + "sandwich_coefficients_have_students_limits"),
     ("Weibull's shape", "models/kinds/weibull.py",
-     'POSITIVE.row("shape"', 'type(POSITIVE)().row("shape"',
+     " POSITIVE,\n", " type(POSITIVE)(),\n",
      MODEL + "a_weibull_shape_is_symmetric_in_its_logarithm"),
     ("Risks: log odds", "models/risks.py",
-     "expit(logit + Z * se)", "value + Z * se * value * (1 - value)",
+     "link.risk(eta + Z * se)", "value + Z * se * slope",
      MODEL + "a_logistic_risk_is_symmetric_in_its_log_odds"),
     ("Risks: log hazard", "models/risks.py",
      "-np.expm1(-hazard * factor)", "value + Z * se",
      MODEL + "a_timed_risk_is_symmetric_in_the_log_of_its_hazard"),
-    ("Risks: a binomial model's link", "models/kinds/binomial.py",
-     "Risks.from_logit(eta, error)", "Risks.with_se(risk, risk * (1 - risk) * error)",
+    ("Risks: a binomial model's link", "models/risks.py",
+     "link.risk(eta - Z * se)", "value - Z * se * slope",
      MODEL + "a_binomial_risk_is_symmetric_on_its_link"),
     ("Risks: Student", "models/prediction.py",
      ".widened(model.df)", "",
      MODEL + "few_events_stretch_a_risks_limits_in_the_log_of_its_hazard"),
-    ("Risks: Student in fit", "analyses/fit.py",
-     ".widened(df)", "", MODEL + "the_risks_that_fit_lists_have_students_limits_too"),
-    ("Risks: Student in a band", "analyses/spans.py",
+    ("Risks: Student in fit", "models/risks.py",
+     "self.widened(df)", "self", MODEL + "the_risks_that_fit_lists_have_students_limits_too"),
+    ("Risks: Student in a band", "models/spans.py",
      "band.widened(model.df)", "band", MODEL + "a_band_holds_along_the_whole_curve"),
     ("Risks: a band's multiplier", "models/hazards/linear.py",
      "with_limits(risks, multiplier)", "with_limits(risks, Z)",
@@ -209,38 +212,39 @@ MUTATIONS = [Mutation(*fields) for fields in (
     ("Room below one", "models/kinds/nonparametric.py",
      "self._least_if_all_fail(first, last)", "1",
      MODEL + "a_risk_of_one_has_the_exact_binomial_limit"),
-    ("Kin-cohort: variance of the counts", "models/kinds/kin_cohort.py",
+    ("Kin-cohort: variance of the counts", "families/kin_cohort.py",
      "np.maximum(variance, down * hazard)", "variance",
      MODEL + "kin_cohort_limits_let_the_variance_grow_with_the_hazard"),
-    ("Kin-cohort: step below", "models/kinds/kin_cohort.py",
+    ("Kin-cohort: step below", "families/kin_cohort.py",
      "Z**2 / 3 * down", "Z**2 / 2 * down",
      MODEL + "kin_cohort_limits_let_the_variance_grow_with_the_hazard"),
-    ("Kin-cohort: step above", "models/kinds/kin_cohort.py",
+    ("Kin-cohort: step above", "families/kin_cohort.py",
      "Z**2 / 2 * up", "0 * up", MODEL + "kin_cohort_limits_let_the_variance_grow_with_the_hazard"),
-    ("Segregation: profile", "inference/bounded.py",
+    ("Segregation: profile", "solvers/bounded.py",
      " * np.outer(stretch, stretch)", "",
-     "models/kinds/test_segregation.py::test_profile_limits_widen_a_skewed_likelihood"),
-    ("Garwood", "measures/population.py",
+     "families/test_segregation.py::test_profile_limits_widen_a_skewed_likelihood"),
+    ("Garwood", "models/population/distribution.py",
      "observed + 1, 0.975", "observed + 0.5, 0.975", MODEL + "observed_cases_have_garwoods_limits"),
-    ("Attributable risk", "analyses/registry_baseline.py",
+    ("Attributable risk", "models/population/calibration.py",
      "np.exp([Z * se, -Z * se])", "(1 + np.array([Z, -Z]) * se)",
      MODEL + "an_attributable_risk_is_symmetric_in_the_log_of_what_is_left"),
-    ("Variance: robust for model-based, logistic", "models/kinds/logistic.py",
-     " if spec.has_likelihood:\n", " if False:\n", CASE + "[fit-logistic-birthwt]"),
-    ("Variance: robust for model-based, cox", "models/kinds/cox.py",
-     " if spec.has_likelihood:\n", " if False:\n", CASE + "[fit-cox-efron-mgus2]"),
-    ("Variance: robust for model-based, weibull", "models/kinds/weibull.py",
-     " if spec.has_likelihood:\n", " if False:\n", CASE + "[fit-weibull-gbsg]"),
+    ("Variance: robust for model-based, logistic", "models/driver.py",
+     "cls.is_likelihood and cohort.design.has_likelihood", "False",
+     CASE + "[fit-logistic-birthwt]"),
+    ("Variance: robust for model-based, cox", "models/driver.py",
+     "cls.is_likelihood and cohort.design.has_likelihood", "False", CASE + "[fit-cox-efron-mgus2]"),
+    ("Variance: robust for model-based, weibull", "models/driver.py",
+     "cls.is_likelihood and cohort.design.has_likelihood", "False", CASE + "[fit-weibull-gbsg]"),
     ("Variance: robust for model-based, additive", "models/kinds/additive.py",
-     " if spec.has_likelihood:\n", " if False:\n", CASE + "[fit-additive-trace]"),
-    ("Variance: model-based for robust, cox", "models/kinds/cox.py",
-     " if spec.has_likelihood:\n", " if True:\n", CASE + "[design-weights-rotterdam]"),
-    ("Variance: robust risks, cox efron", "models/base.py",
-     'return not self.options.keys() & {"weight"',
-     'return False and not self.options.keys() & {"weight"', CASE + "[predict-cox-efron-mgus2]"),
-    ("Variance: robust risks, cox causes-efron", "models/base.py",
-     'return not self.options.keys() & {"weight"',
-     'return False and not self.options.keys() & {"weight"',
+     "if cohort.design.has_likelihood:", "if False:", CASE + "[fit-additive-trace]"),
+    ("Variance: model-based for robust, cox", "models/driver.py",
+     "cls.is_likelihood and cohort.design.has_likelihood", "True",
+     CASE + "[design-weights-rotterdam]"),
+    ("Variance: robust risks, cox efron", "models/driver.py",
+     "cls.is_likelihood and cohort.design.has_likelihood", "False",
+     CASE + "[predict-cox-efron-mgus2]"),
+    ("Variance: robust risks, cox causes-efron", "models/driver.py",
+     "cls.is_likelihood and cohort.design.has_likelihood", "False",
      CASE + "[predict-cox-causes-efron-mgus2]"),
 )]
 # fmt: on
@@ -257,11 +261,14 @@ def run_tests(source: Path, *tests: str) -> subprocess.CompletedProcess[str]:
     )
 
 
+def occurrences(mutation: Mutation) -> int:
+    path = ROOT / "src" / "riskwise" / mutation.file
+    return path.read_text(encoding="utf-8").count(mutation.text) if path.exists() else 0
+
+
 def outcome(mutation: Mutation, source: Path) -> str:
     path = source / "riskwise" / mutation.file
-    original = path.read_text(encoding="utf-8") if path.exists() else ""
-    if (found := original.count(mutation.text)) != 1:
-        return f"STALE: its text occurs {found} times"
+    original = path.read_text(encoding="utf-8")
     path.write_text(original.replace(mutation.text, mutation.replacement), encoding="utf-8")
     done = run_tests(source, mutation.test)
     path.write_text(original, encoding="utf-8")
@@ -271,8 +278,20 @@ def outcome(mutation: Mutation, source: Path) -> str:
     return "caught" if re.search(r": (assert |AssertionError)", done.stdout) else "BROKEN"
 
 
-def main(words: list[str]) -> int:
-    chosen = [m for m in MUTATIONS if not words or any(word in m.rule for word in words)]
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+    parser.add_argument("words", nargs="*", help="take the rules whose names hold one of these")
+    parser.add_argument("--check", action="store_true", help="find each text, and run no test")
+    arguments = parser.parse_args()
+    chosen = [m for m in MUTATIONS if any(word in m.rule for word in arguments.words or [""])]
+    if not chosen:
+        parser.error("no rule's name holds any of these words")
+    stale = [(m, found) for m in chosen if (found := occurrences(m)) != 1]
+    for mutation, found in stale:
+        print(f"{mutation.rule:<55}STALE: its text occurs {found} times in {mutation.file}")
+    if stale or arguments.check:
+        print(f"{len(chosen) - len(stale)} of {len(chosen)} found exactly once")
+        return bool(stale)
     with tempfile.TemporaryDirectory() as folder:
         source = Path(shutil.copytree(ROOT / "src", Path(folder, "src")))
         if run_tests(source, *dict.fromkeys(mutation.test for mutation in chosen)).returncode:
@@ -286,4 +305,4 @@ def main(words: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    sys.exit(main())
