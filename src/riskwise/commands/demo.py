@@ -1,6 +1,7 @@
 """`demo`: the main job, on a real cohort that ships with the package."""
 
 from dataclasses import dataclass, replace
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ from riskwise.commands import evaluate
 from riskwise.commands.options.output import OutputOptions
 from riskwise.reports.document import Document, Paragraph
 from riskwise.runtime.files import check_output
-from riskwise.runtime.provenance import Call, stamp
+from riskwise.runtime.provenance import Call, spelt, stamp
 
 COHORT = Path(__file__).parent / "demo_data" / "gbsg.csv"
 REPORT = "riskwise-demo.html"
@@ -45,7 +46,8 @@ def run(output: OutputOptions) -> Demonstration:
         **output,
     }
     result = evaluate.run(COHORT, options)
-    call = Call("evaluate", (str(COHORT),), options, {COHORT: stamp(COHORT)})
+    shown = {name: spelt(v) if isinstance(v, PathLike) else v for name, v in options.items()}
+    call = Call("evaluate", (str(COHORT),), shown, {COHORT: stamp(COHORT)})
     demonstration = Demonstration(
         study=result.study, rows=result.rows, notes=result.notes, call=call
     )
