@@ -45,13 +45,14 @@ def timed(label: str, *arguments: object, threads: int | None = None) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--millions", type=int, nargs="+", default=[1, 10])
+    sizes = parser.parse_args().millions
     print("| job | seconds | CPU seconds | peak GB |")
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         report, model = folder / "report.html", folder / "model.json"
         fit = [*OUTCOME, "--model", "cox", "--formula", FORMULA]
         timed("fit, 2,000", "fit", made(folder / "few.csv", 2000), *fit, "--save", model)
-        for millions in parser.parse_args().millions:
+        for millions in sizes:
             for whole_days, times in ((False, "distinct times"), (True, "whole days")):
                 data = made(folder / "people.csv", millions * 10**6, whole_days)
                 timed(
