@@ -16,8 +16,9 @@ from riskwise.measures.subjects import finite_logit
 from riskwise.models.base import Model
 from riskwise.models.prediction import as_model
 from riskwise.models.spec import ModelSpec
+from riskwise.validation.learners import Classifier
 from riskwise.validation.plan import Plan
-from riskwise.validation.recipes import Classifier, Established, Horizons, Recipe, Regression
+from riskwise.validation.recipes import Established, Horizons, Recipe, Regression
 
 OLD, RECALIBRATED, NEW = "old", "recalibrated", "new"
 
