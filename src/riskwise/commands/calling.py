@@ -22,6 +22,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 REPORT_FORMATS = (".html", ".docx", ".xlsx")
+_FORMULAS = ("formula", "cause_formula", "censoring", "old", "new", "unpenalised")
 
 
 def command(function: Callable[P, R]) -> Callable[P, R]:
@@ -51,7 +52,7 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
         from riskwise.runtime.threads import serial_algebra
 
         with serial_algebra():
-            result: Any = function(*positional, **options)
+            result: Any = function(*positional, **_written_out(options, given))
         shown = {name: _without_data(value) for name, value in options.items()}
         call = Call(function.__name__, tuple(map(spelt, positional)), shown, inputs)
         result = dataclasses.replace(result, call=result.call or call)
@@ -63,6 +64,16 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
 
     run.__signature__ = documented  # type: ignore[attr-defined]
     return run
+
+
+def _written_out(options: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """With each columns("prot_*") as the columns of the data that it matches."""
+    formulas = [name for name in _FORMULAS if name in options]
+    if not (formulas and "data" in given):
+        return options
+    from riskwise.commands.patterns import with_columns_named
+
+    return with_columns_named(given["data"], options, formulas)
 
 
 def _expanded(function: Callable[..., Any]) -> inspect.Signature:

@@ -315,7 +315,7 @@ class _Reader:
     def _column(self, frame: pl.DataFrame, name: str, first_row: int) -> Column:
         opened, held_as = self.opened, self.opened.names[name]
         cells = frame[held_as].alias(name)
-        spellings = [other for other, held in opened.names.items() if held == held_as]
+        spellings = [other for other in self.declared.by_column if opened.names[other] == held_as]
         declared = self.declared.of(spellings, identifier=name in self.identifiers)
         if name in self.identifiers:
             column = parse_identifiers(cells, declared)

@@ -62,7 +62,7 @@ def open_delimited(blocks: Iterable[bytes], wanted: Wanted) -> Opened:
     if has_row_names:
         people.notes.append("The first column has no header, and is taken as R's row names.")
     frames = _Reader(separator, named, held, people).frames(itertools.chain([body], pieces))
-    return Opened(frames, names, marks=_decimal_marks(data, separator), notes=people.notes)
+    return Opened(frames, names, header, marks=_decimal_marks(data, separator), notes=people.notes)
 
 
 def _as_utf8(blocks: Iterable[bytes]) -> Iterator[bytes]:

@@ -35,14 +35,15 @@ def open_frame(source: Any, wanted: Wanted) -> Opened:
                 f"with distinct column names, not this {type(source).__name__}."
             ) from error
         given = [(column.name, column) for column in frame.iter_columns()]
-    names, held = wanted.select([str(name) for name, _ in given])
+    header = [str(name) for name, _ in given]
+    names, held = wanted.select(header)
     columns = [_series(name, given[place][1]).alias(name) for name, place in held.items()]
     if len({len(column) for column in columns}) > 1:
         lengths = ", ".join(f"{column.name!r} has {len(column):,}" for column in columns)
         raise DataError(f"The columns differ in length: {lengths}.")
     dtypes = {name: getattr(given[place][1], "dtype", None) for name, place in held.items()}
     unranked = [name for name, dtype in dtypes.items() if not getattr(dtype, "ordered", True)]
-    return Opened([pl.DataFrame(columns)], names, like_input=like_input, unranked=unranked)
+    return Opened([pl.DataFrame(columns)], names, header, like_input=like_input, unranked=unranked)
 
 
 def _series(name: str, column: Any) -> pl.Series:

@@ -20,17 +20,18 @@ class Wanted:
 
     def locate(self, header: Sequence[str]) -> dict[str, int]:
         """Each column's position. An exact name wins; otherwise case and spacing are ignored."""
-        exact, loose = [cell.strip() for cell in header], [_loose(cell) for cell in header]
-        places = {name: exact.index(name) for name in self.verbatim if name in exact}
+        exact, loose = _places(map(str.strip, header)), _places(map(_loose, header))
+        places = {name: exact[name][0] for name in self.verbatim if name in exact}
+        required = {name for name in self.required if isinstance(name, str)}
         for name in (*self.required, *self.optional):
             if not isinstance(name, str):
                 raise DataError(f"Give a column by its name, not as {type(name).__name__}.")
-            found = _places(name.strip(), exact) or _places(_loose(name), loose)
+            found = exact.get(name.strip()) or loose.get(_loose(name), [])
             if len(found) > 1:
                 raise DataError(f"{len(found)} columns are named {name!r}. Rename all but one.")
             if found:
                 places[name] = found[0]
-            elif name in self.required:
+            elif name in required:
                 raise DataError(f"There is no column {name!r}. {nearest(name, exact)}")
         return places
 
@@ -83,5 +84,8 @@ def _loose(name: str) -> str:
     return " ".join(plain.split()).removeprefix("# ")  # as NumPy starts a header
 
 
-def _places(name: str, names: Sequence[str]) -> list[int]:
-    return [place for place, other in enumerate(names) if other == name]
+def _places(names: Iterable[str]) -> dict[str, list[int]]:
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(names):
+        places.setdefault(name, []).append(place)
+    return places

@@ -18,6 +18,7 @@ class LikeInput(Protocol):
 class Opened:
     frames: Iterable[pl.DataFrame]  # the rows in pieces; at least one piece
     names: Mapping[str, str]  # the frames' name for each column that was asked for
+    header: Sequence[str]  # every column, as the source names it
     labels: Mapping[str, Mapping[float, str]] = field(default_factory=dict)  # of numeric codes
     text_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)  # of text codes
     variable_labels: Mapping[str, str] = field(default_factory=dict)

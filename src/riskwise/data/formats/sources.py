@@ -58,11 +58,12 @@ def open_source(source: Source, wanted: Wanted, spec: FileSpec = PLAIN_FILE) -> 
 
 def _open_parquet(path: Path, wanted: Wanted) -> Opened:
     scan = pl.scan_parquet(path, glob=False)
-    names, held = wanted.select(scan.collect_schema().names())
+    header = scan.collect_schema().names()
+    names, held = wanted.select(header)
     rows = scan.select(pl.len()).collect().item()
     scan = scan.select(pl.nth(place).alias(name) for name, place in held.items())
     starts = range(0, max(rows, 1), _PARQUET_ROWS)
-    return Opened((scan.slice(start, _PARQUET_ROWS).collect() for start in starts), names)
+    return Opened((scan.slice(start, _PARQUET_ROWS).collect() for start in starts), names, header)
 
 
 def _blocks(path: Path) -> Iterator[bytes]:

@@ -44,7 +44,12 @@ def open_statistical(path: Path, wanted: Wanted) -> Opened:
             labels[name] = {float(c): text for c, text in codes.items() if not isinstance(c, str)}
     variable_labels = {name: text for name, text in about.column_names_to_labels.items() if text}
     return Opened(
-        [frame.select(map(whole_as_integers, frame))], names, labels, text_labels, variable_labels
+        [frame.select(map(whole_as_integers, frame))],
+        names,
+        header,
+        labels,
+        text_labels,
+        variable_labels,
     )
 
 

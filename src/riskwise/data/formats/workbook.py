@@ -56,7 +56,9 @@ def open_workbook(path: Path, wanted: Wanted, sheet: str | None) -> Opened:
     for index, (name, place) in enumerate(held.items()):
         columns.append(_series(name, cells[index :: len(held)], in_use=place in used))
     # A workbook does not say in which locale a cell that is text was typed.
-    return Opened([pl.DataFrame(columns)], names, marks="", is_workbook=True, notes=people.notes)
+    return Opened(
+        [pl.DataFrame(columns)], names, header, marks="", is_workbook=True, notes=people.notes
+    )
 
 
 def _sheets(path: Path, chosen: str | None) -> Iterator[tuple[str, Iterator[Row]]]:

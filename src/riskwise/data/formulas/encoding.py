@@ -2,7 +2,8 @@
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
@@ -10,8 +11,9 @@ import numpy as np
 
 from riskwise.data import limits
 from riskwise.data.categories import distinct, place_of, places_among
-from riskwise.data.column import says_truth
-from riskwise.data.formulas.expression import CHAIN, Node, columns_in, evaluate, parts_in, spelt
+from riskwise.data.column import Column, says_truth
+from riskwise.data.formulas.evaluation import absent_texts, evaluate
+from riskwise.data.formulas.expression import CHAIN, Node, numbers_in, parts_in, spelt
 from riskwise.data.formulas.formula import Factor, Formula, parse_formula
 from riskwise.data.formulas.knots import default_knots
 from riskwise.data.formulas.readings import Reading, read_as
@@ -37,6 +39,8 @@ class Encoding:
     stratum_levels: tuple[tuple[str, ...], ...] = ()  # each stratum's level of each strata() column
     readings: dict[str, Reading] = field(default_factory=dict)  # of each column; none in format 1
     omitted: tuple[str, ...] = ()  # the terms' columns that others, or the strata, already hold
+    # The levels of each column that is compared with text; none, if they are not known.
+    compared: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         """Refuse one that does not fit its formula, as in a model file that was edited."""
@@ -46,15 +50,20 @@ class Encoding:
         if not (
             all(f.name in self.levels for f in parsed.factors if f.kind == "category")
             and all(len(k) >= 3 and all(a < b for a, b in itertools.pairwise(k)) for k in knots)
-            and all(name in parsed.columns and len(r) == 2 for name, r in self.ranges.items())
+            and self.ranges.keys() <= set(parsed.columns)
+            and all(len(ends) == 2 for ends in self.ranges.values())
+            and self.compared.keys() == parsed.texts.keys()
             and all(len(stratum) == len(parsed.strata) for stratum in self.stratum_levels)
             and bool(parsed.strata) == bool(self.stratum_levels)
         ):
-            raise DataError(f"The levels and knots do not match the formula {self.formula!r}.")
+            raise DataError(
+                f"The levels and knots do not match the formula {self.formula[:200]!r}."
+            )
         width = sum(math.prod(len(self._suffixes(*part)) for part in term) for term in self._plan)
-        limits.check_limit("Coefficients of the formula", width, limits.TERMS)
+        most = limits.most_terms(len(parsed.columns))
+        limits.check_limit("Coefficients of the formula", width, most)
 
-    @property
+    @cached_property
     def parsed(self) -> Formula:
         return parse_formula(self.formula)
 
@@ -70,12 +79,12 @@ class Encoding:
     @cached_property
     def names(self) -> tuple[str, ...]:
         """One for each column of the matrix: `age`, `race[white]`, `rcs(age)'`, `nodes:hormon`."""
-        return tuple(name for name, _ in self._candidates if name not in self.omitted)
+        return tuple(name for name, _ in itertools.compress(self._candidates, self._kept))
 
     @cached_property
     def term_of(self) -> tuple[str, ...]:
         """The formula's term that each column of the matrix belongs to."""
-        return tuple(term for name, term in self._candidates if name not in self.omitted)
+        return tuple(term for _, term in itertools.compress(self._candidates, self._kept))
 
     @property
     def redundant(self) -> tuple[str, ...]:
@@ -92,10 +101,11 @@ class Encoding:
     @property
     def notes(self) -> tuple[str, ...]:
         """What the user should know of how the formula was read."""
+        kept = set(self.term_of)
         dropped = (
             f"{term!r} is left out, as the strata already hold its effect."
             for term in self.parsed.terms
-            if term not in self.term_of
+            if term not in kept
         )
         unknown = (
             f"In column {name!r}, {level!r} is a category of its own. {advice(name, level)}."
@@ -108,7 +118,7 @@ class Encoding:
     def levels_of(self, name: str) -> tuple[str, ...]:
         """A column's levels as a category or as strata. A number has none."""
         if name in self.levels or name not in self.parsed.strata:
-            return self.levels.get(name, ())
+            return self.levels.get(name) or self.compared.get(name, ())
         place = self.parsed.strata.index(name)
         return tuple(dict.fromkeys(stratum[place] for stratum in self.stratum_levels))
 
@@ -126,17 +136,22 @@ class Encoding:
         limits.check_limit("Rows times coefficients", math.prod(shape), limits.MATRIX_CELLS)
         matrix = np.empty(shape, order="F")
         numbers = self.on_the_fits_scale(table)
-        values = {
-            factor: self._values(factor, table if self._is_category(factor) else numbers)
-            for factor in self.parsed.factors
-        }
+        uses = Counter(factor for term in self._plan for factor, _ in term)
+        held: dict[Factor, list[Floats]] = {}
+
+        def values(factor: Factor) -> list[Floats]:
+            """Held only until its last term, so that a wide table is not copied twice."""
+            if factor not in held:
+                held[factor] = self._values(factor, table if self._is_category(factor) else numbers)
+            uses[factor] -= 1
+            return held[factor] if uses[factor] else held.pop(factor)
+
         products = (
             product
             for term in self._plan
-            for product in itertools.product(*(values[f][skip:] for f, skip in term))
+            for product in itertools.product(*(values(f)[skip:] for f, skip in term))
         )
-        kept = (name not in self.omitted for name, _ in self._candidates)
-        for place, product in enumerate(itertools.compress(products, kept)):
+        for place, product in enumerate(itertools.compress(products, self._kept)):
             matrix[:, place] = reduce(np.multiply, product)
         return matrix
 
@@ -150,10 +165,16 @@ class Encoding:
         """The table with each numeric column as the fit read it: Yes as 1 whatever its code."""
         if not self.readings:
             self._refuse_chains()
-        for name, ends in self.ranges.items():
-            values = read_as(self.readings.get(name), ends, table, name)
-            table = table if values is None else table.with_numbers(name, values)
-        return table
+        for name, levels in self.compared.items():
+            if levels:
+                places_in(table, name, levels)
+            else:
+                list(absent_texts({name: self.parsed.texts[name]}, table))
+        read = (
+            (k, read_as(self.readings.get(k), ends, table, k)) for k, ends in self.ranges.items()
+        )
+        changed = {name: Column(values) for name, values in read if values is not None}
+        return replace(table, columns={**table.columns, **changed}) if changed else table
 
     def strata(self, table: Table) -> Ints:
         """Each row's place in `stratum_names`; -1 at a gap."""
@@ -197,6 +218,11 @@ class Encoding:
         terms = zip(self.parsed.terms, self._plan, strict=True)
         return [(column, name) for name, term in terms for column in self._names(term)]
 
+    @cached_property
+    def _kept(self) -> list[bool]:
+        omitted = set(self.omitted)
+        return [name not in omitted for name, _ in self._candidates]
+
     def _refuse_chains(self) -> None:
         """Format 1 was fitted to another term than the one it names, so neither risk is right."""
         values = (*(factor.value for factor in self.parsed.factors), *self.parsed.offsets)
@@ -224,9 +250,7 @@ class Encoding:
     def _values(self, factor: Factor, table: Table) -> list[Floats]:
         if self._is_category(factor):
             levels = self.levels[factor.name]
-            codes = places_among(table.columns[factor.name], levels)
-            problem = f"is not a category that the fit saw. It had {some(levels)}"
-            table.refuse_words(factor.name, codes == -2, problem)
+            codes = places_in(table, factor.name, levels)
             return [np.where(codes < 0, np.nan, codes == level) for level in range(len(levels))]
         values = evaluate(factor.value, table)
         too_large = (values > _LARGEST) | (values < -_LARGEST)
@@ -234,6 +258,14 @@ class Encoding:
         if factor.kind == "spline":
             return list(spline_basis(values, np.array(self.knots[factor.name])).T)
         return [values]
+
+
+def places_in(table: Table, name: str, levels: tuple[str, ...]) -> Ints:
+    """Each row's place among a model's levels, or -1 at a gap. Any other value is refused."""
+    codes = places_among(table.columns[name], levels)
+    problem = f"is not a category that the fit saw. It had {some(levels)}"
+    table.refuse_words(name, codes == -2, problem)
+    return codes
 
 
 def levels_in(encodings: Iterable[Encoding]) -> Levels:
@@ -269,7 +301,7 @@ def learn_encoding(formula: Formula, table: Table, weight: Floats) -> Encoding:
                     f"{some(levels[factor.name])}. Leave it out of the formula."
                 )
             continue
-        numeric += factor.columns
+        numeric += factor.numbers
         if factor.kind == "spline":
             if factor.name in knots:
                 raise DataError(f"The formula gives {factor.name} two sets of knots.")
@@ -278,25 +310,43 @@ def learn_encoding(formula: Formula, table: Table, weight: Floats) -> Encoding:
                 if isinstance(factor.knots, int)
                 else factor.knots
             )
+    categories = {factor.name for factor in formula.factors if factor.kind == "category"}
     for name in (factor.name for factor in formula.factors if factor.kind == "plain"):
-        if Factor(name, "category", name) in formula.factors:
+        if name in categories:
             raise DataError(f"The formula has both {name} and factor({name}). Use one throughout.")
-    numeric += [name for offset in formula.offsets for name in columns_in(offset)]
+    numeric += [name for offset in formula.offsets for name in numbers_in(offset)]
     ranges = {name: _range(table.numbers(name)) for name in numeric}
     readings = {
         name: Reading.of_numbers(table, name) if name in ranges else Reading("category")
         for name in formula.columns
     }
     stratum, strata = _combinations(map(table.categories, formula.strata))
-    encoding = Encoding(formula.text, levels, knots, ranges, strata, readings)
-    omitted = list(encoding.redundant)
+    compared = {name: table.categories(name).levels for name in formula.texts}
+    check_texts(formula, compared, ranges)
+    encoding = Encoding(formula.text, levels, knots, ranges, strata, readings, compared=compared)
+    held = set()  # by the strata
     for term in (term for term in formula.products if strata and len(term) == 1):
         (factor,) = term
         is_category = encoding._is_category(factor)
         values = table.columns[factor.name].values if is_category else evaluate(factor.value, table)
         if absorbed(values, stratum):
-            omitted += (name for name, of in encoding._candidates if of == factor.name)
+            held.add(factor.name)
+    omitted = [*encoding.redundant, *(name for name, of in encoding._candidates if of in held)]
     return replace(encoding, omitted=tuple(dict.fromkeys(omitted))) if omitted else encoding
+
+
+def check_texts(
+    formula: Formula, levels: Mapping[str, tuple[str, ...]], numbers: Collection[str]
+) -> None:
+    """Refuse a comparison with text that is none of the column's levels, where those are known."""
+    for name, texts in formula.texts.items():
+        if name in numbers:
+            raise DataError(
+                f"The formula takes {name!r} as a number, and compares it with text. Compare it "
+                "with a number."
+            )
+        for text in (text for text in texts if levels[name] and place_of(text, levels[name]) < 0):
+            raise DataError(f"Column {name!r} has no level {text!r}. It has {some(levels[name])}.")
 
 
 def _is_category(table: Table, factor: Factor) -> bool:

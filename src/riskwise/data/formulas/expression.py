@@ -1,18 +1,17 @@
-"""Arithmetic inside a formula: its grammar, its spelling and its value."""
+"""Arithmetic inside a formula: its grammar and its spelling."""
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache, reduce
 from typing import Any, NamedTuple, NoReturn, TypeAlias
 
 import numpy as np
 
 from riskwise.data import limits
-from riskwise.data.table import Table
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Floats
 
 FUNCTIONS: dict[str, Callable[..., Any]] = {
     "I": np.positive,
@@ -22,10 +21,13 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "sqrt": np.sqrt,
     "exp": np.exp,
     "abs": np.abs,
+    "min": lambda *values: reduce(np.minimum, values),
+    "max": lambda *values: reduce(np.maximum, values),
+    "ifelse": np.where,
 }
 _COMPARISON = 1
 # Each operator's precedence and action.
-_OPERATORS: dict[str, tuple[int, Callable[..., Any]]] = {
+OPERATORS: dict[str, tuple[int, Callable[..., Any]]] = {
     "<": (_COMPARISON, np.less),
     "<=": (_COMPARISON, np.less_equal),
     ">": (_COMPARISON, np.greater),
@@ -43,7 +45,7 @@ CHAIN = "chain"  # of comparisons, as in 0.7 <= x < 0.9, all of which must hold
 _NUMBER = r"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _NAME = r"(?:[^\W\d]|\.)[\w.]*"
 _QUOTED = r"\"[^\"]*\"|'[^']*'"
-_TOKEN = re.compile(rf"`[^`]+`|{_QUOTED}|{_NUMBER}|{_NAME}|\*\*|[<>=!]=|\S")
+TOKEN = re.compile(rf"`[^`]+`|{_QUOTED}|{_NUMBER}|{_NAME}|\*\*|[<>=!]=|\S")
 
 
 class Node(NamedTuple):
@@ -63,12 +65,20 @@ class Parser:
     """Precedence climbing over the tokens of one formula."""
 
     functions: tuple[str, ...] = tuple(FUNCTIONS)
+    noun = "expression"
+    advice = "Put text in quotation marks, and a column's odd name in `backticks`."
 
     def __init__(self, text: str) -> None:
         self._text = text.strip()
-        tokens = _TOKEN.findall(unicodedata.normalize("NFC", text))
+        tokens = TOKEN.findall(unicodedata.normalize("NFC", text))
         self._tokens = ["", *("^" if token == "**" else token for token in reversed(tokens))]
         self._depth = 0
+
+    def expression(self) -> Expression:
+        """The whole text, as arithmetic."""
+        value = self._arithmetic()
+        self.expect("")
+        return value
 
     def accept(self, token: str) -> bool:
         found = self._tokens[-1] == token
@@ -97,6 +107,11 @@ class Parser:
         self._tokens.pop()
         if not self.accept("("):
             return str(token)
+        if token == "columns":
+            raise DataError(
+                'columns() takes one pattern in quotation marks, as columns("prot_*") does, and '
+                "is for the formula of a model that is fitted to a table."
+            )
         if token not in self.functions:
             raise DataError(
                 f"A formula has no function {token!r}. It has: {', '.join(self.functions)}. "
@@ -114,11 +129,11 @@ class Parser:
     def _arithmetic(self, least: int = 1) -> Expression:
         with self.nested():
             left, links = self._operand(), list[Node]()
-            while (sign := self._tokens[-1]) in _OPERATORS and _OPERATORS[sign][0] >= least:
+            while (sign := self._tokens[-1]) in OPERATORS and OPERATORS[sign][0] >= least:
                 self._tokens.pop()
                 self._deepen()  # a long chain is a deep tree too
-                right = self._arithmetic(_OPERATORS[sign][0] + (sign != "^"))
-                if _OPERATORS[sign][0] == _COMPARISON:
+                right = self._arithmetic(OPERATORS[sign][0] + (sign != "^"))
+                if OPERATORS[sign][0] == _COMPARISON:
                     links.append(Node(sign, (links[-1].arguments[1] if links else left, right)))
                 else:
                     left = Node(sign, (left, right))
@@ -154,14 +169,80 @@ class Parser:
 
     def _fail(self) -> NoReturn:
         token = self._tokens[-1]
-        advice = {
-            "": "It ends too soon; a formula with no predictors is 1.",
-            "~": "Give only the predictors: the outcome is named by --event.",
-            "^": "Write a power as I(age^2).",
-            "0": "The intercept cannot be removed.",
-        }.get(token, "Join terms with +, put arithmetic inside I(), and odd names in `backticks`.")
         place = f" at {token!r}" if token else ""
-        raise DataError(f"Cannot read the formula {self._text[:200]!r}{place}. {advice}")
+        raise DataError(
+            f"Cannot read the {self.noun} {self._text[:200]!r}{place}. {self._advice(token)}"
+        )
+
+    def _advice(self, token: str) -> str:
+        return {"": "It ends too soon.", "=": "Compare with ==."}.get(token, self.advice)
+
+
+@lru_cache(maxsize=1024)
+def parse_expression(text: str) -> Expression:
+    """Arithmetic by itself, outside any formula. Its value may be text."""
+    limits.check_limit("Characters in the expression", len(text), limits.FORMULA_LENGTH)
+    value = Parser(text).expression()
+    check_arithmetic(value, value, text=True)
+    return value
+
+
+def check_arithmetic(whole: Expression, value: Expression, *, text: bool = False) -> None:
+    """Refuse wrong numbers of arguments, and text or a formula's own terms among numbers."""
+    if isinstance(value, str | float) or (isinstance(value, Quoted) and text):
+        return
+    if isinstance(value, Quoted) or value.head not in (*FUNCTIONS, *OPERATORS, CHAIN):
+        advice = f" Compare a column with it, as x == {spelt(value)}." * isinstance(value, Quoted)
+        raise DataError(f"{spelt(value)} cannot be used inside {spelt(whole)}.{advice}")
+    head, arguments = value
+    if head == "ifelse":
+        if len(arguments) != 3:
+            raise DataError(f"{spelt(value)}: ifelse() takes a test, then a value for each answer.")
+        check_arithmetic(whole, arguments[0])
+        worded = text and is_text(value)
+        for argument in arguments[1:]:
+            if worded and not (isinstance(argument, str) or is_text(argument)):
+                raise DataError(f"{spelt(value)} gives text in one case and a number in another.")
+            check_arithmetic(whole, argument, text=worded)
+    elif head in ("min", "max") and len(arguments) < 2:
+        raise DataError(f"{spelt(value)}: {head}() takes two or more values, as {head}(age, 60).")
+    elif head in FUNCTIONS.keys() - {"min", "max"} and len(arguments) != 1:
+        raise DataError(f"{spelt(value)}: {head}() takes one argument.")
+    elif not comparison_with_text(value):
+        for argument in arguments:
+            check_arithmetic(whole, argument)
+
+
+def is_text(value: Expression) -> bool:
+    match value:
+        case Node("ifelse", (_, *answers)):
+            return any(map(is_text, answers))
+    return isinstance(value, Quoted)
+
+
+def comparison_with_text(value: Expression) -> tuple[str, str] | None:
+    """The column and the text of sex == "male" or sex != "male"."""
+    match value:
+        case Node("==" | "!=", (str(column), Quoted(text)) | (Quoted(text), str(column))):
+            return column, text
+    return None
+
+
+def texts_in(values: Iterable[Expression]) -> dict[str, tuple[str, ...]]:
+    """By column, the texts with which it is compared."""
+    found: dict[str, tuple[str, ...]] = {}
+    pairs = (comparison_with_text(part) for value in values for part in parts_in(value))
+    for column, text in dict.fromkeys(filter(None, pairs)):
+        found[column] = (*found.get(column, ()), text)
+    return found
+
+
+def numbers_in(value: Expression) -> tuple[str, ...]:
+    """The columns that it takes as numbers."""
+    if not isinstance(value, Node):
+        return columns_in(value)
+    parts = () if comparison_with_text(value) else value.arguments
+    return tuple(dict.fromkeys(name for part in parts for name in numbers_in(part)))
 
 
 def columns_in(value: Expression) -> tuple[str, ...]:
@@ -182,7 +263,7 @@ def spelt(value: Expression, least: int = 0) -> str:
     if isinstance(value, str):
         return value if re.fullmatch(_NAME, value) else f"`{value}`"
     if isinstance(value, Quoted):
-        return f'"{value.text}"'
+        return f"'{value.text}'" if '"' in value.text else f'"{value.text}"'
     if not isinstance(value, Node):
         return f"({value:.15g})" if value < 0 and least > _NEGATION else f"{value:.15g}"
     head, arguments = value
@@ -191,40 +272,14 @@ def spelt(value: Expression, least: int = 0) -> str:
         rest = (f"{link.head} {spelt(link.arguments[1], _COMPARISON + 1)}" for link in links[1:])
         text = " ".join((spelt(links[0]), *rest))
         return f"({text})" if least > _COMPARISON else text
-    if head not in _OPERATORS:
+    if head not in OPERATORS:
         inside = ", ".join(map(spelt, arguments))
         return f"[{inside}]" if head == "[" else f"{head}({inside})"
     if len(arguments) == 1:
         rank, text = _NEGATION, "-" + spelt(arguments[0], _NEGATION)
     else:
-        rank, power = _OPERATORS[head][0], head == "^"
+        rank, power = OPERATORS[head][0], head == "^"
         left = spelt(arguments[0], rank + (power or rank == _COMPARISON))
         right = spelt(arguments[1], rank + (not power))
         text = f"{left}^{right}" if power else f"{left} {head} {right}"
     return f"({text})" if rank < least else text
-
-
-def evaluate(value: Expression, table: Table) -> Floats:
-    """Its value on each row: NaN at a gap, and refused wherever else it is not finite."""
-    if isinstance(value, str):
-        return table.numbers(value)
-    assert not isinstance(value, Quoted), "a formula's arithmetic holds no text"
-    if not isinstance(value, Node):
-        return np.full(len(table), value)
-    parts = [evaluate(argument, table) for argument in value.arguments]
-    if value.head == CHAIN:
-        return np.prod(parts, axis=0)
-    action = FUNCTIONS.get(value.head) or (
-        np.negative if len(parts) == 1 else _OPERATORS[value.head][1]
-    )
-    with np.errstate(all="ignore"):
-        result: Floats = action(*parts).astype(np.float64, copy=False)
-    gaps = np.isnan(parts[0]) | np.isnan(parts[-1])
-    bad = ~(np.isfinite(result) | gaps)
-    if bad.any():
-        if not columns_in(value):
-            raise DataError(f"{spelt(value)} in the formula is not a finite number.")
-        advice = ". A logarithm needs a positive value" if value.head.startswith("log") else ""
-        table.refuse(columns_in(value)[0], bad, f"leaves {spelt(value)} undefined{advice}")
-    result[gaps] = np.nan
-    return result

@@ -13,9 +13,11 @@ from riskwise.data.formulas.expression import (
     Node,
     Parser,
     Quoted,
+    check_arithmetic,
     columns_in,
-    parts_in,
+    numbers_in,
     spelt,
+    texts_in,
 )
 from riskwise.errors import DataError
 
@@ -36,6 +38,11 @@ class Factor:
     @property
     def columns(self) -> tuple[str, ...]:
         return columns_in(self.value)
+
+    @property
+    def numbers(self) -> tuple[str, ...]:
+        """Its columns, but for those that are only compared with text."""
+        return numbers_in(self.value)
 
 
 Term = tuple[Factor, ...]
@@ -62,6 +69,11 @@ class Formula:
         """Every column that it uses, strata and offsets included."""
         used = (*(factor.value for factor in self.factors), *self.strata, *self.offsets)
         return tuple(dict.fromkeys(name for value in used for name in columns_in(value)))
+
+    @cached_property
+    def texts(self) -> dict[str, tuple[str, ...]]:
+        """By column, the quoted texts with which it is compared."""
+        return texts_in((*(factor.value for factor in self.factors), *self.offsets))
 
 
 @lru_cache(maxsize=256)
@@ -101,6 +113,12 @@ class _Terms(Parser):
     """The top level of a formula, where operators combine terms and do no arithmetic."""
 
     functions = (*FUNCTIONS, *_SPECIALS)
+    noun = "formula"
+    advice = "Join terms with +, put arithmetic inside I(), and odd names in `backticks`."
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._most = limits.most_terms(len(self._tokens) // 2)
 
     def whole(self) -> list[_Product]:
         terms = self._added()
@@ -111,20 +129,21 @@ class _Terms(Parser):
         terms = self._crossed()
         while self.accept("+"):
             terms += self._crossed()
-            limits.check_limit("Terms in the formula", len(terms), limits.TERMS)
+            limits.check_limit("Terms in the formula", len(terms), self._most)
         return _distinct(terms)
 
     def _crossed(self) -> list[_Product]:
         terms = self._interacted()
         while self.accept("*"):
             others = self._interacted()
-            terms = _distinct([*terms, *others, *_products(terms, others)])
+            terms = _distinct([*terms, *others, *self._products(terms, others)])
+            limits.check_limit("Terms in the formula", len(terms), self._most)
         return terms
 
     def _interacted(self) -> list[_Product]:
         terms = self._single()
         while self.accept(":"):
-            terms = _distinct(_products(terms, self._single()))
+            terms = _distinct(self._products(terms, self._single()))
         return terms
 
     def _single(self) -> list[_Product]:
@@ -137,17 +156,23 @@ class _Terms(Parser):
             return [()]
         return [(self.named(),)]
 
+    def _products(self, left: list[_Product], right: list[_Product]) -> Iterator[_Product]:
+        limits.check_limit("Terms in the formula", len(left) * len(right), self._most)
+        return (tuple(dict.fromkeys(a + b)) for a in left for b in right)
 
-def _products(left: list[_Product], right: list[_Product]) -> Iterator[_Product]:
-    limits.check_limit("Terms in the formula", len(left) * len(right), limits.TERMS)
-    return (tuple(dict.fromkeys(a + b)) for a in left for b in right)
+    def _advice(self, token: str) -> str:
+        return {
+            "": "It ends too soon; a formula with no predictors is 1.",
+            "~": "Give only the predictors: the outcome is named by --event.",
+            "^": "Write a power as I(age^2).",
+            "0": "The intercept cannot be removed.",
+        }.get(token) or super()._advice(token)
 
 
 def _distinct(terms: Iterable[tuple[_Part, ...]]) -> list[tuple[_Part, ...]]:
     first: dict[frozenset[_Part], tuple[_Part, ...]] = {}
     for term in terms:
         first.setdefault(frozenset(term), term)
-    limits.check_limit("Terms in the formula", len(first), limits.TERMS)
     return list(first.values())
 
 
@@ -211,9 +236,5 @@ def _arithmetic(call: Node, value: Expression) -> Expression:
     """`value`, once it is known to be plain arithmetic on at least one column."""
     if not columns_in(value):
         raise DataError(f"{spelt(call)} uses no column.")
-    for part in parts_in(value):
-        if isinstance(part, Quoted) or (isinstance(part, Node) and part.head in (*_SPECIALS, "[")):
-            raise DataError(f"{spelt(part)} cannot be used inside {spelt(call)}.")
-        if isinstance(part, Node) and part.head in FUNCTIONS:
-            _only_argument(part)
+    check_arithmetic(call, value)
     return value

@@ -6,6 +6,7 @@ from itertools import compress
 
 import numpy as np
 
+from riskwise.data import limits
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats, weighted_products
 
@@ -23,6 +24,7 @@ class Standardised:
 
 def standardise(matrix: Floats, weight: Floats, names: Sequence[str]) -> Standardised:
     """Weighted mean 0 and variance 1, in place. A constant or collinear column is refused."""
+    limits.check_limit("Coefficients of the formula", len(names), limits.TERMS)
     share = weight / weight.sum()
     with np.errstate(over="ignore", invalid="ignore"):
         centre = share @ matrix

@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import Any
 
 from riskwise.data.column import folded
-from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.formulas.encoding import Encoding, check_texts
+from riskwise.data.formulas.expression import numbers_in
 from riskwise.data.formulas.formula import Factor, Formula
 from riskwise.data.formulas.names import key_of, parts_of
 from riskwise.data.formulas.readings import Reading
@@ -40,16 +41,21 @@ def encoding_of(
         if factor.kind == "category" or (factor.kind == "plain" and named):
             levels[factor.name] = _levels(factor, named, references.get(factor.name), formula)
             continue
-        numeric += factor.columns
+        numeric += factor.numbers
         if factor.kind == "spline":
             if isinstance(factor.knots, int):
                 raise DataError(f"{factor.name} needs its published knots, as rcs(x, [1, 3, 10]).")
             knots[factor.name] = factor.knots
-    for name in sorted(references.keys() - levels.keys()):
+    compared = {
+        name: levels.get(name) or _compared(texts, references.get(name))
+        for name, texts in formula.texts.items()
+    }
+    for name in sorted(references.keys() - levels.keys() - compared.keys()):
         raise DataError(
             f"--reference-level: no coefficient names a category of {name!r}, as {name}[b]."
         )
-    numeric += [name for name in formula.columns if name not in levels]
+    numeric += [name for offset in formula.offsets for name in numbers_in(offset)]
+    check_texts(formula, compared, numeric)
     ranges = dict.fromkeys(numeric, (-math.inf, math.inf))
     for name, value in limits.items():
         given = value.split(" to ") if isinstance(value, str) else listed(value)
@@ -58,7 +64,7 @@ def encoding_of(
             raise DataError(f"--range {name!r}: name a numeric column, as in 'age = 30 to 74'.")
         ranges[name] = ends[0], ends[1]
     readings = {n: Reading("number" if n in ranges else "category") for n in formula.columns}
-    encoding = Encoding(formula.text, levels, knots, ranges, readings=readings)
+    encoding = Encoding(formula.text, levels, knots, ranges, readings=readings, compared=compared)
     keys = set(map(key_of, terms))
     return replace(encoding, omitted=tuple(n for n in encoding.redundant if key_of(n) not in keys))
 
@@ -97,6 +103,12 @@ def _levels(factor: Factor, named: list[str], reference: Any, formula: Formula) 
     if len(set(map(folded, levels))) < max(len(levels), 2):
         raise DataError(f"{factor.name!r} needs two or more distinct levels, not {some(levels)}.")
     return levels
+
+
+def _compared(texts: Sequence[str], reference: Any) -> tuple[str, ...]:
+    """With a reference they are all the levels, and any other is refused."""
+    levels = (*map(str, listed(reference)), *texts) if reference is not None else ()
+    return tuple({folded(level): level for level in levels}.values())
 
 
 def pairs(option: str, given: Any) -> dict[str, Any]:
