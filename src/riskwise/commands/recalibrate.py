@@ -120,6 +120,7 @@ def _scope(saved: SavedModel, cohort: Cohort) -> Scope:
         time_unit=saved.time_unit or scope.time_unit,
         late_entry=scope.late_entry if cohort.events.entry is None else events.entry is not None,
         follow_up=latest_exit(events.time),
+        labels=scope.labels | cohort.table.labels.of(saved.model.columns),
     ).knowing(digest_for(saved.model, cohort))
 
 

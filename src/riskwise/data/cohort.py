@@ -65,6 +65,10 @@ class Cohort:
     def reweighted(self, weight: Floats) -> Self:
         return replace(self, design=replace(self.design, weight=weight))
 
+    def event_name(self, code: str | None = None) -> str:
+        """An event in words, where labels give them. By default that of interest."""
+        return self.table.labels.event(self.spec.outcome.event, code or self.events.causes[0])
+
 
 def read_cohort(
     source: Source, spec: CohortSpec, columns: Iterable[str], levels: Levels | None = None

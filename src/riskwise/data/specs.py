@@ -13,6 +13,7 @@ class FileSpec(Spec):
     sheet: str | None = None
     decimal: Literal[".", ","] | None = None
     na: Any = ()  # marks, or a dict of them by column
+    codebook: Any = None  # a path or a table
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,6 +9,7 @@ import polars as pl
 
 from riskwise.data import limits
 from riskwise.data.categories import Categories, categorise, distinct
+from riskwise.data.codebook import Labels, labels_in
 from riskwise.data.column import (
     TRUTHS,
     Column,
@@ -42,6 +43,7 @@ class Table:
     kept: pl.DataFrame | None = None
     from_workbook: bool = False
     notes: tuple[str, ...] = ()  # on rows left out, and on what was taken as a gap
+    labels: Labels = field(default_factory=Labels)
 
     @staticmethod
     def of(arrays: Mapping[str, Any]) -> "Table":
@@ -268,6 +270,7 @@ class _Reader:
     levels: Levels
     decimal: str | None
     declared: DeclaredGaps
+    labels: Labels
     proven: dict[str, str] = field(default_factory=dict)  # decimal marks, by earlier batches
 
     @classmethod
@@ -285,9 +288,11 @@ class _Reader:
         for name in declared.by_column.keys() - opened.names.keys():
             raise DataError(f"--na: there is no column {name!r}.")
         asked = {*wanted.required, *wanted.optional, *wanted.verbatim}
+        names = tuple(name for name in opened.names if name in asked)
         return cls(
             opened=opened,
-            names=tuple(name for name in opened.names if name in asked),
+            names=names,
+            labels=labels_in(opened, names, spec.codebook),
             keep_all=wanted.keep_all,
             identifiers=frozenset(identifiers),
             levels=levels or {},
@@ -310,7 +315,9 @@ class _Reader:
         )
         row_numbers = np.arange(first_row, first_row + frame.height)
         kept, notes = frame if self.keep_all else None, (*opened.notes, *said)
-        return Table(columns, row_numbers, opened.like_input, kept, opened.is_workbook, notes)
+        return Table(
+            columns, row_numbers, opened.like_input, kept, opened.is_workbook, notes, self.labels
+        )
 
     def _column(self, frame: pl.DataFrame, name: str, first_row: int) -> Column:
         opened, held_as = self.opened, self.opened.names[name]

@@ -4,10 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any
 
 from riskwise.inference.arrays import Floats
-from riskwise.rows import Row
 
 Z = 1.959963984540054
 NO_EVENTS = -math.log(0.025)  # the upper limit of a Poisson mean when none were seen
@@ -112,7 +110,3 @@ def chi_square_p(statistic: float, df: float) -> float:
     from scipy.special import chdtrc  # a fifth of a second that most commands need not spend
 
     return float(chdtrc(df, max(statistic, 0.0)))
-
-
-def chi_square_row(measure: str, statistic: float, df: int, **keys: Any) -> Row:
-    return Row(measure=measure, estimate=statistic, df=df, p=chi_square_p(statistic, df), **keys)

@@ -13,6 +13,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
+from riskwise.data.codebook import Labels
 from riskwise.data.dates import DAYS_IN
 from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.specs import TimeUnit
@@ -99,6 +100,11 @@ class Model(ABC):
     def columns(self) -> tuple[str, ...]:
         """The columns that prediction reads."""
         return tuple(dict.fromkeys(name for part in self.encodings for name in part.columns))
+
+    @property
+    def labels(self) -> Labels:
+        """What its columns and their codes are called."""
+        return self.origin.scope.labels | self.scope.labels
 
     @property
     def origin(self) -> "Model":

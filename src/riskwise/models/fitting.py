@@ -99,6 +99,8 @@ def _scope(model: Model, cohort: Cohort, spec: ModelSpec) -> Scope:
         late_entry=late and not (column and holds_dates(cohort.table, column)),
         follow_up=latest_exit(cohort.events.time),
         summary=summary_for(model, cohort),
+        outcome=cohort.event_name(),
+        labels=cohort.table.labels.of(model.columns),
     ).knowing(digest_for(model, cohort, also=(*spec.columns_read, *also)))
 
 

@@ -1,8 +1,9 @@
 """What a model is for: its unit of time, its follow-up, and the data from which it was made."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Self
 
+from riskwise.data.codebook import Labels
 from riskwise.data.dates import DAYS_IN
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.specs import TimeUnit
@@ -39,6 +40,8 @@ class Scope:
     follow_up: float | None = None  # the latest exit on that clock, rounded up
     digests: tuple[Digest, ...] = ()  # of the development data, and any recalibration data
     summary: Summary | None = None
+    outcome: str | None = None  # in words
+    labels: Labels = field(default_factory=Labels)  # of the columns that the model reads
 
     def knowing(self, *digests: Digest) -> Self:
         """With more digests. One of very few people is not kept, as guessing could undo it."""

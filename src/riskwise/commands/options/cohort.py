@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal, Required, TypedDict
 
-from riskwise.specs import Many, Probability
+from riskwise.specs import Many, Probability, Source
 
 
 class FileOptions(TypedDict, total=False):
@@ -11,6 +11,10 @@ class FileOptions(TypedDict, total=False):
     na: Annotated[
         Many[str | float],
         "A text or code that is a gap, such as 999; or 'COLUMN = MARK' for one column. May repeat.",
+    ]
+    codebook: Annotated[
+        Source,
+        "Labels for reports: a table of column, label, unit and values (0 = No; 1 = Yes).",
     ]
 
 
