@@ -11,6 +11,10 @@ from riskwise.inference.intervals import POSITIVE, PROPORTION, REAL
 from riskwise.inference.links import expit, logit
 from riskwise.measures.catalogue import Step, measure, per_person
 from riskwise.measures.subjects import Scored, finite_logit
+from riskwise.outcomes.outcome import Censored
+from riskwise.outcomes.subdistribution import Subdistribution
+from riskwise.outcomes.timeline import COMPETING
+from riskwise.solvers.cox import fit_cox
 from riskwise.solvers.logistic import fit_logistic
 
 
@@ -119,6 +123,38 @@ def calibration_slope(scored: Scored) -> Estimate:
     x[:, 1] = log_odds - centre
     fit = fit_logistic(x, outcome.case, weight, start=np.array([centre, 0.8]))
     return outcome.allow_for_censoring(Estimate(fit.coefficients[1], fit.influence(np.eye(2)[1])))
+
+
+@measure(
+    "calibration",
+    REAL,
+    "Hazard slope",
+    "1 is ideal. The calibration slope over all the time up to the horizon, not at it alone.",
+    needs_time=True,
+    decimals=2,
+    best=1.0,
+    between_people=True,
+)
+def hazard_slope(scored: Scored) -> Estimate:
+    """The coefficient of log(-log(1 - risk)) in a Cox model up to the horizon, with Efron's ties.
+
+    With competing events the model is Fine and Gray's, weighted by the Kaplan-Meier curve of
+    censoring. A risk of 0 or 1 is put halfway to its nearest neighbour.
+    """
+    outcome = scored.outcome
+    if not isinstance(outcome, Censored):
+        raise Undefined("it needs follow-up times")
+    x = np.log(np.logaddexp(0, _for_slope(scored)[1]))
+    x -= np.average(x, weights=outcome.weight)
+    timeline, design, column = outcome.timeline, outcome.design, x[:, None]
+    time = timeline.times[timeline.slot]
+    if not (timeline.kind == COMPETING).any():
+        fit = fit_cox(column, time, outcome.case, design.weight, count=design.count)
+        return Estimate(fit.coefficients[0], fit.influence()[:, 0])
+    sets = Subdistribution(timeline, design)
+    fit = sets.likelihood(column, time, None, "efron").fit()
+    scores = sets.influence(fit, np.zeros(fit.sets.size, np.intp))(slice(None))
+    return Estimate(fit.coefficients[0], scores[:, 0] * fit.covariance[0, 0])
 
 
 def _offset(scored: Scored) -> Floats:

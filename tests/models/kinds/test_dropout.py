@@ -10,11 +10,11 @@ import riskwise
 from benchmarks.evidence.dropout_fits import HORIZON, PEOPLE, SETTINGS, draw, true_risk
 from riskwise.inference.design import Design
 from riskwise.models.fitting import estimate, read_for
-from riskwise.models.hazards.subdistribution import Subdistribution
 from riskwise.models.prediction import cohort_risks
 from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.censoring import CoxCensoring
 from riskwise.outcomes.dropout import detect_dropout
+from riskwise.outcomes.subdistribution import Subdistribution
 from riskwise.outcomes.timeline import Timeline
 from tests.fitting import data, figures, two_causes
 

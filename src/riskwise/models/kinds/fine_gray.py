@@ -22,11 +22,11 @@ from riskwise.models.fittable import Fit, Takes
 from riskwise.models.hazards.baseline import MOST_CELLS
 from riskwise.models.hazards.cox_cause import CauseFit
 from riskwise.models.hazards.proportional import ProportionalModel
-from riskwise.models.hazards.subdistribution import Subdistribution
 from riskwise.models.regressors import CauseData
 from riskwise.models.spec import CensoringFlags, ModelSpec, TiesFlags
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.events import CENSORED
+from riskwise.outcomes.subdistribution import Subdistribution
 from riskwise.outcomes.timeline import COMPETING, Timeline
 from riskwise.solvers.cox import PartialLikelihood
 
