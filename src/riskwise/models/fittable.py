@@ -1,7 +1,7 @@
 """What a kind of model must add for `fit` to make it, and what a fit gives back."""
 
 from abc import abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, Self
 
@@ -36,6 +36,7 @@ class Takes:
     strata: bool = False
     offsets: bool = False
     corrections: tuple[Correction, ...] = ("weights",)  # for sampling, which it can make
+    penalties: tuple[str, ...] = ()  # a kind with any also takes --select
     ages: bool = False  # its times are ages in years, in one data set
     without_baseline: str | None = None  # the kind that it becomes in matched sets alone
 
@@ -78,6 +79,9 @@ class Fit:
     coefficients: Floats = field(default_factory=lambda: np.zeros(0))  # in the user's units
     covariance: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # as reported
     model_based: bool = False  # whether that is the inverse of a likelihood's information
+    has_intervals: bool = True  # not after shrinkage or selection, when `covariance` is empty
+    # By coefficient, the limits and the chi-square that take the place of Wald's.
+    profiles: Mapping[Label, tuple[float, float, float]] = field(default_factory=dict)
     robust: Floats | None = None  # for a Wald test, if that needs another than `covariance`
     ratio: str | None = None  # the measure that exp(coefficient) is, such as "hazard_ratio"
     log_likelihood: float | None = None  # None unless it is a true or partial likelihood
@@ -89,12 +93,13 @@ class Fit:
     def all_statistics(self) -> Iterator[Statistic]:
         """Each coefficient, and then the other figures."""
         errors = np.sqrt(np.maximum(np.diag(self.covariance), 0)).tolist()
-        for label, value, se in zip(self.labels, self.coefficients.tolist(), errors, strict=True):
+        values = self.coefficients.tolist()
+        for place, (label, value) in enumerate(zip(self.labels, values, strict=True)):
             yield Statistic(
                 "coefficient",
                 label.keys,
                 value,
-                se=Known(se),
+                se=Known(errors[place]) if self.has_intervals else None,
                 tested=True,
                 basis="likelihood" if self.model_based else "sandwich",
             )
@@ -125,6 +130,11 @@ class Fittable(Model):
     def methods(cls, spec: "ModelSpec") -> Iterator[str]:
         """Sentences for a report's methods, on the kind's own options."""
         yield from ()
+
+    @classmethod
+    def why_not_shrunk(cls, spec: "ModelSpec") -> str | None:
+        """Which of its own options rules out the penalties that it otherwise takes."""
+        return None
 
     @classmethod
     def fitted_to(cls, cohort: Cohort, **fields: Any) -> Self:

@@ -9,6 +9,7 @@ import numpy as np
 from riskwise.data.cohort import Cohort, read_cohort
 from riskwise.data.dates import holds_dates
 from riskwise.errors import DataError
+from riskwise.inference.intervals import chi_square_p
 from riskwise.inference.policy import LARGE_SAMPLE, DegreesOfFreedom, settle
 from riskwise.models.base import Model
 from riskwise.models.development import digest_for, latest_exit, summary_for
@@ -45,7 +46,7 @@ def infer(cohort: Cohort, spec: ModelSpec) -> Fit:
     model = replace(fit.model, df=freedom.of(), exact=spec.exact, scope=scope)
     notes = dict.fromkeys(note for encoding in model.encodings for note in encoding.notes)
     fit = replace(fit, model=model, notes=(*notes, *fit.notes))
-    return with_rows(fit, analysed, settle(fit.all_statistics(), freedom).rows)
+    return with_rows(fit, analysed, _profiled(settle(fit.all_statistics(), freedom).rows, fit))
 
 
 def with_rows(fit: Fit, analysed: Cohort, rows: Iterable[Row]) -> Fit:
@@ -127,13 +128,25 @@ def _counts(cohort: Cohort) -> Iterator[Row]:
         yield Row(measure="events", cause=code if causes[1:] else None, estimate=float(count))
 
 
+def _profiled(rows: list[Row], fit: Fit) -> list[Row]:
+    """The rows, which begin with the coefficients', with any profile's limits and tests."""
+    for place, label in enumerate(fit.labels if fit.profiles else ()):
+        if label in fit.profiles:
+            lower, upper, chi_square = fit.profiles[label]
+            p = chi_square_p(chi_square, 1)
+            rows[place] = replace(rows[place], lower=lower, upper=upper, p=p, interval="profile")
+    return rows
+
+
 def _with_ratios(rows: Iterable[Row], ratio: str | None) -> Iterator[Row]:
     """Each row, and after a coefficient the ratio that is its exponential."""
     for row in rows:
         yield row
         if ratio and row.measure == "coefficient" and row.term != "intercept":
-            assert row.se is not None and row.lower is not None and row.upper is not None  # noqa: PT018
-            if max(-row.lower, row.upper) < _LARGEST_LOG:
+            if row.se is None or row.lower is None or row.upper is None:
+                if abs(row.estimate) < _LARGEST_LOG:
+                    yield replace(row, measure=ratio, estimate=math.exp(row.estimate))
+            elif max(-row.lower, row.upper) < _LARGEST_LOG:
                 value, lower, upper = map(math.exp, (row.estimate, row.lower, row.upper))
                 yield replace(
                     row, measure=ratio, estimate=value, se=value * row.se, lower=lower, upper=upper

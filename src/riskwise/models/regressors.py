@@ -27,6 +27,7 @@ _GLANCE = 1000  # rows
 class Regressors:
     """A formula's columns in a cohort, centred and scaled so that a solver sees no units."""
 
+    formula: Formula
     encoding: Encoding
     x: Floats
     centre: Floats
@@ -40,13 +41,27 @@ class Regressors:
         return np.where(self.rare, means.mean(axis=0), means)
 
     def with_intercept(self) -> Floats:
-        x = np.ones((self.x.shape[0], self.x.shape[1] + 1), order="F")
-        x[:, 1:] = self.x
-        return x
+        return with_intercept(self.x)
+
+    def holding(self, coefficients: Floats) -> "Regressors":
+        """No columns, and the linear predictor at these coefficients as the offset."""
+        eta = self.x @ coefficients + (0 if self.offset is None else self.offset)
+        return replace(self, x=self.x[:, :0], scale=self.scale[:0], rare=self.rare[:0], offset=eta)
 
 
-def regressors(formula: Formula, cohort: Cohort, *, exact: bool = False) -> Regressors:
-    """With `exact`, a spline's default knots are not rounded."""
+def with_intercept(columns: Floats) -> Floats:
+    x = np.ones((columns.shape[0], columns.shape[1] + 1), order="F")
+    x[:, 1:] = columns
+    return x
+
+
+def regressors(
+    formula: Formula, cohort: Cohort, *, exact: bool = False, penalised: bool = False
+) -> Regressors:
+    """With `exact`, a spline's default knots are not rounded.
+
+    Columns that are to be `penalised` may be constant or collinear, and any number.
+    """
     table, weight = cohort.table, cohort.design.weight
     encoding = learn_encoding(formula, table, weight)
     if "intercept" in encoding.names:
@@ -55,7 +70,7 @@ def regressors(formula: Formula, cohort: Cohort, *, exact: bool = False) -> Regr
         encoding = _with_rounded_knots(encoding)
     matrix, people = encoding.matrix(table), cohort.design.sampled
     rare = np.array([_is_rare(column, people) for column in matrix.T], np.bool_)
-    scaled = standardise(matrix, weight, encoding.names)
+    scaled = (_each_alone if penalised else standardise)(matrix, weight, encoding.names)
     levels = (np.bincount(table.categories(name).codes, people) for name in encoding.levels)
     if rare.any() or any(counts.min() < FEWEST_PEOPLE for counts in levels):
         scaled = _coarse(scaled)
@@ -63,6 +78,7 @@ def regressors(formula: Formula, cohort: Cohort, *, exact: bool = False) -> Regr
     offset_centre = 0.0 if offset is None else float(np.average(offset, weights=weight))
     ranges = {name: _rounded_out(*ends) for name, ends in encoding.ranges.items()}
     return Regressors(
+        formula=formula,
         encoding=replace(encoding, ranges=ranges),
         x=scaled.matrix,
         centre=scaled.centre,
@@ -90,10 +106,26 @@ def each_cause(cohort: Cohort, spec: ModelSpec) -> list[CauseData]:
         formula, event = spec.formula_of(code), cohort.events.status == status
         if event.any():
             if formula not in columns:
-                columns[formula] = regressors(formula, cohort, exact=spec.exact)
+                columns[formula] = regressors(
+                    formula, cohort, exact=spec.exact, penalised=spec.shrinkage.takes_any_columns
+                )
             label, competing = code if codes[1:] else None, code if status > CAUSE else None
             causes.append(CauseData(columns[formula], event, label, competing))
     return causes
+
+
+def _each_alone(matrix: Floats, weight: Floats, names: Sequence[str]) -> Standardised:
+    """As `standardise`, without comparing columns. A constant one becomes zero."""
+    share = weight / weight.sum()
+    centre = share @ matrix
+    matrix -= centre
+    scale = np.sqrt(np.einsum("ij,ij,i->j", matrix, matrix, share))
+    for place in np.flatnonzero(~np.isfinite(scale)).tolist():
+        raise DataError(f"{names[place]!r} holds values too large to work with. Rescale it.")
+    varies = scale > np.maximum(1e-10 * np.abs(centre), 1e-140)
+    scale[~varies] = 1
+    matrix *= varies / scale
+    return Standardised(matrix, centre, scale)
 
 
 def _is_rare(column: Floats, people: Floats) -> bool:
@@ -139,7 +171,9 @@ def _rounded_out(low: float, high: float) -> tuple[float, float]:
 
 
 @contextmanager
-def naming_columns(names: Sequence[str], competing: str | None = None) -> Iterator[None]:
+def naming_columns(
+    names: Sequence[str], competing: str | None = None, remedy: str = ""
+) -> Iterator[None]:
     """Turn a solver's failure into an error that names the parameters at fault."""
     try:
         yield
@@ -160,5 +194,5 @@ def naming_columns(names: Sequence[str], competing: str | None = None) -> Iterat
             f"The fit{where} does not converge: there is no finite estimate for "
             f"{', '.join(map(repr, blamed))}. Either it separates those with the event from those "
             "without, as a category with no events does, or it never varies among the people who "
-            f"are compared. {fix}."
+            f"are compared. {fix}.{remedy}"
         ) from failure

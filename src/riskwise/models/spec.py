@@ -1,7 +1,7 @@
 """What to fit, parsed once from flags: the one place that refuses what a kind does not take."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal, Self, TypeVar
 
 from riskwise.data.cohort import CohortSpec
@@ -11,9 +11,11 @@ from riskwise.data.specs import FileSpec, TimeUnit
 from riskwise.errors import DataError
 from riskwise.models.fittable import Fittable, Need
 from riskwise.models.kinds import fittable, fittable_kind
+from riskwise.models.shrinkage.spec import ShrinkageSpec
 from riskwise.specs import Spec, flag, listed, positive
 
 F = TypeVar("F", bound=Spec)
+PLAIN = ShrinkageSpec()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,6 +55,7 @@ class ModelSpec:
     formula: Formula  # "1" for a kind that takes none
     cause_formulas: Mapping[str, Formula]  # by event code, where they differ from `formula`
     horizons: tuple[float, ...]
+    shrinkage: ShrinkageSpec = PLAIN
     rivals: tuple[Formula, ...] = ()  # other formulas, on whose terms censoring may depend too
 
     @classmethod
@@ -88,7 +91,15 @@ class ModelSpec:
         parsed = parse_formula(given.get("formula", "1"))
         cause_formulas = _cause_formulas(listed(given.get("cause_formula")))
 
-        asked = set(given)
+        shrinkage = ShrinkageSpec.of(options)
+        if formula is None:  # with several formulas, the caller checks against them all
+            shrinkage.refuse_unknown_terms([parsed, *cause_formulas.values()])
+
+        asked = set(given) - ShrinkageSpec.hints().keys()
+        if "seed" in given and shrinkage.is_plain:
+            if kind.takes.penalties:
+                raise DataError("--seed has no effect on this fit, which draws nothing at random.")
+            asked.add("seed")
         if "time_unit" in given and not kind.takes.ages:
             asked.discard("entry")  # it may hold dates, which are no late entry: `fitting` sees
         for part in (parsed, *cause_formulas.values()):
@@ -110,7 +121,42 @@ class ModelSpec:
             formula=parsed,
             cause_formulas=cause_formulas,
             horizons=horizons,
-        )
+        ).shrunk(shrinkage)
+
+    def shrunk(self, shrinkage: ShrinkageSpec = PLAIN) -> Self:
+        """The same model under another penalty or selection, or by default under none."""
+        asked = "--select" if shrinkage.select else f"--penalty {shrinkage.penalty}"
+        if not shrinkage.is_plain and self.why_not_shrunk:
+            raise DataError(f"{asked} cannot be used here: {self.why_not_shrunk}.")
+        if shrinkage.penalty not in ("none", *self.kind.takes.penalties):
+            able = [k for k, one in fittable().items() if shrinkage.penalty in one.takes.penalties]
+            raise DataError(
+                f"--model {self.kind.kind} does not take {asked}. These do: {', '.join(able)}."
+            )
+        if shrinkage.is_cross_validated and self.cohort.sampling.count:
+            raise DataError(
+                "Cross-validation needs a row for each person, so it cannot tune a penalty with "
+                "--count. Give --strength, or use --penalty auto."
+            )
+        return replace(self, shrinkage=shrinkage)
+
+    @property
+    def why_not_shrunk(self) -> str | None:
+        """Why the model takes no penalty and no selection, if so."""
+        if self.correction == "matching":
+            return "the likelihood of matched sets is fitted only as it stands"
+        if not self.kind.takes.penalties:
+            able = ", ".join(name for name, one in fittable().items() if one.takes.penalties)
+            return f"--model {self.kind.kind} is neither shrunk nor selected. These are: {able}"
+        return self.kind.why_not_shrunk(self)
+
+    @property
+    def remedy_for_separation(self) -> str:
+        if self.why_not_shrunk or self.shrinkage.takes_any_columns:
+            return ""
+        if self.shrinkage.penalty != "firth" and "firth" in self.kind.takes.penalties:
+            return " Under separation, --penalty firth or --penalty ridge gives finite estimates."
+        return " Under separation, --penalty ridge gives finite estimates."
 
     def own(self, flags: type[F]) -> F:
         """The kind's flags, as the class that it declared."""

@@ -16,6 +16,7 @@ import numpy as np
 from riskwise.inference.arrays import Floats
 from riskwise.inference.intervals import Z
 from riskwise.inference.links import expit
+from riskwise.inference.overfitting import greatest_binary_r_squared
 
 _GRID = np.linspace(-12, 12, 8001)  # in standard deviations
 
@@ -70,16 +71,6 @@ class RiskDistribution:
         return float(self.cases @ high), float(self.noncases @ ~high)
 
 
-def size_for_shrinkage(parameters: float, r_squared: float, shrinkage: float) -> float:
-    """n = p / ((S - 1) log(1 - R²/S)), for a Cox-Snell R² and an expected shrinkage factor S."""
-    return parameters / ((shrinkage - 1) * math.log1p(-r_squared / shrinkage))
-
-
-def size_for_optimism(parameters: float, r_squared: float, greatest: float) -> float:
-    """The size at which Nagelkerke's R² is overstated by 0.05."""
-    return size_for_shrinkage(parameters, r_squared, r_squared / (r_squared + 0.05 * greatest))
-
-
 def size_for_proportion(prevalence: float, margin: float) -> float:
     return (Z / margin) ** 2 * prevalence * (1 - prevalence)
 
@@ -88,16 +79,6 @@ def size_for_rate(rate: float, horizon: float, follow_up: float, margin: float) 
     """The size at which both 95% limits of 1 - exp(-rate × horizon) lie within `margin` of it."""
     reach = math.log1p(margin * math.exp(rate * horizon)) / horizon
     return (Z / reach) ** 2 * rate / follow_up
-
-
-def greatest_binary_r_squared(prevalence: float, /) -> float:
-    null = prevalence * math.log(prevalence) + (1 - prevalence) * math.log1p(-prevalence)
-    return -math.expm1(2 * null)
-
-
-def greatest_survival_r_squared(events: float, /) -> float:
-    """For `events` per person, by the exponential likelihood in units of the mean follow-up."""
-    return -math.expm1(2 * events * (math.log(events) - 1))
 
 
 def binary_r_squared(prevalence: float, auc: float, /) -> float:

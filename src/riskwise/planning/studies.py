@@ -9,6 +9,12 @@ from typing import Annotated, ClassVar
 import numpy as np
 
 from riskwise.errors import DataError
+from riskwise.inference.overfitting import (
+    greatest_binary_r_squared,
+    greatest_survival_r_squared,
+    size_for_optimism,
+    size_for_shrinkage,
+)
 from riskwise.planning import sample_size as sizes
 from riskwise.planning.sample_size import RiskDistribution
 from riskwise.specs import Rule, Spec, each, exactly_one, excludes, needs, positive, probability
@@ -91,9 +97,9 @@ class DevelopmentStudy(PlannedStudy):
 
     def cox_snell(self) -> tuple[float, float]:
         """The Cox-Snell R² that is expected, and the greatest possible."""
-        greatest_for, from_auc = sizes.greatest_binary_r_squared, sizes.binary_r_squared
+        greatest_for, from_auc = greatest_binary_r_squared, sizes.binary_r_squared
         if self.horizon:
-            greatest_for, from_auc = sizes.greatest_survival_r_squared, sizes.survival_r_squared
+            greatest_for, from_auc = greatest_survival_r_squared, sizes.survival_r_squared
         greatest = greatest_for(self.events)
         given, value = "--r-squared", self.r_squared or 0
         if self.nagelkerke:
@@ -113,8 +119,8 @@ class DevelopmentStudy(PlannedStudy):
         if self.horizon:
             overall = sizes.size_for_rate(self.hazard, self.horizon, self.follow_up, self.margin)
         return {
-            "shrinkage": sizes.size_for_shrinkage(self.parameters, r_squared, self.shrinkage),
-            "optimism": sizes.size_for_optimism(self.parameters, r_squared, greatest),
+            "shrinkage": size_for_shrinkage(self.parameters, r_squared, self.shrinkage),
+            "optimism": size_for_optimism(self.parameters, r_squared, greatest),
             "overall_risk": overall,
         }
 

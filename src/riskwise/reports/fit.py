@@ -1,11 +1,14 @@
 """A fitted model as text, tables and a figure."""
 
+import math
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 from riskwise.data.meanings import Meaning
+from riskwise.models.shrinkage.spec import PANEL
 from riskwise.reports import meanings as reading
 from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
 from riskwise.reports.numbers import (
@@ -21,6 +24,7 @@ from riskwise.reports.plots import models as plots
 from riskwise.rows import Row, select
 
 _KEYS = {"cause": "Event", "group": "Group", "term": "Term", "horizon": "Horizon", "at": "At"}
+_PER_SD, _LARGEST = "standardised_coefficient", 20
 _PERCENTAGES = ("risk", "penetrance")
 _TITLES = {
     "proportional_hazards": "Test of proportional hazards",
@@ -50,6 +54,7 @@ def document(
     outline: FitOutline, rows: Sequence[Row], notes: Sequence[str], meanings: Sequence[Meaning] = ()
 ) -> Document:
     told = {"n", "events", "coefficient", "cumulative_coefficient", "log_likelihood", outline.ratio}
+    told |= {"strength", "shrinkage_factor", _PER_SD}
     others = dict.fromkeys(row.measure for row in rows if row.measure not in told)
     blocks: list[Block] = [Paragraph(" ".join(_overview(outline, rows)))]
     blocks += coefficient_tables(rows, outline.ratio, outline.formulas)
@@ -75,7 +80,10 @@ def _overview(outline: FitOutline, rows: Sequence[Row]) -> Iterator[str]:
         yield "Most people enter at 0, so risks run from there."
     if outline.ended_at is not None:
         yield f"Follow-up was ended {outline.ended_at:g} after each person's start."
-    if outline.by_design:
+    for measure, name in ("strength", "Penalty strength"), ("shrinkage_factor", "Shrinkage factor"):
+        for row in select(rows, measure=measure):
+            yield f"{name}{f' for event {row.cause}' * bool(row.cause)}: {row.estimate:.4g}."
+    if outline.by_design and any(row.lower is not None for row in rows):
         yield "Intervals allow for the sampling design."
     for row in select(rows, measure="log_likelihood"):
         yield f"Log-likelihood {decimal(row.estimate, 2)}."
@@ -87,26 +95,67 @@ def coefficient_tables(
     """A table for each cause, or for each horizon."""
     found = select(rows, measure="coefficient")
     ratios = {(r.term, r.cause, r.horizon): r for r in select(rows, measure=ratio)}
+    first = next(iter(formulas), "")
     for cause, horizon in dict.fromkeys((row.cause, row.horizon) for row in found):
         caption = title + (f" for event {cause}" if cause else "")
         caption += f" at {horizon:g}" if horizon else ""
-        lines = []
-        for row in select(found, cause=cause, horizon=horizon):
+        own, formula = select(found, cause=cause, horizon=horizon), formulas.get(cause or first)
+        note = f"Formula: {shortened(formula)}" if formula else ""
+        if is_panel(own):
+            yield _panel_table(caption, own, select(rows, measure=_PER_SD, cause=cause), ratio)
+            continue
+        bare, lines = all(row.se is None for row in own), []
+        for row in own:
             shown = ratios.get((row.term, cause, horizon)) if ratio else row
             figures = significant(row.estimate), significant(row.se or 0)
-            lines.append([row.term or "", *figures, _ratio(shown), p_value(row.p)])
+            line = [row.term or "", *figures, _ratio(shown), p_value(row.p)]
+            lines.append([*line[:2], line[3]] if bare else line)
         header = ["Term", "Estimate", "SE", f"{_spelt(ratio or 'estimate')} (95% CI)", "p"]
+        header = [*header[:2], _spelt(ratio or "estimate")] if bare else header
         if not ratio:  # the interval's column then holds the estimate
             for line in (header, *lines):
                 del line[1]
-        formula = formulas.get(cause or next(iter(formulas), ""))
-        yield Table(caption, header, lines, note=f"Formula: {formula}" if formula else "")
+        yield Table(caption, header, lines, note=note)
+
+
+def is_panel(rows: Sequence[Row]) -> bool:
+    """Whether some cause has too many shrunken coefficients to list."""
+    bare = (r for r in select(rows, measure="coefficient") if r.se is None)
+    return max(Counter(r.cause for r in bare if r.term != "intercept").values(), default=0) > PANEL
+
+
+def largest_effects(rows: Sequence[Row]) -> list[Row]:
+    """Of a panel's columns, for each standard deviation."""
+    return sorted(select(rows, measure=_PER_SD), key=lambda row: -abs(row.estimate))[:_LARGEST]
+
+
+def shortened(formula: str) -> str:
+    """A panel's formula would fill pages."""
+    if len(formula) <= 1000:
+        return formula
+    return f"{formula[:150].rpartition(' + ')[0]} + ... + {formula[-80:].partition(' + ')[2]}"
+
+
+def _panel_table(
+    caption: str, coefficients: Sequence[Row], effects: Sequence[Row], ratio: str | None
+) -> Table:
+    estimates, shown = {row.term: row.estimate for row in coefficients}, largest_effects(effects)
+    lines = [
+        [row.term or "", significant(estimates[row.term]), significant(math.exp(row.estimate))]
+        for row in shown
+    ]
+    note = (
+        f"{len(effects):,} of {len(estimates.keys() - {'intercept'}):,} coefficients are not zero. "
+        + f"These {len(shown)} have the largest effects. " * (len(shown) < len(effects))
+        + "--json and the saved model hold them all."
+    )
+    return Table(caption, ["Term", "Estimate", f"{_spelt(ratio or '')} per SD"], lines, note=note)
 
 
 def _ratio(row: Row | None) -> str:
     """With enough digits to tell a ratio per small unit, such as 1.0004, from 1."""
     if row is None or row.lower is None or row.upper is None:
-        return ABSENT
+        return ABSENT if row is None else significant(row.estimate)
     width = (row.upper - row.lower) / (abs(row.estimate) or 1)
     digits = next((digits for digits in range(3, 8) if width > 5 * 10.0 ** (1 - digits)), 8)
     return with_interval(row, partial(significant, digits=digits))
@@ -125,7 +174,11 @@ def _table(measure: str, rows: Sequence[Row]) -> Table:
         ]
         for row in rows
     ]
-    figures = ["Chi-square", "df", "p"] if tested else ["Estimate (95% CI)"]
+    figures = (
+        ["Chi-square", "df", "p"]
+        if tested
+        else ["Estimate" + " (95% CI)" * any(row.se is not None for row in rows)]
+    )
     return Table(
         _TITLES.get(measure, _spelt(measure)),
         [*(_KEYS[key] for key in keys), *figures],
@@ -142,9 +195,16 @@ def _figures(outline: FitOutline, rows: Sequence[Row]) -> Iterator[Figure]:
     if curves := select(rows, measure="cumulative_coefficient"):
         draw = partial(plots.effects_over_time, curves, clock)
         yield Figure("effects", "Cumulative coefficients, with pointwise 95% intervals.", draw)
+    elif is_panel(rows):
+        cause = select(rows, measure="events")[0].cause
+        if shown := largest_effects(select(rows, cause=cause)):
+            shown = [replace(row, estimate=math.exp(row.estimate)) for row in shown]
+            draw = partial(plots.effects, shown, f"{_spelt(measure)} per SD", True)
+            yield Figure("effects", "The largest effects of one standard deviation.", draw)
     elif effects:
+        limits = ", with 95% intervals" * any(row.se is not None for row in effects)
         draw = partial(plots.effects, effects, _spelt(measure), outline.ratio is not None)
-        yield Figure("effects", "The effect of one unit of each term, with 95% intervals.", draw)
+        yield Figure("effects", f"The effect of one unit of each term{limits}.", draw)
     for measure in _PERCENTAGES:
         if curves := [row for row in select(rows, measure=measure) if row.at or row.horizon]:
             draw = partial(plots.groups_over_time, curves, clock)

@@ -177,7 +177,7 @@ class PartialLikelihood(Objective):
         count: Floats | None,
         ridge: float = 0.0,
     ) -> None:
-        self.ridge = ridge
+        self.ridge, self.count = ridge, count
         self.x, self.sets, self.weight, self.offset = x, sets, weight, offset
         events = np.flatnonzero(sets.bin > sets.size)
         own = sets.bin[events] - (sets.size + 1)
@@ -218,6 +218,21 @@ class PartialLikelihood(Objective):
         expected = self.sets.spread(self._by_set(jump), -self._by_set(jump * self.fraction))
         expected *= self.risk
         return self.x_events - expected @ self.x - self.ridge * beta
+
+    def firth_score(self, at: Floats, root: Floats) -> Floats:
+        """Half the sum over events of the risk set's covariance of x with |z - z̄|², z = x root."""
+        z, f = self.x @ root, self.fraction[:, None]
+        length = np.square(z).sum(axis=1)
+        totals = self.sets.totals(self.risk[:, None] * np.c_[np.ones(len(z)), length, z])
+        at_risk, tied = (total.repeat(self.terms, axis=0) for total in totals)
+        means = at_risk - f * tied
+        jump = self.term_weight / means[:, 0]
+        means /= means[:, :1].copy()
+        means[:, 1] -= 2 * np.square(means[:, 2:]).sum(axis=1)
+        means *= jump[:, None]
+        sums = self.sets.spread(self._by_set(means), -self._by_set(f * means))
+        about = length * sums[:, 0] - sums[:, 1] - 2 * (z * sums[:, 2:]).sum(axis=1)
+        return (self.risk * about) @ self.x / 2
 
     def _totals(self, beta: Floats, columns: Floats) -> tuple[Floats, Floats]:
         """Over each set and over its events: the sum of `risk`, then of `risk` × each column."""

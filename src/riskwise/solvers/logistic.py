@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskwise.inference.arrays import Bools, Floats, blocks
-from riskwise.inference.links import logit
+from riskwise.inference.links import expit, logit
 from riskwise.solvers.newton import Objective, Point, maximise
 
 
@@ -46,6 +46,11 @@ class LogisticLikelihood(Objective):
 
     def scores(self, at: Floats, point: Point) -> Floats:
         return self.x * self.residual[:, None]
+
+    def firth_score(self, at: Floats, root: Floats) -> Floats:
+        risk = expit(self.x @ at + (0 if self.offset is None else self.offset))
+        leverage = self.weight * risk * (1 - risk) * np.square(self.x @ root).sum(axis=1)
+        return (leverage * (0.5 - risk)) @ self.x
 
     def start(self) -> Floats:
         """The overall risk for everyone, where the first column is the intercept's."""

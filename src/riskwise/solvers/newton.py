@@ -42,6 +42,10 @@ class Objective(ABC):
     def scores(self, at: Floats, point: Point) -> Floats:
         """Rows × parameters: the derivative of the gradient in each row's log weight."""
 
+    def firth_score(self, at: Floats, root: Floats) -> Floats:
+        """The gradient of log|I|/2, just after a call at `at`. I⁻¹ is `root` @ `root`'."""
+        raise NotImplementedError
+
     def start(self) -> Floats:
         return np.zeros(self.x.shape[1])
 

@@ -8,6 +8,8 @@ import numpy as np
 
 from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, sum_by
 
+_LONG = 3000  # rows, from which several columns are filed sooner one at a time
+
 
 class Lingering(NamedTuple):
     """Rows that stay in the risk set after their time, with weight `row` × `at(t)`.
@@ -41,16 +43,15 @@ class RiskSets:
         return self.times.size
 
     def file(self, values: Floats, rows: slice = slice(None)) -> Floats:
-        """The sums of one value for each of `rows`, by bin. Those of several blocks add up."""
+        """The sums of a value, or of k, for each of `rows`, by bin. Those of blocks add up."""
         slots = self.size + 1
-        filed = sum_by(self.bin[rows], values, 2 * slots)
+        filed = binned(self.bin[rows], values, 2 * slots)
         if self.before is not None:
-            filed[:slots] -= sum_by(self.before[rows], values, slots)
+            filed[:slots] -= binned(self.before[rows], values, slots)
         if self.after is None or self.lingering is None:
             return filed
-        return np.concatenate(
-            [filed, sum_by(self.after[rows], values * self.lingering[rows], slots)]
-        )
+        staying = (values.T * self.lingering[rows]).T
+        return np.concatenate([filed, binned(self.after[rows], staying, slots)])
 
     def gather(self, filed: Floats) -> tuple[Floats, Floats]:
         """From filed sums (bins first), each set's total over those at risk and its events."""
@@ -63,7 +64,7 @@ class RiskSets:
 
     def totals(self, values: Floats) -> tuple[Floats, Floats]:
         """Each set's total of `values` (n, or n × k) over those at risk, and over its events."""
-        if values.ndim == 1:
+        if values.ndim == 1 or len(values) < _LONG:
             return self.gather(self.file(values))
         return self.gather(np.column_stack([self.file(column) for column in values.T]))
 
@@ -89,6 +90,15 @@ class RiskSets:
         for run in self.runs:
             np.add.accumulate(values[run][::way], axis=0, out=sums[run][::way])
         return sums
+
+
+def binned(index: Ints, values: Floats, size: int) -> Floats:
+    """`sum_by`, with all the columns of a short matrix in one pass."""
+    if values.ndim == 1:
+        return sum_by(index, values, size)
+    columns = values.shape[1]
+    places = index + size * np.arange(columns)[:, None]
+    return sum_by(places.ravel(), values.T.ravel(), size * columns).reshape(columns, size).T
 
 
 def risk_sets(

@@ -30,17 +30,21 @@ class WeibullLikelihood(Objective):
     def __call__(self, at: Floats) -> Point:
         x, weight, events, log_time = self.x, self.weight, self.events, self.logs[0][1]
         shape, eta = at[-1], x @ at[:-1] + (0.0 if self.offset is None else self.offset)
-        # The integrals of t^(shape - 1) times 1, log t and log² t, each by parts from the last.
-        powers = [(sign * np.exp(eta + shape * log), log) for sign, log in self.logs]
-        plain = sum(power for power, _ in powers) * weight / shape
-        once = (sum(power * log for power, log in powers) * weight - plain) / shape
-        twice = (sum(power * log * log for power, log in powers) * weight - 2 * once) / shape
+        plain, once, twice = self.integrals(eta, shape, weight)
         self.in_eta, self.in_shape = events - plain, events * log_time - once
         value = events @ (eta + (shape - 1) * log_time) - plain.sum() if shape > 0 else -np.inf
         information = np.empty((at.size, at.size))
         information[:-1, :-1] = weighted_products(x, plain)
         information[-1] = information[:, -1] = np.append(once @ x, twice.sum())
         return Point(value, np.append(self.in_eta @ x, self.in_shape.sum()), information)
+
+    def integrals(self, eta: Floats, shape: Floats, weight: Floats) -> tuple[Floats, ...]:
+        """Each row's integrals of its hazard times 1, log t and log² t, each by parts."""
+        powers = [(sign * np.exp(eta + shape * log), log) for sign, log in self.logs]
+        plain = sum(power for power, _ in powers) * weight / shape
+        once = (sum(power * log for power, log in powers) * weight - plain) / shape
+        twice = (sum(power * log * log for power, log in powers) * weight - 2 * once) / shape
+        return plain, once, twice
 
     def scores(self, at: Floats, point: Point) -> Floats:
         return np.column_stack([self.x * self.in_eta[:, None], self.in_shape])

@@ -20,7 +20,7 @@ class FamilyOptions(TypedDict, total=False):
     ]
     knot: Annotated[Many[float], "kin-cohort: an age at which the hazards may change."]
     resamples: Annotated[int, "kin-cohort: how often to resample the families (default 400)."]
-    seed: Annotated[int, "kin-cohort: the seed of the resampling (default 0)."]
+    seed: Annotated[int, "The seed of whatever is drawn at random, such as folds (default 0)."]
     father: Annotated[str, "segregation: the column with the father's --id."]
     mother: Annotated[str, "segregation: the column with the mother's --id."]
     sex: Annotated[str, "segregation: the column of sex, 1 or M for male and 2 or F for female."]

@@ -22,6 +22,17 @@ class MethodOptions(TypedDict, total=False):
     ]
 
 
+class ShrinkageOptions(TypedDict, total=False):
+    penalty: Annotated[
+        Literal["none", "ridge", "lasso", "elastic-net", "firth", "uniform", "auto"],
+        "How to shrink the coefficients. auto does so only if the sample is small for the terms.",
+    ]
+    strength: Annotated[float, "The penalty's strength (default: tuned by cross-validation)."]
+    mix: Annotated[float, "The lasso's share of an elastic net (default 0.5)."]
+    unpenalised: Annotated[Many[str], "A term that is free of the penalty and of selection."]
+    select: Annotated[Literal["backward"], "Drop whole terms by AIC."]
+
+
 class ModelOptions(MethodOptions, total=False):
     model: Required[
         Annotated[
@@ -33,7 +44,13 @@ class ModelOptions(MethodOptions, total=False):
 
 
 class FitOptions(
-    ModelOptions, CohortOptions, ImputationOptions, FamilyOptions, OutputOptions, total=False
+    ModelOptions,
+    ShrinkageOptions,
+    CohortOptions,
+    ImputationOptions,
+    FamilyOptions,
+    OutputOptions,
+    total=False,
 ):
     formula: Annotated[str, "The predictors, such as 'rcs(age, 4) + sex * log(bmd)'."]
     horizon: Annotated[

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property, partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -24,9 +25,10 @@ from riskwise.models.hazards.followed import (
 )
 from riskwise.models.hazards.proportional import Hazard
 from riskwise.models.predictor import Predictor
+from riskwise.models.problem import Solution
 from riskwise.models.regressors import Regressors
 from riskwise.outcomes.events import CAUSE
-from riskwise.solvers.cox import CoxFit
+from riskwise.solvers.cox import CoxFit, PartialLikelihood
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +38,23 @@ class CauseFit:
     stratum: Ints | None  # each row's, by the formula
     predictor: Predictor
     base: CoxFit  # the partial likelihood's sums, at the predictor's coefficients
+
+    @classmethod
+    def of(
+        cls,
+        solution: Solution[Any],
+        stratum: Ints | None = None,
+        whole: PartialLikelihood | None = None,
+    ) -> Self:
+        """`whole` gives the baseline, where the solution's own objective does not."""
+        problem = solution.problem
+        columns, objective = solution.held or (problem.columns, problem.objective)
+        if whole:
+            base = whole.fit(solution.at)
+        else:
+            assert isinstance(objective, PartialLikelihood)
+            base = objective.fit_at(solution.at[: columns.scale.size], solution.point)
+        return cls(problem.cohort, columns, stratum, solution.predictor(), base)
 
     def hazard(self, most_cells: int, *, exact: bool = False) -> Hazard:
         """With no cells, the baselines are exact, and serve for risks but not for variances."""

@@ -80,7 +80,8 @@ class ProportionalModel(Regression):
 
     def without_thin_cells(self) -> Self:
         """The covariance of a thin cell with the coefficients gives its few people's covariates."""
-        assert self.covariance is not None
+        if self.covariance is None:
+            return self
         covariance = self.covariance.copy()
         for hazard, (_, cells) in zip(self.hazards, self._places, strict=True):
             for baseline, place in zip(hazard.baselines, cells, strict=False):

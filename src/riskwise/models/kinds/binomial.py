@@ -17,19 +17,22 @@ import numpy as np
 from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.formula import parse_formula
 from riskwise.errors import DataError, Undefined
-from riskwise.inference.arrays import Floats, Ints, weighted_products
+from riskwise.inference.arrays import Bools, Floats, Ints, weighted_products
 from riskwise.inference.links import LINKS
 from riskwise.models.base import Direct
 from riskwise.models.censoring_terms import TESTED, declared_covariates, detected
-from riskwise.models.driver import Problem, Regression, Solved
+from riskwise.models.driver import Regression, Solved
 from riskwise.models.equation import Equation, Part
 from riskwise.models.fittable import Fit, Label, Takes
 from riskwise.models.predictor import Predictor
-from riskwise.models.regressors import CauseData, Regressors
+from riskwise.models.problem import Problem
+from riskwise.models.regressors import CauseData, Regressors, with_intercept
+from riskwise.models.shrinkage.spec import PENALTIES
 from riskwise.models.spec import CensoringFlags, ModelSpec
 from riskwise.outcomes.censoring import GroupedCensoring
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.outcome import Censored, censored_by, outcome_at
+from riskwise.solvers.losses import BinaryLoss, risk_integral
 from riskwise.solvers.newton import NoMaximum, Objective, Point
 from riskwise.specs import each
 
@@ -44,14 +47,21 @@ class BinomialFlags(CensoringFlags):
 
 class _Binomial(Problem):
     intercept = True
+    is_like_likelihood = False
 
     def __init__(self, cohort: Cohort, spec: ModelSpec, cause: CauseData) -> None:
         super().__init__(cohort, spec, cause)
-        columns, link = self.columns, spec.own(BinomialFlags).link
-        self.outcomes, self.dropouts = _outcomes(cohort, spec, columns)
+        self.link = spec.own(BinomialFlags).link
+        self.outcomes, self.dropouts = _outcomes(cohort, spec, self.columns)
         self.labels, self.places = _parameters(self.labels, spec)
-        x, weight = columns.with_intercept(), cohort.design.weight
-        self.objective = _Equations(link, x, columns.offset, weight, self.outcomes, self.places)
+
+    def pose(self, x: Floats, offset: Floats | None) -> "_Equations":
+        places = self.places[:, : x.shape[1] + 1]  # other columns are posed only at one horizon
+        return _Equations(self.link, with_intercept(x), offset, self.weight, self.outcomes, places)
+
+    def loss(self, training: Bools) -> BinaryLoss:
+        (response,) = self.pose(self.columns.x[:, :0], None).responses
+        return BinaryLoss(response, self.link, self.weight, training)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -59,7 +69,7 @@ class BinomialModel(Direct, Regression):
     kind = "binomial"
     title = "Direct binomial regression"
     citation = "Scheike et al. 2008"
-    takes = Takes(horizon="needed", offsets=True)
+    takes = Takes(horizon="needed", offsets=True, penalties=PENALTIES)
     flags = BinomialFlags
     problem = _Binomial
     is_likelihood = False
@@ -93,7 +103,11 @@ class BinomialModel(Direct, Regression):
     @classmethod
     def report(cls, solved: Solved[_Binomial]) -> Fit:
         problem, spec, covariance = solved.solutions[0].problem, solved.spec, solved.covariance()
-        covariances = tuple(covariance[np.ix_(own, own)] for own in problem.places)
+        covariances = (
+            ()
+            if covariance is None
+            else tuple(covariance[np.ix_(own, own)] for own in problem.places)
+        )
         weights = _weights_used(spec, problem.dropouts, problem.outcomes)
         return solved.fit(
             replace(cls.build(solved), covariances=covariances),
@@ -101,6 +115,10 @@ class BinomialModel(Direct, Regression):
             notes=tuple(dropout.note(horizon) for horizon, dropout in problem.dropouts.items()),
             methods=() if spec.censoring else tuple(weights),
         )
+
+    @classmethod
+    def why_not_shrunk(cls, spec: ModelSpec) -> str | None:
+        return "a binomial model takes that at one --horizon only" if spec.horizons[1:] else None
 
     @classmethod
     def methods(cls, spec: ModelSpec) -> Iterator[str]:
@@ -150,7 +168,7 @@ class _Equations(Objective):
             eta = self._eta(parameters[own])
             risk = LINKS[self.link].risk(eta)
             slope = LINKS[self.link].slope(risk)
-            value += float(self.weight @ (response * eta - _integral(self.link, eta)))
+            value += float(self.weight @ (response * eta - risk_integral(self.link, eta)))
             score[own] += (self.weight * (response - risk)) @ self.x
             information[np.ix_(own, own)] += weighted_products(self.x, self.weight * slope)
         return Point(value, score, information)
@@ -167,16 +185,6 @@ class _Equations(Objective):
 
     def _eta(self, coefficients: Floats) -> Floats:
         return self.x @ coefficients + (0 if self.offset is None else self.offset)
-
-
-def _integral(link: Link, eta: Floats) -> Floats:
-    """The integral of the risk over η, up to a constant."""
-    if link == "logit":
-        return np.logaddexp(0, eta)
-    from scipy.special import exp1
-
-    eta = np.maximum(eta, -40)
-    return eta + exp1(np.exp(np.minimum(eta, 6)))
 
 
 def _parameters(columns: Sequence[Label], spec: ModelSpec) -> tuple[tuple[Label, ...], Ints]:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 from riskwise.data.cohort import Cohort
-from riskwise.models.driver import BinaryRegression, Problem
+from riskwise.models.driver import BinaryRegression
 from riskwise.models.fittable import BINARY
+from riskwise.models.problem import Problem
 from riskwise.models.regressors import CauseData
 from riskwise.models.spec import ModelSpec
 from riskwise.solvers.conditional import ConditionalLikelihood

@@ -12,18 +12,21 @@ from riskwise.data.cohort import Cohort
 from riskwise.data.sampling.case_cohort import Subcohort
 from riskwise.data.status import read_marks
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Ints
+from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.policy import Statistic
-from riskwise.models.driver import Problem, Solution, Solved
+from riskwise.models.driver import Solved
 from riskwise.models.fittable import CAUSE_SPECIFIC, Fit
 from riskwise.models.hazards.baseline import MOST_CELLS
 from riskwise.models.hazards.cox_cause import CauseFit
 from riskwise.models.hazards.proportional import ProportionalModel
+from riskwise.models.problem import Problem, Solution
 from riskwise.models.regressors import CauseData
+from riskwise.models.shrinkage.spec import PENALTIES
 from riskwise.models.spec import ModelSpec, TiesFlags
 from riskwise.solvers.conditional import ConditionalLikelihood
 from riskwise.solvers.cox import PartialLikelihood, partial_likelihood
 from riskwise.solvers.cox_check import drift_statistics
+from riskwise.solvers.losses import CoxLoss
 from riskwise.solvers.risk_sets import risk_sets
 from riskwise.specs import needs
 
@@ -48,7 +51,7 @@ class CoxFlags(TiesFlags):
 
 
 class _Cox(Problem):
-    """The baseline comes from `whole`, which is the objective too, except in some samples."""
+    """In some samples the baseline comes from `whole`, and not from the objective."""
 
     def __init__(self, cohort: Cohort, spec: ModelSpec, cause: CauseData) -> None:
         super().__init__(cohort, spec, cause)
@@ -63,20 +66,19 @@ class _Cox(Problem):
         assert events.time is not None
         encoding, case, sampling = columns.encoding, cause.event, cohort.spec.sampling
         self.stratum = encoding.strata(cohort.table) if encoding.stratum_levels else None
-        cox = partial(
+        self._likelihood = cox = partial(
             partial_likelihood,
-            columns.x,
-            events.time,
-            case,
+            time=events.time,
+            event=case,
             weight=design.weight,
             entry=events.entry,
             stratum=self.stratum,
-            offset=columns.offset,
             ties=flags.ties,
             count=design.count,
         )
+        cox = partial(cox, columns.x, offset=columns.offset)
         offset = 0.0 if columns.offset is None else columns.offset
-        self.whole: PartialLikelihood
+        self.whole: PartialLikelihood | None = None
         if cohort.matched is not None:
             # Each member stands for an equal share of the risk set (Langholz and Borgan 1997).
             sets, at_risk = cohort.matched.set, cohort.matched.at_risk
@@ -88,13 +90,13 @@ class _Cox(Problem):
             share = at_risk / np.bincount(sets)[sets] / design.weight
             self.whole = cox(stratum=sets, offset=offset + np.log(share))
             return
-        self.objective = self.whole = cox()
         # Competing events were not oversampled.
         if (
             flags.case_cohort != "lin-ying"
             and isinstance(sampling, Subcohort)
             and not cause.competing
         ):
+            self.whole = cox()
             # Risk sets hold only the subcohort, unweighted. Prentice adds each case at its time.
             outside = read_marks(cohort.table, sampling.subcohort) == 0
             typical = np.bincount(case, design.weight) / np.bincount(case, design.sampled)
@@ -106,6 +108,12 @@ class _Cox(Problem):
                 entry=np.where(outside, np.nextafter(events.time, -np.inf), entry),
             )
 
+    def pose(self, x: Floats, offset: Floats | None) -> PartialLikelihood:
+        return self._likelihood(x, offset=offset)
+
+    def loss(self, training: Bools) -> CoxLoss:
+        return CoxLoss(self.pose(self.columns.x[:, :0], None), training)
+
 
 class CoxModel(ProportionalModel):
     kind = "cox"
@@ -116,6 +124,7 @@ class CoxModel(ProportionalModel):
         strata=True,
         offsets=True,
         corrections=("weights", "matching"),
+        penalties=(*PENALTIES, "firth"),
         without_baseline="conditional-logistic",
     )
     flags = CoxFlags
@@ -125,14 +134,14 @@ class CoxModel(ProportionalModel):
 
     @classmethod
     def build(cls, solved: Solved[_Cox]) -> Self:
-        hazards = tuple(_cause_fit(solved.cohort, one).hazard(0) for one in solved.solutions)
+        hazards = tuple(_cause_fit(one).hazard(0) for one in solved.solutions)
         return cls.fitted_to(solved.cohort, hazards=hazards)
 
     @classmethod
     def report(cls, solved: Solved[_Cox]) -> Fit:
         cohort, cells = solved.cohort, MOST_CELLS
-        parts = [_cause_fit(cohort, one) for one in solved.solutions]
-        if not solved.model_based:
+        parts = [_cause_fit(one) for one in solved.solutions]
+        if solved.has_intervals and not solved.model_based:
             baselines = sum(len(part.columns.encoding.stratum_names) for part in parts)
             cells = min(max(_CELLS_IN_ALL // baselines, 1), cells)
             size = len(cohort.table) * baselines * cells
@@ -144,11 +153,16 @@ class CoxModel(ProportionalModel):
         checks = (
             found
             for part, one in zip(parts, solved.solutions, strict=True)
-            if one.problem.objective is one.problem.whole
+            if one.problem.whole is None and solved.has_intervals and not one.firth
             for found in _checks(part, one.problem.cause.label)
         )
         notes = (*model.withheld, *([_ONLY_CASES_SEEN] if cohort.matched else []))
         return solved.fit(model, covariance, statistics=tuple(checks), notes=notes)
+
+    @classmethod
+    def why_not_shrunk(cls, spec: ModelSpec) -> str | None:
+        usual = spec.own(CoxFlags).case_cohort == "lin-ying"
+        return None if usual else "that needs the default --case-cohort lin-ying"
 
     @classmethod
     def methods(cls, spec: ModelSpec) -> Iterator[str]:
@@ -159,11 +173,8 @@ class CoxModel(ProportionalModel):
             yield f"The case-cohort estimator was {flags.case_cohort.title()}."
 
 
-def _cause_fit(cohort: Cohort, solution: Solution[_Cox]) -> CauseFit:
-    problem, at = solution.problem, solution.at
-    point = solution.point if problem.objective is problem.whole else problem.whole(at)
-    base = problem.whole.fit_at(at, point)
-    return CauseFit(cohort, problem.columns, problem.stratum, solution.predictor(), base)
+def _cause_fit(solution: Solution[_Cox]) -> CauseFit:
+    return CauseFit.of(solution, solution.problem.stratum, solution.problem.whole)
 
 
 def _refuse_mixed_sets(cohort: Cohort, sets: Ints, strata: tuple[str, ...]) -> None:

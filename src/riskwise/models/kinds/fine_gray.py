@@ -15,20 +15,23 @@ from typing import Self
 import numpy as np
 
 from riskwise.data.cohort import Cohort
-from riskwise.inference.arrays import block_diagonal
+from riskwise.inference.arrays import Bools, Floats, block_diagonal
 from riskwise.models.censoring_terms import TESTED, declared_covariates, detected
-from riskwise.models.driver import Problem, Solved
+from riskwise.models.driver import Solved
 from riskwise.models.fittable import Fit, Takes
 from riskwise.models.hazards.baseline import MOST_CELLS
 from riskwise.models.hazards.cox_cause import CauseFit
 from riskwise.models.hazards.proportional import ProportionalModel
+from riskwise.models.problem import Problem
 from riskwise.models.regressors import CauseData
+from riskwise.models.shrinkage.spec import PENALTIES
 from riskwise.models.spec import CensoringFlags, ModelSpec, TiesFlags
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.events import CENSORED
 from riskwise.outcomes.subdistribution import Subdistribution
 from riskwise.outcomes.timeline import COMPETING, Timeline
 from riskwise.solvers.cox import PartialLikelihood
+from riskwise.solvers.losses import CoxLoss
 
 _BLOCK = 2048  # rows at a time, so that their influence stays in the cache
 
@@ -39,8 +42,6 @@ class FineGrayFlags(TiesFlags, CensoringFlags):
 
 
 class _FineGray(Problem):
-    objective: PartialLikelihood
-
     def __init__(self, cohort: Cohort, spec: ModelSpec, cause: CauseData) -> None:
         super().__init__(cohort, spec, cause)
         time, design, columns = cohort.events.time, cohort.design, self.columns
@@ -57,9 +58,13 @@ class _FineGray(Problem):
                 self.dropout = Dropout(declared, f"`{spec.censoring.text}`")
         self.group = self.dropout.groups(timeline, design) if self.dropout else None
         self.sets = Subdistribution(timeline, design, self.group, evened=evened)
-        self.objective = self.sets.likelihood(
-            columns.x, time, columns.offset, spec.own(TiesFlags).ties
-        )
+        self.time = time
+
+    def pose(self, x: Floats, offset: Floats | None) -> PartialLikelihood:
+        return self.sets.likelihood(x, self.time, offset, self.spec.own(TiesFlags).ties)
+
+    def loss(self, training: Bools) -> CoxLoss:
+        return CoxLoss(self.pose(self.columns.x[:, :0], None), training)
 
     def weights_used(self) -> str:
         if self.dropout is None or self.group is None:
@@ -76,7 +81,7 @@ class FineGrayModel(ProportionalModel):
     kind = "fine-gray"
     title = "Fine-Gray subdistribution hazards"
     citation = "Fine and Gray 1999"
-    takes = Takes(offsets=True)
+    takes = Takes(offsets=True, penalties=PENALTIES)
     flags = FineGrayFlags
     problem = _FineGray
     is_likelihood = False
@@ -84,18 +89,19 @@ class FineGrayModel(ProportionalModel):
 
     @classmethod
     def build(cls, solved: Solved[_FineGray]) -> Self:
-        return cls.fitted_to(solved.cohort, hazards=(_cause_fit(solved).hazard(0),))
+        return cls.fitted_to(solved.cohort, hazards=(CauseFit.of(solved.solutions[0]).hazard(0),))
 
     @classmethod
     def report(cls, solved: Solved[_FineGray]) -> Fit:
-        (solution,), part = solved.solutions, _cause_fit(solved)
+        (solution,), part = solved.solutions, CauseFit.of(solved.solutions[0])
         problem, hazard = solution.problem, part.hazard(MOST_CELLS, exact=solved.spec.exact)
-        scores = problem.sets.influence(
-            part.base, hazard.baselines[0].cell_of(part.base.sets.times)
-        )
-        covariance = solved.cohort.design.covariance_by_blocks(scores, _BLOCK)
-        bread = block_diagonal([solution.per_score, np.eye(len(covariance) - solution.at.size)])
-        covariance = bread.T @ covariance @ bread
+        covariance = None
+        if solved.has_intervals:
+            cells = hazard.baselines[0].cell_of(part.base.sets.times)
+            scores = problem.sets.influence(part.base, cells)
+            meat = solved.cohort.design.covariance_by_blocks(scores, _BLOCK)
+            bread = block_diagonal([solution.per_score, np.eye(len(meat) - solution.at.size)])
+            covariance = bread.T @ meat @ bread
         model = cls.fitted_to(solved.cohort, hazards=(hazard,), covariance=covariance)
         notes = [problem.dropout.note()] if problem.dropout and not solved.spec.censoring else []
         return solved.fit(
@@ -109,9 +115,3 @@ class FineGrayModel(ProportionalModel):
     def methods(cls, spec: ModelSpec) -> Iterator[str]:
         if spec.censoring is None:
             yield TESTED
-
-
-def _cause_fit(solved: Solved[_FineGray]) -> CauseFit:
-    (one,) = solved.solutions
-    base = one.problem.objective.fit_at(one.at, one.point)
-    return CauseFit(solved.cohort, one.problem.columns, None, one.predictor(), base)

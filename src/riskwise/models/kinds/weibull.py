@@ -12,15 +12,18 @@ from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.intervals import POSITIVE
 from riskwise.inference.policy import Known, Statistic
-from riskwise.models.driver import Problem, Regression, Solved
+from riskwise.models.driver import Regression, Solved
 from riskwise.models.equation import Equation, Part, PowerBaseline
 from riskwise.models.fittable import CAUSE_SPECIFIC, Fit, Label
 from riskwise.models.hazards.absolute import Hazards, absolute_risks, consecutive, in_pieces
 from riskwise.models.hazards.followed import without_lone_ends
 from riskwise.models.predictor import Predictor
-from riskwise.models.regressors import SHAPE, CauseData
+from riskwise.models.problem import Problem
+from riskwise.models.regressors import SHAPE, CauseData, with_intercept
 from riskwise.models.risks import Risks, Span
+from riskwise.models.shrinkage.spec import PENALTIES
 from riskwise.models.spec import ModelSpec
+from riskwise.solvers.losses import WeibullLoss
 from riskwise.solvers.weibull import WeibullLikelihood, safe_log
 
 _STEPS = 128  # in the integral over competing hazards
@@ -51,10 +54,15 @@ class _Weibull(Problem):
         self.labels += (Label(SHAPE, "", cause.label),)
         self.units[0, -1], self.unit = centre, float(np.exp(centre))
         self.constant = -float(weight @ cause.event * centre)
-        x, entry = self.columns.with_intercept(), None if entry is None else entry / self.unit
-        self.objective = WeibullLikelihood(
-            x, time / self.unit, cause.event, weight, entry, self.columns.offset
+        self.time, self.entry = time / self.unit, None if entry is None else entry / self.unit
+
+    def pose(self, x: Floats, offset: Floats | None) -> WeibullLikelihood:
+        return WeibullLikelihood(
+            with_intercept(x), self.time, self.cause.event, self.weight, self.entry, offset
         )
+
+    def loss(self, training: Bools) -> WeibullLoss:
+        return WeibullLoss(self.pose(self.columns.x[:, :0], None), training)
 
     def natural(self, solved: Floats) -> tuple[Floats, Floats]:
         shape, jacobian = solved[-1], np.eye(solved.size)
@@ -66,7 +74,7 @@ class _Weibull(Problem):
 class WeibullModel(Regression):
     kind = "weibull"
     title = "Weibull proportional hazards"
-    takes = replace(CAUSE_SPECIFIC, offsets=True)
+    takes = replace(CAUSE_SPECIFIC, offsets=True, penalties=PENALTIES)
     problem = _Weibull
     ratio = "hazard_ratio"
     predicts = frozenset({"age", "pure", "id"})
@@ -162,7 +170,9 @@ class WeibullModel(Regression):
                 {"cause": one.problem.cause.label},
                 float(one.at[-1]),
                 POSITIVE,
-                se=Known(float(np.sqrt(covariance[own, own][-1, -1]))),
+                se=None
+                if covariance is None
+                else Known(float(covariance[own, own][-1, -1] ** 0.5)),
                 basis="likelihood" if solved.model_based else "sandwich",
             )
             for one, own in zip(solved.solutions, model._places, strict=True)

@@ -1,7 +1,7 @@
 """What a manuscript needs around a fitted model: participants, methods and the checklist."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from riskwise.data.characteristics import Characteristics
 from riskwise.data.flow import Flow
@@ -12,6 +12,7 @@ from riskwise.models.kinds.imputed import ImputedModel
 from riskwise.models.spec import ModelSpec
 from riskwise.reports import meanings as reading
 from riskwise.reports.document import Document, Section
+from riskwise.reports.fit import is_panel, largest_effects, shortened
 from riskwise.reports.manuscript import participants, tripod
 from riskwise.reports.manuscript.methods import POOLED_BY_RUBIN, left_out
 from riskwise.reports.manuscript.references import methods_section
@@ -54,10 +55,13 @@ def document(summary: Document, made: Development) -> Document:
         "12c": ("Methods", "Why this model; internal validation, as from riskwise compare"),
         "22": ("The model", "The model file from --save, and the terms of its use"),
     }
+    unlisted = _unlisted(made)
     if made.characteristics:
-        people_tables += participants.characteristics(made.characteristics())
+        found = made.characteristics()
+        found = replace(found, columns=tuple(n for n in found.columns if n not in unlisted))
+        people_tables += participants.characteristics(found)
         answers |= tripod.OF_CHARACTERISTICS
-    people_tables.append(reading.table(made.meanings))
+    people_tables.append(reading.table([one for one in made.meanings if one.name not in unlisted]))
     paragraphs = (
         _data(made, model),
         (*_model(made.spec, model), *made.fit.methods),
@@ -73,6 +77,22 @@ def document(summary: Document, made: Development) -> Document:
             tripod.checklist(answers, "development"),
         ],
     )
+
+
+def _unlisted(made: Development) -> set[str]:
+    """The columns of a panel, but for those of its unpenalised terms and its largest effects."""
+    if not is_panel(made.fit.rows):
+        return set()
+    unlisted, shown = set[str](), {row.term for row in largest_effects(made.fit.rows)}
+    for encoding in made.fit.model.encodings:
+        formula, terms = encoding.parsed, dict(zip(encoding.names, encoding.term_of, strict=True))
+        kept = made.spec.shrinkage.free_terms(formula) | {terms[n] for n in terms.keys() & shown}
+        used = (
+            term for name, term in zip(formula.terms, formula.products, strict=True) if name in kept
+        )
+        listed = {name for term in used for factor in term for name in factor.columns}
+        unlisted |= set(formula.columns) - listed - set(formula.strata)
+    return unlisted
 
 
 def _outcomes(made: Development, model: Model, rows: Sequence[Row]) -> dict[str, float]:
@@ -112,7 +132,7 @@ def _model(spec: ModelSpec, model: Model) -> Iterator[str]:
     source = f" ({kind.citation})" if kind.citation else ""
     yield f"The method was: {kind.title.partition(' (')[0]}{source}."
     if spec.has_formula:
-        yield f"The formula was `{spec.formula.text}`."
+        yield f"The formula was `{shortened(spec.formula.text)}`."
     knots = {name: at for encoding in model.encodings for name, at in encoding.knots.items()}
     for name, places in knots.items():
         at = listing(map(significant, places))
@@ -120,13 +140,18 @@ def _model(spec: ModelSpec, model: Model) -> Iterator[str]:
     if kind.takes.each_cause and model.causes[1:]:
         yield "One hazard was fitted for each cause, and absolute risk combines them."
     for code, formula in spec.cause_formulas.items():
-        yield f"Competing event {code} had the formula `{formula.text}`."
+        yield f"Competing event {code} had the formula `{shortened(formula.text)}`."
     yield from kind.methods(spec)
 
 
 def _inference(fit: Fit) -> Iterator[str]:
     rows = fit.rows
-    if select(rows, measure="coefficient"):
+    if any(row.interval == "profile" for row in rows):
+        yield (
+            "Coefficients have 95% limits and p-values from the profile of the penalised "
+            "likelihood. Any intercept, and each person's risk, has a Wald interval."
+        )
+    elif any(row.se is not None for row in select(rows, measure="coefficient")):
         errors = "model-based" if fit.model_based else "sandwich"
         yield f"Coefficients have 95% Wald intervals and p-values, from {errors} standard errors."
     others = {r.measure: r.interval for r in rows if r.measure not in ("coefficient", fit.ratio)}

@@ -40,6 +40,8 @@ SOURCES = {
     "pedigree data. Hum Hered 1971;21:523-542.",
     "Fine and Gray 1999": "Fine JP, Gray RJ. A proportional hazards model for the subdistribution "
     "of a competing risk. J Am Stat Assoc 1999;94:496-509.",
+    "Firth 1993": "Firth D. Bias reduction of maximum likelihood estimates. Biometrika "
+    "1993;80:27-38.",
     "Gerds and Schumacher 2006": "Gerds TA, Schumacher M. Consistent estimation of the expected "
     "Brier score in general survival models with right-censored event times. Biom J "
     "2006;48:1029-1040.",
@@ -62,10 +64,15 @@ SOURCES = {
     "observations. J Am Stat Assoc 1958;53:457-481.",
     "Kerr 2022": "Kerr KF. Net reclassification index statistics do not help assess new risk "
     "models. Radiology 2023;306:e222343 (online 2022).",
+    "le Cessie and van Houwelingen 1992": "le Cessie S, van Houwelingen JC. Ridge estimators in "
+    "logistic regression. Appl Stat 1992;41:191-201.",
     "Li et al. 1991": "Li KH, Meng XL, Raghunathan TE, Rubin DB. Significance levels from repeated "
     "p-values with multiply-imputed data. Stat Sin 1991;1:65-92.",
     "Lin and Ying 1994": "Lin DY, Ying Z. Semiparametric analysis of the additive risk model. "
     "Biometrika 1994;81:61-71.",
+    "Lumley and Scott 2015": "Lumley T, Scott A. AIC and BIC for modeling with complex survey "
+    "data. J Surv Stat Methodol 2015;3:1-18.",
+    "MacKay 1992": "MacKay DJC. Bayesian interpolation. Neural Comput 1992;4:415-447.",
     "Nagelkerke 1991": "Nagelkerke NJD. A note on a general definition of the coefficient of "
     "determination. Biometrika 1991;78:691-692.",
     "Pencina et al. 2011": "Pencina MJ, D'Agostino RB, Steyerberg EW. Extensions of net "
@@ -77,8 +84,14 @@ SOURCES = {
     "improvement in prediction model performance. Stat Med 2013;32:1467-1482.",
     "Prentice and Pyke 1979": "Prentice RL, Pyke R. Logistic disease incidence models and "
     "case-control studies. Biometrika 1979;66:403-411.",
+    "Puhr et al. 2017": "Puhr R, Heinze G, Nold M, Lusa L, Geroldinger A. Firth's logistic "
+    "regression with rare events: accurate effect estimates and predictions? Stat Med "
+    "2017;36:2302-2317.",
     "Riley and Collins 2023": "Riley RD, Collins GS. Stability of clinical prediction models "
     "developed using statistical or machine learning methods. Biom J 2023;65:e2200302.",
+    "Riley et al. 2019": "Riley RD, Snell KIE, Ensor J, et al. Minimum sample size for developing"
+    " a multivariable prediction model: part II, binary and time-to-event outcomes. Stat Med "
+    "2019;38:1276-1296.",
     "Romano and Wolf 2005": "Romano JP, Wolf M. Exact and approximate stepdown methods for "
     "multiple hypothesis testing. J Am Stat Assoc 2005;100:94-108.",
     "Rubin 1987": "Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; "
@@ -92,9 +105,13 @@ SOURCES = {
     "Stijnen et al. 2010": "Stijnen T, Hamza TH, Özdemir P. Random effects meta-analysis of event "
     "outcome in the framework of the generalized linear mixed model with applications in sparse "
     "data. Stat Med 2010;29:3046-3067.",
+    "Tibshirani 1996": "Tibshirani R. Regression shrinkage and selection via the lasso. J R Stat "
+    "Soc B 1996;58:267-288.",
     "Uno et al. 2011": "Uno H, Cai T, Pencina MJ, D'Agostino RB, Wei LJ. On the C-statistics for "
     "evaluating overall adequacy of risk prediction procedures with censored survival data. Stat "
     "Med 2011;30:1105-1117.",
+    "van Houwelingen and le Cessie 1990": "van Houwelingen JC, le Cessie S. Predictive value of "
+    "statistical models. Stat Med 1990;9:1303-1325.",
     "Vickers and Elkin 2006": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for "
     "evaluating prediction models. Med Decis Making 2006;26:565-574.",
     "Vickers et al. 2008": "Vickers AJ, Cronin AM, Elkin EB, Gonen M. Extensions to decision curve "
@@ -108,6 +125,8 @@ SOURCES = {
     "for prognostic models with competing risks. Biostatistics 2014;15:526-539.",
     "Zou and Donner 2008": "Zou GY, Donner A. Construction of confidence limits about effect "
     "measures: a general approach. Stat Med 2008;27:1693-1702.",
+    "Zou and Hastie 2005": "Zou H, Hastie T. Regularization and variable selection via the "
+    "elastic net. J R Stat Soc B 2005;67:301-320.",
 }
 
 
