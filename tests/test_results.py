@@ -11,7 +11,8 @@ FUNCTIONS = [f for name in riskwise.__all__ if inspect.isfunction(f := getattr(r
 
 @pytest.mark.parametrize("function", FUNCTIONS, ids=lambda function: function.__name__)
 def test_what_a_public_function_returns_can_be_imported(function):
-    assert inspect.signature(function).return_annotation in results.__all__
+    returned = inspect.signature(function).return_annotation
+    assert set(returned.split(" | ")) <= set(results.__all__)
 
 
 def test_every_public_function_but_load_is_a_command():

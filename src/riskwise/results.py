@@ -11,6 +11,7 @@ from riskwise.commands.equation import Equation
 from riskwise.commands.evaluate import Evaluation
 from riskwise.commands.fit import Fitted
 from riskwise.commands.predict import Prediction
+from riskwise.commands.published import Catalogue, Published
 from riskwise.commands.recalibrate import Recalibration
 from riskwise.commands.reclassify import Reclassification
 from riskwise.commands.registry import Registry
@@ -21,6 +22,7 @@ from riskwise.rows import Row
 from riskwise.validation.claims import Claim
 
 __all__ = [
+    "Catalogue",
     "Claim",
     "Comparison",
     "Enrichment",
@@ -30,6 +32,7 @@ __all__ = [
     "Model",
     "ModelResult",
     "Prediction",
+    "Published",
     "Recalibration",
     "Reclassification",
     "Registry",

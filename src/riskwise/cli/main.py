@@ -28,6 +28,7 @@ COMMANDS: tuple[Callable[..., Any], ...] = (
     riskwise.enrich,
     riskwise.registry,
     riskwise.recalibrate,
+    riskwise.published,
     riskwise.equation,
     riskwise.samplesize,
 )

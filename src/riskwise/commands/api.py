@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from riskwise.commands.evaluate import Evaluation
     from riskwise.commands.fit import Fitted
     from riskwise.commands.predict import Prediction
+    from riskwise.commands.published import Catalogue, Published
     from riskwise.commands.recalibrate import Recalibration
     from riskwise.commands.reclassify import Reclassification
     from riskwise.commands.registry import Registry
@@ -69,17 +70,17 @@ def fit(
 
 
 def load(path: FilePath) -> "Model":
-    """Read a saved model, for `predict` or `evaluate`."""
-    from riskwise.models import base, file
+    """Read a saved model, an equation file or `published:NAME`, for `predict` or `evaluate`."""
+    from riskwise.models import base, prediction
 
-    model = file.load(path)
+    model = prediction.as_model(path)
     base.warn_if_exact(model)
     return model
 
 
 @command
 def predict(
-    model: Annotated[Any, "A saved model; from Python, also a loaded one or the result of fit."],
+    model: Annotated[Any, "A saved model or published:NAME; from Python, also the result of fit."],
     data: Annotated[Source, "A table with the model's predictors."],
     **options: Unpack[PredictOptions],
 ) -> "Prediction":
@@ -124,7 +125,7 @@ def registry(**options: Unpack[RegistryOptions]) -> "Registry":
 
 @command
 def recalibrate(
-    model: Annotated[Any, "A saved model; from Python, also a loaded one or the result of fit."],
+    model: Annotated[Any, "A saved model or published:NAME; from Python, also the result of fit."],
     data: Annotated[Source, "A table of the new population, with outcomes and predictors."],
     **options: Unpack[RecalibrateOptions],
 ) -> "Recalibration":
@@ -135,14 +136,28 @@ def recalibrate(
 
 
 @command
-def equation(**options: Unpack[EquationOptions]) -> "Equation":
+def equation(
+    file: Annotated[FilePath | None, "An equation file (TOML), in place of the flags."] = None,
+    **options: Unpack[EquationOptions],
+) -> "Equation":
     """Write a published equation as a model, for `predict`, `evaluate` or `recalibrate`.
 
-    From Python, `coefficient`, `reference_level`, `mean` and `range` may be dicts.
+    From Python, an option that is written as 'NAME = VALUE' may be a dict.
     """
     from riskwise.commands.equation import run
 
-    return run(options)
+    return run(file, options)
+
+
+@command
+def published(
+    name: Annotated[str | None, "The equation to show. Without one, all are listed."] = None,
+    **options: Unpack[OutputOptions],
+) -> "Catalogue | Published":
+    """List the equations that come with riskwise, or show one's inputs, eligibility and source."""
+    from riskwise.commands.published import run
+
+    return run(name)
 
 
 @command

@@ -53,8 +53,10 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
 
         with serial_algebra():
             result: Any = function(*positional, **_written_out(options, given))
-        shown = {name: _without_data(value) for name, value in options.items()}
-        call = Call(function.__name__, tuple(map(spelt, positional)), shown, inputs)
+        shown = {name: _without_data(name, value) for name, value in options.items()}
+        call = Call(
+            function.__name__, tuple(spelt(v) for v in positional if v is not None), shown, inputs
+        )
         result = dataclasses.replace(result, call=result.call or call)
         if "report" in options:
             result.report(options["report"])
@@ -156,7 +158,9 @@ def _one(name: str, value: Any, kind: Any) -> Any:
     return value
 
 
-def _without_data(value: Any) -> Any:
+def _without_data(name: str, value: Any) -> Any:
+    if name == "column" and isinstance(value, Mapping):
+        return tuple(f"{input} = {source}" for input, source in value.items())
     if isinstance(value, list | tuple):
         return tuple(map(spelt, value))
     return value if isinstance(value, str | int | float) else spelt(value)

@@ -93,7 +93,7 @@ def run(source: Any, data: Source, options: PredictOptions) -> Prediction:
     else:
         for _ in made.batches(data):
             pass
-    notes = (*made.notes, *made.model.cautions())
+    notes = (*made.notes, *made.model.cautions(), *made.model.about.notes)
     if not made.held:
         notes += ("There are too many predictions to list here as well as in the file.",)
     held = pl.concat(made.held, how="diagonal") if made.held else pl.DataFrame()

@@ -21,7 +21,7 @@ from riskwise.models.development import digest_for, latest_exit
 from riskwise.models.file import save
 from riskwise.models.kinds.recalibrated import RecalibratedModel, Update
 from riskwise.models.prediction import as_model, predict_risks
-from riskwise.models.reading import reader_of
+from riskwise.models.reading import reader_of, reading_for
 from riskwise.models.risks import Risks
 from riskwise.models.scope import Scope
 from riskwise.outcomes.outcome import Outcome
@@ -68,6 +68,7 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
     if original.no_risks:
         raise DataError(original.no_risks)
     check_clock(plan, [original])
+    spec = reading_for([original], spec)
     saved = SavedModel.of(original, data, spec, plan)
     cohort = read_people(data, spec, (*saved.columns, *plan.columns), levels_in(original.encodings))
     before = {h: {BEFORE: saved.risks(cohort, h).round(12)} for h in plan.horizons}

@@ -1,6 +1,5 @@
 """`registry`: a model from relative risks and population rates, checked in a cohort."""
 
-import os
 from dataclasses import dataclass
 
 from riskwise.commands.options.registry import RegistryOptions
@@ -13,35 +12,49 @@ from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import quantiles
 from riskwise.models.base import Model
 from riskwise.models.exporting import relative_risks_of
-from riskwise.models.kinds.registry import RegistryModel
 from riskwise.models.population import distribution as population
+from riskwise.models.population import grouped
 from riskwise.models.population.calibration import build
 from riskwise.models.population.relative_risks import RelativeRisks, from_fit, from_table
 from riskwise.models.population.specs import RegistrySpec
-from riskwise.models.prediction import as_model
+from riskwise.models.prediction import as_model, model_name
 from riskwise.models.published.coefficients import coefficient_rows, labelled, read_coefficients
+from riskwise.models.published.listing import rows_of
+from riskwise.reports import equation
 from riskwise.reports import registry as report
 from riskwise.reports.document import Document
+from riskwise.specs import Source
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
 class Registry(ModelResult):
     """A model for `predict` and `evaluate`, with what it says of the population."""
 
-    model: RegistryModel
-    overview: report.RegistryOverview
+    overview: report.RegistryOverview | None  # None for a model by groups
 
     def summary(self) -> Document:
-        return report.document(self.overview, self.rows, self.notes, whole=False)
+        return self._document(whole=False)
 
     def document(self) -> Document:
-        return report.document(self.overview, self.rows, self.notes, whole=True)
+        return self._document(whole=True)
+
+    def _document(self, *, whole: bool) -> Document:
+        if self.overview is None:
+            return equation.document("registry", self.model, self.notes, "")
+        return report.document(self.overview, self.rows, self.notes, whole=whole)
 
 
 def run(options: RegistryOptions) -> Registry:
     # The outcome's flags are the validation cohort's, and must not bear on the baseline's sample.
     sampled = {k: value for k, value in options.items() if k in ("weight", "count", "matched_set")}
     spec = RegistrySpec.of(options, sampling=Sampling.of(sampled))
+    if spec.by:
+        if _is_model(spec.coefficients) or spec.adjusted_for or spec.age:
+            raise DataError("--by takes a table of coefficients, without --adjusted-for or --age.")
+        whole, notes = grouped.build(spec)
+        if "save" in options:
+            whole.save(options["save"])
+        return Registry(rows=tuple(rows_of(whole)), notes=tuple(notes), model=whole, overview=None)
     relative, notes = _relative_risks(spec)
     model, found = build(spec, relative)
     names = labelled(relative.terms, relative.from_age)
@@ -81,10 +94,13 @@ def run(options: RegistryOptions) -> Registry:
     return Registry(rows=tuple(rows), notes=tuple(notes), model=model, overview=overview)
 
 
+def _is_model(given: Source) -> bool:
+    return bool(model_name(given)) or isinstance(given, Model | Result)
+
+
 def _relative_risks(spec: RegistrySpec) -> tuple[RelativeRisks, list[str]]:
     given, age = spec.coefficients, spec.age
-    is_file = isinstance(given, str | os.PathLike) and os.fspath(given).lower().endswith(".json")
-    if not (is_file or isinstance(given, Model | Result)):
+    if not _is_model(given):
         if spec.adjusted_for:
             raise DataError("--adjusted-for is for a saved model. Leave such terms out of a table.")
         if age is not None and not spec.has_cases:

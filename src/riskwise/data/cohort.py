@@ -171,6 +171,15 @@ def leave_out_rows(
         newly = flow.analysed - people(kept)
         return flow.without(reason, max(every, newly), already=max(every - newly, 0))
 
+    for reason, rows in table.ineligible.items():
+        if sampling.by_outcome and rows.any():
+            raise DataError(
+                f"Some of these people are not eligible for {reason}, and the weights of "
+                f"{sampling.title} are for all of them. Keep only those who are eligible, and "
+                "describe the population from which they were sampled."
+            )
+        flow = leave_out(f"no risk, as not eligible for {reason}", rows, counted)
+    counted &= kept
     for name in names:
         if (gaps := table.gaps(name)).any():
             flow = leave_out(f"a gap in {name!r}", gaps, counted)
@@ -187,7 +196,7 @@ def _incomplete(
     table: Table, sampling: Sampling, events: Events, kept: Bools
 ) -> tuple[Events, Design] | None:
     count, weight = sampling.counts(table), sampling.weights(table)
-    known = ~kept & (events.status >= 0) & (weight > 0)
+    known = ~kept & table.without(table.ineligible.values()) & (events.status >= 0) & (weight > 0)
     if events.time is not None:
         known &= events.time >= 0 if events.entry is None else events.time > events.entry
     rows = np.flatnonzero(known)

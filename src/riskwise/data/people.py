@@ -42,9 +42,7 @@ def one_row_each(cohort: Cohort) -> Cohort:
     limits.check_limit("People to cross-validate", int(count.sum()), _MOST_WRITTEN_OUT)
     table = cohort.table.take(np.repeat(np.arange(count.size), count.astype(np.intp)))
     uncounted = replace(spec, sampling=replace(spec.sampling, count=None))
-    return replace(
-        read_cohort(table, uncounted, table.columns), flow=cohort.flow, notes=cohort.notes
-    )
+    return replace(read_cohort(table, uncounted, ()), flow=cohort.flow, notes=cohort.notes)
 
 
 def as_weighted_sample(cohort: Cohort) -> Cohort:

@@ -21,7 +21,7 @@ from riskwise.data.formats.header import Wanted
 from riskwise.data.formats.opened import LikeInput, Opened
 from riskwise.data.formats.sources import open_source
 from riskwise.data.gaps import DASH, SIGN, DeclaredGaps, advice, as_number, is_mark
-from riskwise.data.specs import PLAIN_FILE, FileSpec
+from riskwise.data.specs import PLAIN_FILE, FileSpec, View
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.runtime.threads import LARGE, threaded
@@ -44,6 +44,8 @@ class Table:
     from_workbook: bool = False
     notes: tuple[str, ...] = ()  # on rows left out, and on what was taken as a gap
     labels: Labels = field(default_factory=Labels)
+    # The rows that a published equation is not for, by its name and the rule that they break.
+    ineligible: Mapping[str, Bools] = field(default_factory=dict)
 
     @staticmethod
     def of(arrays: Mapping[str, Any]) -> "Table":
@@ -64,6 +66,10 @@ class Table:
 
     def gaps(self, name: str) -> Bools:
         return np.isnan(self.columns[name].values)
+
+    def without(self, marked: Iterable[Bools]) -> Bools:
+        """The rows that are in none of these."""
+        return ~np.any([np.zeros(len(self), np.bool_), *marked], axis=0)
 
     def is_numeric(self, name: str) -> bool:
         """Whether most cells are numbers. If so, `numbers` refuses the rest."""
@@ -137,7 +143,14 @@ class Table:
     def take(self, rows: Ints | Bools) -> Self:
         columns = {name: replace(c, values=c.values[rows]) for name, c in self.columns.items()}
         kept = None if self.kept is None else self.kept[np.arange(len(self))[rows]]
-        return replace(self, columns=columns, row_numbers=self.row_numbers[rows], kept=kept)
+        ineligible = {reason: marked[rows] for reason, marked in self.ineligible.items()}
+        return replace(
+            self,
+            columns=columns,
+            row_numbers=self.row_numbers[rows],
+            kept=kept,
+            ineligible=ineligible,
+        )
 
     def with_numbers(self, name: str, values: Floats) -> Self:
         return replace(self, columns={**self.columns, name: Column(np.asarray(values, float))})
@@ -199,7 +212,7 @@ def read_table(
     reader = _Reader.of(source, wanted, spec, identifiers, levels)
     opened = reader.opened
     marks = reader.decimal or opened.marks
-    verbatim = {opened.names[name] for name in reader.identifiers}
+    verbatim = {opened.names[name] for name in reader.identifiers & opened.names.keys()}
 
     def converted(frame: pl.DataFrame) -> pl.DataFrame:
         """Numbers take a quarter of the memory of their text, so each piece is done at once."""
@@ -265,7 +278,8 @@ class _Reader:
 
     opened: Opened
     names: tuple[str, ...]
-    keep_all: bool
+    wanted: Wanted
+    view: View | None
     identifiers: frozenset[str]
     levels: Levels
     decimal: str | None
@@ -282,18 +296,23 @@ class _Reader:
         identifiers: Iterable[str],
         levels: Levels | None,
     ) -> Self:
-        declared = DeclaredGaps.parse(spec.na)
-        looked_for = replace(wanted, optional=(*wanted.optional, *declared.by_column))
+        declared, view = DeclaredGaps.parse(spec.na), spec.view
+        own = view.sought(wanted) if view else wanted
+        looked_for = replace(own, optional=(*own.optional, *declared.by_column))
         opened = open_source(source, looked_for, spec)
         for name in declared.by_column.keys() - opened.names.keys():
             raise DataError(f"--na: there is no column {name!r}.")
-        asked = {*wanted.required, *wanted.optional, *wanted.verbatim}
+        if view:
+            view.check(opened.names, opened.header)
+            levels = view.levels(levels or {})
+        asked = {*own.required, *own.optional, *own.verbatim}
         names = tuple(name for name in opened.names if name in asked)
         return cls(
             opened=opened,
             names=names,
             labels=labels_in(opened, names, spec.codebook),
-            keep_all=wanted.keep_all,
+            wanted=wanted,
+            view=view,
             identifiers=frozenset(identifiers),
             levels=levels or {},
             decimal=spec.decimal,
@@ -314,10 +333,11 @@ class _Reader:
             if column.marked
         )
         row_numbers = np.arange(first_row, first_row + frame.height)
-        kept, notes = frame if self.keep_all else None, (*opened.notes, *said)
-        return Table(
+        kept, notes = frame if self.wanted.keep_all else None, (*opened.notes, *said)
+        table = Table(
             columns, row_numbers, opened.like_input, kept, opened.is_workbook, notes, self.labels
         )
+        return self.view.applied(table, self.wanted) if self.view else table
 
     def _column(self, frame: pl.DataFrame, name: str, first_row: int) -> Column:
         opened, held_as = self.opened, self.opened.names[name]

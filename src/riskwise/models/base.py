@@ -16,6 +16,7 @@ import numpy as np
 from riskwise.data.codebook import Labels
 from riskwise.data.dates import DAYS_IN
 from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.inputs import About, Inputs
 from riskwise.data.specs import TimeUnit
 from riskwise.data.table import Table
 from riskwise.errors import DataError
@@ -104,7 +105,16 @@ class Model(ABC):
     @property
     def labels(self) -> Labels:
         """What its columns and their codes are called."""
-        return self.origin.scope.labels | self.scope.labels
+        return self.scope.labels if self.origin is self else self.origin.labels | self.scope.labels
+
+    @property
+    def inputs(self) -> Inputs:
+        """What a published equation asks of people. `columns` lack those that may be unknown."""
+        return Inputs()
+
+    @property
+    def about(self) -> About:
+        return About()
 
     @property
     def origin(self) -> "Model":

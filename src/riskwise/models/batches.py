@@ -1,7 +1,7 @@
 """Each person's risk, worked out a batch of rows at a time."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -15,7 +15,7 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.base import Model
 from riskwise.models.prediction import naming_unit, predict_risks
-from riskwise.models.reading import reader_of
+from riskwise.models.reading import file_for, reader_of
 from riskwise.models.risks import Risks
 from riskwise.models.spans import PredictionSpec, RiskCurve, RowSpans, curves, spans_of
 from riskwise.specs import Source
@@ -38,6 +38,7 @@ class Predictions:
     read_notes: dict[str, None] = field(default_factory=dict)  # each once, in order
     curves: list[RiskCurve] = field(default_factory=list)
     rows: int = 0
+    ineligible: bool = False  # whether anyone was
     like_input: LikeInput | None = None
     meanings: tuple[Meaning, ...] = ()
 
@@ -52,18 +53,19 @@ class Predictions:
                 "Leave that out, and give any times in the unit of the fit; or fit again with "
                 "--time-unit."
             )
-        tables = reader_of(model).read_people(data, spec.columns, spec.file, keep_all=keep_all)
+        file = file_for([model], spec.file, spec.age, spec.time_unit)
+        tables = reader_of(model).read_people(data, spec.columns, file, keep_all=keep_all)
         if spec.id is not None:  # a person's rows may lie anywhere
             columns, levels = [*model.columns, *spec.columns], levels_in(model.encodings)
             whole = read_table(
-                data, columns, spec.file, keep_all=keep_all, identifiers=[spec.id], levels=levels
+                data, columns, file, keep_all=keep_all, identifiers=[spec.id], levels=levels
             )
             tables = iter([whole])
         for table in tables:
             with naming_unit(model, spec.time_unit):
                 added = self._add(table)
             yield _beside(table.frame, added) if keep_all else added
-        if not self.counts:
+        if not (self.counts or self.ineligible):
             raise DataError(" ".join(["No row has all that the model needs.", *self.notes]))
         if spec.row is not None and not self.curves:
             raise DataError(f"--row {spec.row} has no risk over time to draw.")
@@ -79,7 +81,11 @@ class Predictions:
             name: table.gaps(name) for name in self.spec.columns
         }
         usable = ~self._flag(gaps, "No risk is given where there is a gap in {!r}", len(table))
-        outside = self.model.outside_range(table)
+        eligible = ~self._flag(
+            table.ineligible, "No risk is given to those not eligible for {}", len(table)
+        )
+        usable, self.ineligible = usable & eligible, self.ineligible or not eligible.all()
+        outside = {k: rows & eligible for k, rows in self.model.outside_range(table).items()}
         self._flag(
             outside, "Risk is extrapolated where {!r} is outside the fit's range", len(table)
         )
@@ -151,7 +157,7 @@ class Predictions:
             drawn = curves(self.model, table, asked, rows[0])
             self.curves = [replace(curve, times=curve.times / per) for curve in drawn]
 
-    def _flag(self, marked: dict[str, Bools], caution: str, size: int) -> Bools:
+    def _flag(self, marked: Mapping[str, Bools], caution: str, size: int) -> Bools:
         """Count the rows marked under each column, and return those marked under any."""
         self.cautions.update({caution.format(k): int(rows.sum()) for k, rows in marked.items()})
         return np.any([np.zeros(size, np.bool_), *marked.values()], axis=0)

@@ -4,6 +4,7 @@ from abc import abstractmethod
 from dataclasses import dataclass
 
 from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.inputs import About, Inputs
 from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools
 from riskwise.inference.links import LinkName
@@ -30,6 +31,14 @@ class Derived(Model):
     @property
     def columns(self) -> tuple[str, ...]:
         return self.source.columns
+
+    @property
+    def inputs(self) -> Inputs:
+        return self.source.inputs
+
+    @property
+    def about(self) -> About:
+        return self.source.about
 
     @property
     def origin(self) -> Model:

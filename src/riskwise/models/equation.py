@@ -1,17 +1,21 @@
 """The portable equation: a model as plain data, from which its risks follow whatever its kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
 
+from riskwise.data.formulas.evaluation import evaluate
+from riskwise.data.formulas.expression import parse_expression
+from riskwise.data.inputs import About, Inputs
 from riskwise.data.table import Table
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints, standard_errors
 from riskwise.inference.links import LINKS, LinkName
 from riskwise.models.hazards.absolute import accumulate, in_pieces, sharing_strata
 from riskwise.models.hazards.baseline import Baseline
+from riskwise.models.hazards.piecewise import ages_within, overlaps
 from riskwise.models.predictor import Predictor
 from riskwise.models.risks import Risks, Span
 
@@ -54,19 +58,47 @@ class Recalibration(NamedTuple):
     per: float  # how many of those units make one of its own
 
 
+class AgeBands(NamedTuple):
+    """Within each band of age the disease's hazard is baseline × exp(Σ coefficient × term)."""
+
+    ages: Floats  # the edges
+    baseline: Floats
+    mortality: Floats  # the competing hazard
+    terms: tuple[str, ...]  # expressions
+    coefficients: Floats  # bands × terms
+
+    def risks(self, table: Table, span: Span) -> Floats:
+        start, end = ages_within(table, span, self.ages[0], self.ages[-1], "the model's tables")
+        x = np.column_stack([evaluate(parse_expression(term), table) for term in self.terms])
+        years = overlaps(self.ages, start, end)
+        disease = years * self.baseline * np.exp(x @ self.coefficients.T)
+        return accumulate([disease] if span.pure else [disease, years * self.mortality])[0]
+
+
+class Subequation(NamedTuple):
+    when: dict[str, str]  # for those who have all these levels
+    equation: "Equation"
+
+
 @dataclass(frozen=True, eq=False)
 class Equation:
+    """It has `fits`, `bands` or `groups`. The last are in terms of the `inputs`."""
+
     link: LinkName
     # The parts of one fit, or of each imputation's, whose risks are averaged on the link's scale.
     # They are by horizon, or by cause with that of interest first.
     fits: tuple[tuple[Part, ...], ...]
     ratio: str | None = None  # the measure that exp(coefficient) is, where that is known
     recalibrations: tuple[Recalibration, ...] = ()  # in the order in which they apply
+    bands: AgeBands | None = None
+    groups: tuple[Subequation, ...] = ()
+    inputs: Inputs = field(default_factory=Inputs)
+    about: About = field(default_factory=About)
 
     def risks(self, table: Table, span: Span) -> Floats:
-        """Each row's risk over its own span."""
+        """Each row's risk over its own span; NaN for those who are not eligible."""
         if not self.recalibrations:
-            return averaged(self.link, np.array([self._of(fit, table, span) for fit in self.fits]))
+            return self._uncalibrated(table, span)
         *earlier, last = self.recalibrations
         place = horizon_places(span, last.horizons, len(table))
         if span.end is not None:
@@ -77,6 +109,19 @@ class Equation:
         return LINKS[last.link].risk(
             last.shifts[place] + last.slopes[place] * linked(last.link, old)
         )
+
+    def _uncalibrated(self, table: Table, span: Span) -> Floats:
+        if self.bands:
+            return self.bands.risks(table, span)
+        if self.fits:
+            return averaged(self.link, np.array([self._of(fit, table, span) for fit in self.fits]))
+        risk = np.full(len(table), np.nan)
+        eligible = np.flatnonzero(table.without(self.inputs.ineligible(table).values()))
+        table = self.inputs.completed(table.take(eligible))
+        for when, equation in self.groups:
+            if (rows := np.flatnonzero(self.inputs.rows_of(when, table))).size:
+                risk[eligible[rows]] = equation.risks(table.take(rows), span.take(eligible[rows]))
+        return risk
 
     def _of(self, parts: Sequence[Part], table: Table, span: Span) -> Floats:
         if parts[0].baselines:

@@ -30,7 +30,7 @@ def relative_risks_of(model: Model) -> tuple[Encoding, Floats, Floats]:
     if not covariances:
         raise DataError(
             f"--coefficients: a {model.kind} model cannot give relative risks. Use a logistic, "
-            "conditional logistic, Cox or Weibull model."
+            "conditional logistic, Cox or Weibull model that was fitted here, or a table."
         )
     estimates = [part.predictor.coefficients for part in parts]
     first = len(covariances[0]) - estimates[0].size

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -19,9 +20,28 @@ from riskwise.models.reading import reader_of
 from riskwise.models.risks import Risks, Span
 from riskwise.specs import Source
 
+PUBLISHED = "published:"
+_ENDINGS = (".json", ".toml")
+
+
+def model_name(source: Any) -> str | None:
+    """What to call the model that a text or path names; None if it names no model."""
+    if isinstance(source, str) and source.startswith(PUBLISHED):
+        return source.removeprefix(PUBLISHED)
+    is_file = isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(_ENDINGS)
+    return Path(source).stem if is_file else None
+
 
 def as_model(source: Any) -> Model:
-    """The model in a file or in a command's result, or the model itself."""
+    """The model of this name, in this file or in a command's result, or the model itself."""
+    if isinstance(source, str) and source.startswith(PUBLISHED):
+        from riskwise.models.published.catalogue import published
+
+        return published(source.removeprefix(PUBLISHED))
+    if isinstance(source, str | os.PathLike) and os.fspath(source).lower().endswith(".toml"):
+        from riskwise.models.published.document import read_equation
+
+        return read_equation(source)[0]
     if isinstance(source, str | os.PathLike):
         return load(source)
     model = source if isinstance(source, Model) else getattr(source, "model", None)

@@ -1,14 +1,17 @@
 """How the people are read for whom a model predicts. Only here is a family model told apart."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
-from riskwise.data.cohort import Cohort
+from riskwise.data.cohort import Cohort, CohortSpec
 from riskwise.data.formulas.encoding import levels_in
-from riskwise.data.specs import FileSpec
+from riskwise.data.formulas.expression import spelt
+from riskwise.data.mapping import ColumnMap
+from riskwise.data.specs import FileSpec, TimeUnit
 from riskwise.data.table import Table, read_batches
+from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools
 from riskwise.models.risks import Risks
 from riskwise.specs import Source
@@ -63,3 +66,34 @@ class OwnData(Reader):
 
 def reader_of(model: "Model") -> Reader:
     return model.origin if isinstance(model.origin, OwnData) else _ByColumns(model)
+
+
+def file_for(
+    models: Sequence["Model"],
+    file: FileSpec,
+    start: str | None = None,
+    unit: TimeUnit | None = None,
+) -> FileSpec:
+    """How to read a table so that it has these models' inputs, in their own names and units.
+
+    `start` is the column of each person's age at the start, in `unit`.
+    """
+    published, given = [model for model in models if model.inputs.each], dict(file.column)
+    if given and not models:
+        raise DataError("--column is for a saved or published model, and there is none here.")
+    if not (given or published):
+        return file
+    for model in published:
+        if start and model.inputs.age not in (None, start):
+            per = model.scope.per(unit)
+            age = given.get(start, start) if per == 1 else f"{spelt(start)} / {1 / per!r}"
+            given.setdefault(str(model.inputs.age), age)
+    equations = [(model.about.title or "the equation", model.inputs) for model in published]
+    others = dict.fromkeys(k for model in models if not model.inputs.each for k in model.columns)
+    return replace(file, view=ColumnMap(given, equations, tuple(others)))
+
+
+def reading_for(models: Sequence["Model"], spec: CohortSpec) -> CohortSpec:
+    """`file_for`, for a cohort."""
+    outcome = spec.outcome
+    return replace(spec, file=file_for(models, spec.file, outcome.entry, outcome.time_unit))

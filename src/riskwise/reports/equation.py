@@ -1,43 +1,128 @@
 """A published equation, written back so that it can be held against the paper."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
-import numpy as np
-
-from riskwise.models.kinds.equation import EquationModel
+from riskwise.data.inputs import ANY, Input
+from riskwise.models.base import Model
+from riskwise.models.published.listing import Listing, listings
 from riskwise.reports.document import Block, Document, Paragraph, Table, closing
 
 TITLES = {"logistic": "logistic", "cox": "Cox", "fine-gray": "Fine-Gray"}
+_SCALES = {"logit": "log odds", "cloglog": "log(-log(1 - risk))", "hazard": "-log(1 - risk)"}
 
 
-def document(kind: str, model: EquationModel, notes: Sequence[str], saved: str) -> Document:
-    predictor, title = model.predictor, f"A published {TITLES[kind]} equation"
-    centred = bool(predictor.centre.any())
-    total = f"the sum of coefficient × {'(term - mean)' if centred else 'term'}"
-    if predictor.encoding.parsed.offsets:
+def document(kind: str, model: Model, notes: Sequence[str], saved: str) -> Document:
+    title = f"A published {TITLES[kind]} equation" if kind in TITLES else "A published equation"
+    blocks = [*description(model), *numbers(model, title), *closing(notes, saved)]
+    return Document(model.about.title or title, blocks)
+
+
+def description(model: Model) -> Iterator[Block]:
+    """What it predicts, for whom, from what, and where it comes from."""
+    about, inputs = model.about, model.inputs
+    if about.title:
+        yield Paragraph(about.title, "verdict")
+    said = {
+        "Outcome": about.outcome,
+        "For": about.population,
+        "A risk is given where": ", and ".join(inputs.eligible),
+        "Source": about.citation,
+        "Checked": about.checked,
+    }
+    yield from (Paragraph(f"{k}: {text.removesuffix('.')}.") for k, text in said.items() if text)
+    if inputs.each:
+        lines = [(name, _meaning(one)) for name, one in inputs.each.items()]
+        note = 'Where your column has another name or coding, map it: --column "INPUT = COLUMN".'
+        yield Table("Inputs", ("Input", "Holds"), lines, note, label_columns=2)
+
+
+def _meaning(one: Input) -> str:
+    said = [f"{one.label}: {one.values}" if one.label else one.values]
+    said += (f"or give {other}" for other in one.conversions)
+    if one.range != ANY:
+        said.append("flagged outside {:g} to {:g}".format(*one.range))
+    if one.unknown is not None:
+        said.append("may be absent" if one.optional else "may be unknown")
+    return "; ".join(said)
+
+
+def numbers(model: Model, title: str) -> Iterator[Block]:
+    every = listings(model)
+    yield Paragraph(f"{title}: {_form(model, every)}")
+    if model.inputs.definitions:
+        yield Table("Definitions", ("Name", "Is"), model.inputs.definitions, label_columns=2)
+    alike = defaultdict(list)
+    for one in every:
+        columns = [one.terms, _spelt(one.coefficients.tolist()), _spelt(one.means)]
+        alike[tuple(zip(*filter(None, columns), strict=True))].append(one.group)
+    for lines, groups in alike.items():
+        caption = f"Coefficients for {_shared(groups)}" if len(alike) > 1 else "Coefficients"
+        yield Table(caption, ("Term", "Coefficient", "Mean")[: len(lines[0])], lines, _note(model))
+    yield from _constants(model, every)
+
+
+def _form(model: Model, every: Sequence[Listing]) -> str:
+    first, alone = every[0], len(every) == 1
+    total = f"the sum of coefficient × {'(term - mean)' if any(o.means for o in every) else 'term'}"
+    if model.clock == "age":
+        return (
+            f"the disease's hazard is the baseline for each age × exp(η), where η is {total}, and "
+            "other deaths compete. A term marked @50 holds from that age."
+        )
+    if any(encoding.parsed.offsets for encoding in model.encodings):
         total += " and the offset"
-    if predictor.intercept:
-        total += f", less {-predictor.intercept:.12g}"
-    risk = "1 - S0 ^ exp(η)"
-    if not model.horizons:
-        risk, total = "1 / (1 + exp(-η))", f"{model.baselines[0]:.12g} plus {total}"
+    if any(one.mean_predictor for one in every):
+        total += f", less {first.mean_predictor:.12g}" if alone else ", less the mean predictor"
+    risk = "risk = 1 - S0 ^ exp(η)"
+    if first.intercept is not None:
+        within = "".join(
+            f" within {h:g} {model.scope.time_unit or ''}".rstrip() for h in model.fixed_horizons
+        )
+        risk = f"risk{within} = 1 / (1 + exp(-η))"
+        total = f"{f'{first.intercept:.12g}' if alone else 'the intercept'} plus {total}"
+    form = f"{risk}, where η is {total}."
+    if update := first.recalibration:
+        form += f" That risk's {_SCALES[update.link]} is then recalibrated, as shift + slope × it."
+    return form
 
-    columns = 3 if centred else 2
-    terms = zip(predictor.encoding.names, predictor.coefficients, predictor.centre, strict=True)
-    references = (f"{name} = {levels[0]}" for name, levels in predictor.encoding.levels.items())
-    blocks: list[Block] = [
-        Paragraph(f"{title}: risk = {risk}, where η is {total}."),
-        Table(
-            "Coefficients",
-            ["Term", "Coefficient", "Mean"][:columns],
-            [[name, f"{value:.12g}", f"{mean:.12g}"][:columns] for name, value, mean in terms],
-            note="; first level: ".join([f"Formula: {predictor.encoding.formula}", *references]),
-        ),
-    ]
-    if model.horizons:
-        survival = zip(model.horizons, np.exp(-np.exp(model.baselines)), strict=True)
-        lines = [[f"{horizon:.12g}", f"{value:.10g}"] for horizon, value in survival]
-        unit = f" ({model.scope.time_unit})" if model.scope.time_unit else ""
-        blocks.append(Table("Baseline survival", [f"Horizon{unit}", "S0"], lines))
-    blocks += closing(notes, saved)
-    return Document(title, blocks)
+
+def _constants(model: Model, every: Sequence[Listing]) -> Iterator[Table]:
+    """One line for each group and horizon, with only the columns that the equation has."""
+    unit = f" ({model.scope.time_unit})" if model.scope.time_unit else ""
+    lines = []
+    for one in every:
+        for place, horizon in enumerate(model.fixed_horizons or [0.0]):
+            line = {"Group": one.group} if one.group else {}
+            if one.survival:
+                line |= {f"Horizon{unit}": f"{horizon:.12g}", "S0": f"{one.survival[horizon]:.10g}"}
+            if one.group and one.intercept is not None:
+                line["Intercept"] = f"{one.intercept:.12g}"
+            if one.group and any(other.mean_predictor for other in every):
+                line["Mean predictor"] = f"{one.mean_predictor + 0:.12g}"
+            if update := one.recalibration:
+                pair = _spelt([update.shifts[place], update.slopes[place]])
+                line |= zip(("Shift", "Slope"), pair, strict=True)
+            lines.append(line)
+    if lines[0].keys() - {"Group"}:
+        caption = "Baseline survival" if every[0].survival else "Baselines"
+        yield Table(caption, list(lines[0]), [list(line.values()) for line in lines])
+
+
+def _note(model: Model) -> str:
+    if model.inputs.each:
+        return ""
+    (encoding,) = model.encodings
+    references = (f"{name} = {levels[0]}" for name, levels in encoding.levels.items())
+    return "; first level: ".join([f"Formula: {encoding.formula}", *references])
+
+
+def _shared(groups: Sequence[str]) -> str:
+    """What several groups have in common, or else all of them."""
+    first, *others = (group.split(", ") for group in groups)
+    common = [part for part in first if all(part in other for other in others)]
+    return ", ".join(common) or "; ".join(groups)
+
+
+def _spelt(values: Sequence[float]) -> tuple[str, ...]:
+    return tuple(f"{value:.12g}" for value in values)

@@ -16,6 +16,7 @@ from riskwise.models.base import Model
 from riskwise.models.digest import same_data
 from riskwise.models.fittable import Fit
 from riskwise.models.reach import refuse_far_outside
+from riskwise.models.reading import reading_for
 from riskwise.models.risks import Risks, Span
 from riskwise.specs import Source, listed
 from riskwise.validation.contenders import OLD, Contenders
@@ -38,6 +39,7 @@ def read_cohorts(
 ) -> Cohorts:
     """`other` holds the validation cohort, if there is one."""
     check_clock(plan, listed(contenders.saved))
+    spec = reading_for(listed(contenders.saved), spec)
     # Groups and censoring belong to the cohort in which the models are judged.
     judged = (*contenders.columns, *plan.columns)
     fitted = (*contenders.columns, *(plan.censoring.columns if plan.censoring else ()))

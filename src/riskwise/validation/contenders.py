@@ -14,7 +14,7 @@ from riskwise.inference.arrays import Floats
 from riskwise.inference.links import expit
 from riskwise.measures.subjects import finite_logit
 from riskwise.models.base import Model
-from riskwise.models.prediction import as_model
+from riskwise.models.prediction import as_model, model_name
 from riskwise.models.spec import ModelSpec
 from riskwise.validation.learners import Classifier
 from riskwise.validation.plan import Plan
@@ -84,7 +84,7 @@ def read_contenders(
     given = {OLD: old, NEW: new}
     if saved:
         # Or the new model would get the credit that any model does for being fitted here.
-        given = {RECALIBRATED: OLD if saved.columns else "1", NEW: new}
+        given = {RECALIBRATED: OLD if saved.columns or saved.inputs.each else "1", NEW: new}
     recipes = {name: _recipe(name, one, plan, specify) for name, one in given.items()}
     formulas = {name: one.formula for name, one in recipes.items()}
     for name, one in recipes.items():
@@ -97,7 +97,7 @@ def read_contenders(
 
 def _is_saved(given: Any) -> bool:
     if isinstance(given, str):
-        return given.lower().endswith(".json")
+        return model_name(given) is not None
     return isinstance(given, os.PathLike | Model) or isinstance(
         getattr(given, "model", None), Model
     )

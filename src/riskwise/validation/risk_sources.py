@@ -17,7 +17,8 @@ from riskwise.data.people import read_people
 from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
-from riskwise.models.prediction import as_model
+from riskwise.models.prediction import as_model, model_name
+from riskwise.models.reading import reading_for
 from riskwise.specs import Source, Spec, listed
 from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.plan import Plan
@@ -50,18 +51,19 @@ class RiskSources:
     @classmethod
     def of(cls, given: RiskSpec, data: Source, spec: CohortSpec, plan: Plan) -> Self:
         plan.check(len(given.named))
-        sources: dict[str, SavedModel | tuple[str, ...]] = {}
+        named: dict[str, Model | tuple[str, ...]] = {}
         for place, (label, one) in enumerate(given.named, start=1):
             name, source = _source(one, len(plan.horizons), f"model {place}")
-            if (name := label or name) in sources or name == TREAT_ALL:
+            if (name := label or name) in named or name == TREAT_ALL:
                 raise DataError(
                     f"--risk: the name {name!r} is taken. Give another, as NAME={name}."
                 )
-            sources[name] = (
-                source
-                if isinstance(source, tuple)
-                else SavedModel.of(source, data, spec, plan, name)
-            )
+            named[name] = source
+        spec = reading_for([one for one in named.values() if isinstance(one, Model)], spec)
+        sources = {
+            name: one if isinstance(one, tuple) else SavedModel.of(one, data, spec, plan, name)
+            for name, one in named.items()
+        }
         found = cls(sources, plan, given.percent)
         if not sources:
             raise DataError("--risk names no column or model.")
@@ -86,6 +88,7 @@ class RiskSources:
 
     def read(self, data: Source, spec: CohortSpec) -> list[Predictions]:
         """The predictions in each stacked imputation, or in the one cohort."""
+        spec = reading_for([saved.model for saved in self.saved.values()], spec)
         parts = (s.columns if isinstance(s, SavedModel) else s for s in self.sources.values())
         columns = (*chain.from_iterable(parts), *self.plan.columns)
         read = partial(read_people, spec=spec, columns=columns, levels=levels_in(self.encodings))
@@ -94,6 +97,8 @@ class RiskSources:
 
     def notes(self, cohort: Cohort) -> Iterator[str]:
         yield from cohort.notes
+        if cohort.table.ineligible and len(self.sources) > 1:
+            yield "Every model is judged in the same people: those who are eligible for all."
         for saved in self.saved.values():
             yield from saved.notes(cohort, self.plan.horizons)
 
@@ -129,8 +134,8 @@ def _source(given: Any, horizons: int, unnamed: str) -> tuple[str, Model | tuple
     if not isinstance(given, str):
         return unnamed, as_model(given)
     name, rest = named.groups() if (named := _NAMED.fullmatch(given)) else (None, given)
-    if rest.lower().endswith(".json"):
-        return name or Path(rest).stem, as_model(rest)
+    if own := model_name(rest):
+        return name or own, as_model(rest)
     columns = tuple(rest.split(",")) if name and horizons > 1 else (rest,)
     if len(columns) not in (1, horizons):
         raise DataError(

@@ -99,6 +99,7 @@ class SavedModel:
     def notes(self, cohort: Cohort, horizons: Iterable[float | None]) -> Iterator[str]:
         model, people = self.model, cohort.design.sampled
         yield from model.cautions(self.name)
+        yield from model.about.notes
 
         def count(some: float) -> str:
             return f"{some:,.0f} of {people.sum():,.0f} {cohort.flow.noun}"

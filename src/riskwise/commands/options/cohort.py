@@ -1,6 +1,7 @@
 """How to read a table, its outcome and the way it was sampled."""
 
-from typing import Annotated, Literal, Required, TypedDict
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Required, TypedDict
 
 from riskwise.specs import Many, Probability, Source
 
@@ -15,6 +16,14 @@ class FileOptions(TypedDict, total=False):
     codebook: Annotated[
         Source,
         "Labels for reports: a table of column, label, unit and values (0 = No; 1 = Yes).",
+    ]
+
+
+class ColumnOptions(TypedDict, total=False):
+    column: Annotated[
+        Many[str] | Mapping[str, Any],
+        "Where an input of a saved or published model comes from, as 'age_years = age'. The right "
+        "side is a column, an expression, or one value for everyone. May repeat.",
     ]
 
 

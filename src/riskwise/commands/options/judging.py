@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Required, TypedDict
 
-from riskwise.commands.options.cohort import CohortOptions, ImputationOptions
+from riskwise.commands.options.cohort import CohortOptions, ColumnOptions, ImputationOptions
 from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import Many, Probability
 
@@ -14,7 +14,7 @@ class HorizonOptions(TypedDict, total=False):
     ]
 
 
-class ClockOptions(TypedDict, total=False):
+class ClockOptions(ColumnOptions, total=False):
     clock: Annotated[
         Literal["model", "entry"],
         "For a saved model and a numeric --entry: entry is a time on the model's own clock "

@@ -2,7 +2,12 @@
 
 from typing import Annotated, Literal, Required, TypedDict
 
-from riskwise.commands.options.cohort import CohortOptions, FileOptions, ImputationOptions
+from riskwise.commands.options.cohort import (
+    CohortOptions,
+    ColumnOptions,
+    FileOptions,
+    ImputationOptions,
+)
 from riskwise.commands.options.families import FamilyOptions
 from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import FilePath, Many
@@ -68,7 +73,7 @@ class FitOptions(
     save: Annotated[FilePath, "Write the model to this JSON file."]
 
 
-class PredictOptions(FileOptions, OutputOptions, total=False):
+class PredictOptions(ColumnOptions, FileOptions, OutputOptions, total=False):
     horizon: Annotated[Many[float], "The length of time over which to give the risk."]
     time_unit: Annotated[
         TimeUnit, "The unit of --horizon, --age and --until (default: the model's own)."

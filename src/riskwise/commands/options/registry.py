@@ -23,6 +23,10 @@ class RegistryOptions(OutputOptions, total=False):
         Many[str], "A column of the saved model that is no risk factor, such as a matching one."
     ]
     age: Annotated[str, "The column of age, in the saved model and among the cases."]
+    by: Annotated[Many[str], "A column, such as race, by which the tables have different rows."]
+    levels: Annotated[
+        Many[str], "With --by: every level of a column that a term compares, as 'sex = f, m'."
+    ]
 
     attributable_risk: Annotated[Source, "Baseline: from_age, to_age and attributable_risk."]
     reference: Annotated[Source, "Baseline: a sample of the population's risk factors."]

@@ -45,6 +45,9 @@ class Wanted:
         return {asked: names[p] for asked, p in places.items()}, {names[p]: p for p in held}
 
     def all_in(self, row: Sequence[str]) -> bool:
+        """If no name is required, one that is optional must be there."""
+        if self.optional and not self.required:
+            return self.likeness(row)[0] > 0
         return {_loose(str(name)) for name in self.required} <= set(map(_loose, row))
 
     def likeness(self, row: Sequence[str]) -> tuple[int, int, bool]:

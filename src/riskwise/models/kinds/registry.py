@@ -6,9 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.formulas.expression import spelt
 from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.base import Model
+from riskwise.models.equation import AgeBands, Equation
 from riskwise.models.hazards.absolute import Hazards, absolute_risks
 from riskwise.models.hazards.piecewise import ages_within, overlaps
 from riskwise.models.population.baseline import midpoints
@@ -47,6 +49,17 @@ class RegistryModel(Model):
     def outside_range(self, table: Table) -> dict[str, Bools]:
         return self.relative.outside_range(table)
 
+    def equation(self) -> Equation | None:
+        relative, middle = self.relative, midpoints(self.ages)[:, None]
+        if relative.encoding is not None:
+            return None
+        holds = (relative.from_age <= middle) & (middle < relative.to_age)
+        terms = relative.expressions or tuple(map(spelt, relative.terms))
+        bands = AgeBands(
+            self.ages, self.baseline, self.mortality, terms, holds * relative.coefficients
+        )
+        return Equation("cloglog", (), bands=bands)
+
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
         start, end = self._ages(table, span)
 
@@ -75,6 +88,7 @@ class RegistryModel(Model):
         return np.concatenate([piece.sum(axis=1) for piece in pieces])
 
     def _ages(self, table: Table, span: Span) -> tuple[Floats, Floats]:
+        self.relative.check(table)
         return ages_within(table, span, self.ages[0], self.ages[-1], "the model's tables")
 
     def _disease(self, table: Table, years: Floats) -> tuple[Floats, list[tuple[Bools, Floats]]]:

@@ -2,18 +2,28 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
 
 from riskwise.data.formulas.encoding import Encoding
+from riskwise.data.formulas.evaluation import absent_texts, evaluate
+from riskwise.data.formulas.expression import (
+    Expression,
+    columns_in,
+    parse_expression,
+    spelt,
+    texts_in,
+)
 from riskwise.data.limits import OLDEST
 from riskwise.data.meanings import Coded, Meaning, meanings_of
 from riskwise.data.table import Table
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats
 from riskwise.models.published.coefficients import Coefficients
+from riskwise.models.published.terms import expression_of
 from riskwise.words import some
 
 _AGE = re.compile(r"age[ _.]?(at[ _.]?)?(|group|grp|gp|cat|band|years|yrs|entry|baseline|dx)", re.I)
@@ -24,7 +34,7 @@ _WIDEST = 100.0  # a log relative risk that can only be a mistake
 class RelativeRisks:
     """log r(t) = Σ coefficient × x, over the terms whose [from_age, to_age) holds the age t."""
 
-    terms: tuple[str, ...]  # the data's columns, or with an encoding the matrix's
+    terms: tuple[str, ...]  # as the table has them, or with an encoding the matrix's columns
     coefficients: Floats
     covariance: Floats | None
     from_age: Floats
@@ -32,13 +42,24 @@ class RelativeRisks:
     encoding: Encoding | None = None
     age: str | None = None  # the encoding's column that rises as a person ages
     unused: tuple[str, ...] = ()  # the encoding's columns that are in none of `terms`
+    expressions: tuple[str, ...] = ()  # of a table's terms; none if they are all columns
+    # The texts that they compare with each column whose levels are not known.
+    compared: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
     @property
     def columns(self) -> tuple[str, ...]:
         if self.encoding is None:
-            return tuple(dict.fromkeys(self.terms))
+            return tuple(dict.fromkeys(name for one in self._values for name in columns_in(one)))
         used = (name for factor in self.encoding.parsed.factors for name in factor.columns)
         return tuple(name for name in dict.fromkeys(used) if name not in (self.age, *self.unused))
+
+    @property
+    def _values(self) -> tuple[Expression, ...]:
+        return tuple(map(parse_expression, self.expressions)) or self.terms
+
+    def check(self, table: Table) -> None:
+        """Refuse a column in another coding than the terms'."""
+        list(absent_texts(self.compared, table))
 
     @cached_property
     def limits(self) -> Floats:
@@ -61,7 +82,10 @@ class RelativeRisks:
     ) -> tuple[Meaning, ...]:
         """How a table's risk factors were read, beside any outcome and other numbers."""
         if self.encoding is None:
-            return meanings_of(table, outcome=outcome, numbers=(*self.columns, *numbers))
+            own = (name for name in self.columns if name not in self.compared)
+            return meanings_of(
+                table, outcome=outcome, numbers=(*own, *numbers), groups=self.compared
+            )
         return meanings_of(table, [self.encoding], outcome=outcome, numbers=numbers)
 
     def predictors(self, table: Table) -> Callable[[Floats | float], Floats]:
@@ -80,7 +104,7 @@ class RelativeRisks:
 
     def _matrix(self, table: Table) -> Floats:
         if self.encoding is None:
-            x = np.column_stack([table.numbers(name) for name in self.terms])
+            x = np.column_stack([evaluate(value, table) for value in self._values])
         else:
             filler = self._filler.take(np.zeros(len(table), dtype=np.intp))
             whole = self.encoding.matrix(
@@ -107,12 +131,26 @@ class RelativeRisks:
 
 
 def from_table(given: Coefficients) -> RelativeRisks:
-    for term in filter(_AGE.fullmatch, given.terms):
+    """A term is an expression if it reads as one, and otherwise a column's name."""
+    expressions = tuple(map(_expression_or_column, given.terms))
+    values = tuple(map(parse_expression, expressions))
+    for term, value in zip(given.terms, values, strict=True):
+        if not all(map(_AGE.fullmatch, columns_in(value))):
+            continue
         raise DataError(
             f"--coefficients has the term {term!r}, but the incidence already carries the effect "
             "of age. Leave it out; for an effect that changes with age, use from_age and to_age."
         )
-    return RelativeRisks(**given._asdict())
+    if values == given.terms:
+        return RelativeRisks(**given._asdict())
+    return RelativeRisks(**given._asdict(), expressions=expressions, compared=texts_in(values))
+
+
+def _expression_or_column(term: str) -> str:
+    with suppress(DataError):
+        if not re.fullmatch(r"\w+(-\w+)*", term):  # ex-smoker is a name
+            return expression_of(term)
+    return spelt(term)
 
 
 def from_fit(

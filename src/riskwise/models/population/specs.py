@@ -1,10 +1,11 @@
 """Relative risks, a population's rates, the sample that links them, and a cohort to check them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Annotated
 
 from riskwise.data.sampling.base import Sampling
 from riskwise.errors import DataError
+from riskwise.models.published.terms import levels_of
 from riskwise.specs import (
     Source,
     Spec,
@@ -30,6 +31,8 @@ class RegistrySpec(Spec):
     covariance: Source = None
     adjusted_for: Annotated[tuple[str, ...], each()] = ()
     age: str | None = None
+    by: Annotated[tuple[str, ...], each()] = ()
+    levels: Annotated[dict[str, tuple[str, ...]], levels_of] = field(default_factory=dict)
 
     attributable_risk: Source = None
     reference: Source = None
@@ -53,6 +56,10 @@ class RegistrySpec(Spec):
         needs_one_of("weight", "reference", "cases"),
         *(needs_one_of(name, *_BASELINES[1:]) for name in _OF_A_SAMPLE),
         *(needs_one_of(name, "validation") for name in _OF_VALIDATION),
+        needs("by", "attributable_risk", why="For another baseline, build each group's model."),
+        excludes("by", "covariance", why="Give --coefficients a column 'se'."),
+        excludes("by", "validation", why="Pass the saved model to `evaluate`."),
+        needs("levels", "by"),
         needs("case_control", "case"),
         needs("validation", "entry", "time", "event"),
         excludes("count", "matched_set", why="Give each person a row."),

@@ -1,8 +1,8 @@
 """A model from the numbers that a paper prints."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
@@ -10,14 +10,18 @@ from riskwise.data.formulas.formula import parse_formula
 from riskwise.data.specs import TimeUnit
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats, block_diagonal
-from riskwise.inference.links import LINKS
+from riskwise.inference.links import LINKS, LinkName
+from riskwise.models.base import Model
 from riskwise.models.kinds.equation import EquationModel
+from riskwise.models.kinds.recalibrated import RecalibratedModel, Update
 from riskwise.models.predictor import Predictor
-from riskwise.models.published.coefficients import coefficient_rows, read_covariance
+from riskwise.models.published.coefficients import read_covariance
 from riskwise.models.published.terms import (
     Terms,
+    as_term,
     encoding_of,
     is_intercept,
+    levels_of,
     matched,
     number,
     numbers,
@@ -25,10 +29,17 @@ from riskwise.models.published.terms import (
     read_terms,
 )
 from riskwise.models.scope import Scope
-from riskwise.rows import Row
 from riskwise.specs import Source, Spec, each, exactly_one, flag, positive, probability
 
-_OF_SURVIVAL = ("horizon", "baseline_survival", "baseline_se", "mean_predictor", "time_unit")
+_OF_SURVIVAL = ("baseline_survival", "baseline_se", "mean_predictor")
+
+
+class PublishedUpdate(NamedTuple):
+    """link(risk) = shift + slope × link(the equation's risk): for all horizons, or for each."""
+
+    shifts: tuple[float, ...]
+    slopes: tuple[float, ...]
+    link: LinkName | None = None  # by default the equation's own
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,35 +47,67 @@ class EquationSpec(Spec):
     """Terms stand under the names that the user wrote."""
 
     model: str
-    formula: str
+    formula: str | None = None  # without one, each term is an expression
     coefficient: Annotated[Terms, numbers] = field(default_factory=dict)
     coefficients: Source = None
     covariance: Source = None
     mean: Annotated[Terms, numbers] = field(default_factory=dict)
     reference_level: Annotated[dict[str, Any], pairs] = field(default_factory=dict)
     range: Annotated[dict[str, Any], pairs] = field(default_factory=dict)
+    levels: Annotated[dict[str, tuple[str, ...]], levels_of] = field(default_factory=dict)
     intercept: Annotated[float | None, number] = None
     mean_predictor: Annotated[float | None, number] = None
     horizon: Annotated[tuple[float, ...], each(positive)] = ()
     baseline_survival: Annotated[tuple[float, ...], each(probability)] = ()
     baseline_se: Annotated[tuple[float, ...], each(positive)] = ()
     time_unit: TimeUnit | None = None
+    update: PublishedUpdate | None = None
 
     rules = (exactly_one("coefficient", "coefficients"),)
 
 
-def build(spec: EquationSpec) -> EquationModel:
+def build(spec: EquationSpec) -> Model:
+    model = plain(spec)
+    if spec.update is None:
+        return model
+    count, (shifts, slopes, link) = len(model.horizons) or 1, spec.update
+    if not (len(shifts) == len(slopes) and len(shifts) in (1, count)):
+        raise DataError("A recalibration has one shift and one slope, or one for each horizon.")
+    if not all(map(math.isfinite, (*shifts, *slopes))) or min(slopes) <= 0:
+        raise DataError("A recalibration needs a finite shift and a positive slope.")
+    given = list(zip(shifts, slopes, strict=True)) * (count // len(shifts))
+    return RecalibratedModel(
+        clock=model.clock,
+        scope=model.scope,
+        link=link or model.link,
+        horizons=model.horizons,
+        updates=tuple(Update(shift=a, slope=b, covariance=np.zeros((2, 2))) for a, b in given),
+        original=model,
+    )
+
+
+def plain(spec: EquationSpec) -> EquationModel:
+    """One set of numbers, before any recalibration."""
     terms, means = dict(spec.coefficient), spec.mean
     if spec.coefficients is not None:
         terms, means = read_terms(spec.coefficients, means)
     intercepts = {term: terms.pop(term) for term in list(terms) if is_intercept(term)}
     if spec.intercept is not None:
         intercepts["--intercept"] = spec.intercept
-    encoding = encoding_of(parse_formula(spec.formula), terms, spec.reference_level, spec.range)
-    typed = matched(terms, encoding.names, "coefficient")
+    name_of = str if spec.formula else as_term
+    names = [name_of(term) for term in terms]
+    formula = parse_formula(spec.formula or " + ".join(names) or "1")
+    encoding = encoding_of(formula, names, spec.reference_level, spec.range, spec.levels)
+    own = dict(zip(names, terms, strict=True))
+    typed = [own[name] for name in matched(names, encoding.names, "coefficient")]
     if means and spec.mean_predictor is not None:
         raise DataError("Means and --mean-predictor both centre the equation. Give one of them.")
-    centre = [means[term] for term in matched(means, encoding.names, "mean")] if means else None
+    centres = {name_of(term): mean for term, mean in means.items()}
+    centre = (
+        [centres[k] for k in matched(map(name_of, means), encoding.names, "mean")]
+        if means
+        else None
+    )
     predictor = Predictor(
         encoding=encoding,
         centre=np.array(centre or [0.0] * len(typed)),
@@ -85,13 +128,16 @@ def _logistic(
         raise DataError(f"--model logistic does not take {flag(name)}.")
     if len(intercepts) != 1:
         raise DataError("--model logistic needs one intercept: as --intercept, or as a term.")
+    if len(spec.horizon) > 1 or (spec.time_unit and not spec.horizon):
+        raise DataError("--model logistic gives the risk within one --horizon, in any --time-unit.")
     ((name, intercept),) = intercepts.items()
     names = [name.lstrip("-"), *typed]
     return EquationModel(
-        clock="none",
+        clock="study" if spec.horizon else "none",
+        scope=Scope(time_unit=spec.time_unit),
         link="logit",
         predictor=predictor,
-        horizons=(),
+        horizons=spec.horizon,
         baselines=np.array([intercept]),
         covariances=() if spec.covariance is None else (read_covariance(spec.covariance, names),),
     )
@@ -128,29 +174,3 @@ def _survival(
         baselines=link.of(risk),
         covariances=covariances,
     )
-
-
-def rows_of(model: EquationModel) -> Iterator[Row]:
-    names = ("intercept", *model.predictor.encoding.names)
-    values = np.append(model.baselines[0], model.predictor.coefficients)
-    rows = coefficient_rows(names, values, next(iter(model.covariances), None))
-    yield from rows[1:] if model.horizons else rows
-    for horizon, baseline in zip(model.horizons, model.baselines, strict=False):
-        survival = round(float(np.exp(-np.exp(baseline))), 12)
-        yield Row(measure="baseline_survival", horizon=horizon, estimate=survival)
-
-
-def notes_on(model: EquationModel) -> Iterator[str]:
-    predictor = model.predictor
-    if not model.covariances:
-        yield "Risks have no intervals, as the equation came with no --covariance."
-    elif model.horizons:
-        yield "Intervals take the baseline at the means as uncorrelated with the coefficients."
-    if model.horizons and not (predictor.intercept or predictor.centre.any()):
-        yield (
-            "The baseline is taken to be that of someone whose terms are all 0. If the paper "
-            "subtracts means, give --mean or --mean-predictor."
-        )
-    if predictor.encoding.knots:
-        yield "Spline terms are scaled as in R's rms and Stata's mkspline."
-    yield "Check a worked example from the paper with `predict` before you rely on it."

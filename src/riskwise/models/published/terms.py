@@ -1,32 +1,73 @@
 """A published equation's terms, matched to its formula by name and never by position."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from riskwise.data.categories import place_of
 from riskwise.data.column import folded
 from riskwise.data.formulas.encoding import Encoding, check_texts
-from riskwise.data.formulas.expression import numbers_in
+from riskwise.data.formulas.expression import (
+    FUNCTIONS,
+    Node,
+    Quoted,
+    columns_in,
+    is_text,
+    numbers_in,
+    parse_expression,
+    spelt,
+)
 from riskwise.data.formulas.formula import Factor, Formula
 from riskwise.data.formulas.names import key_of, parts_of
 from riskwise.data.formulas.readings import Reading
+from riskwise.data.specs import named as by_name
 from riskwise.data.table import read_table
 from riskwise.errors import DataError, naming
 from riskwise.specs import Source, flag, listed
 from riskwise.words import some
 
 Terms = dict[str, float]
+_QUOTED_OR_LEVEL = re.compile(r"""(`[^`]+`|[\w.]+)\[([^\]]*)\]|`[^`]+`|"[^"]*"|'[^']*'""")
 
 
 def is_intercept(term: str) -> bool:
     return term.strip("()").lower() in ("intercept", "_cons")
 
 
+def expression_of(term: str) -> str:
+    """A number for each person, in one spelling. `race[black]` is 1 for that level, and else 0."""
+
+    def indicator(found: re.Match[str]) -> str:
+        return f"({found[1]} == {spelt(Quoted(found[2].strip()))})" if found[1] else found[0]
+
+    value = parse_expression(_QUOTED_OR_LEVEL.sub(indicator, term))
+    if is_text(value):
+        raise DataError(f"{term!r} gives text, where a number is needed.")
+    return spelt(value)
+
+
+def as_term(term: str) -> str:
+    """An expression as a formula has it."""
+    value = parse_expression(text := expression_of(term))
+    if not columns_in(value):
+        raise DataError(f"The term {term!r} uses no column.")
+    is_call = isinstance(value, Node) and value.head in FUNCTIONS
+    return text if is_call or (isinstance(value, str) and text == value) else f"I({text})"
+
+
 def encoding_of(
-    formula: Formula, terms: Terms, references: Mapping[str, Any], limits: Mapping[str, Any]
+    formula: Formula,
+    terms: Iterable[str],
+    references: Mapping[str, Any],
+    limits: Mapping[str, Any],
+    known: Mapping[str, tuple[str, ...]],
 ) -> Encoding:
-    """A column is a category if some coefficient names a level of it, as `race[black]` does."""
+    """A column is a category if some coefficient names a level of it, as `race[black]` does.
+
+    `known` are all the levels of some columns.
+    """
     if formula.strata:
         raise DataError("An equation cannot have strata(). Write one equation for each stratum.")
     references = dict(references)
@@ -39,7 +80,9 @@ def encoding_of(
         variable = parts_of(factor.name)[0].variable
         named = [part.level for part in parts if part.variable == variable and part.level]
         if factor.kind == "category" or (factor.kind == "plain" and named):
-            levels[factor.name] = _levels(factor, named, references.get(factor.name), formula)
+            unnamed = [k for k in known.get(factor.name, ()) if place_of(k, named) < 0]
+            reference = references.get(factor.name, unnamed or None)
+            levels[factor.name] = _levels(factor, named, reference, formula)
             continue
         numeric += factor.numbers
         if factor.kind == "spline":
@@ -47,7 +90,7 @@ def encoding_of(
                 raise DataError(f"{factor.name} needs its published knots, as rcs(x, [1, 3, 10]).")
             knots[factor.name] = factor.knots
     compared = {
-        name: levels.get(name) or _compared(texts, references.get(name))
+        name: levels.get(name) or known.get(name) or _compared(texts, references.get(name))
         for name, texts in formula.texts.items()
     }
     for name in sorted(references.keys() - levels.keys() - compared.keys()):
@@ -58,15 +101,28 @@ def encoding_of(
     check_texts(formula, compared, numeric)
     ranges = dict.fromkeys(numeric, (-math.inf, math.inf))
     for name, value in limits.items():
-        given = value.split(" to ") if isinstance(value, str) else listed(value)
-        ends = [number("range", end) for end in given]
-        if name not in ranges or len(ends) != 2 or ends[0] > ends[1]:
+        if name not in ranges:
             raise DataError(f"--range {name!r}: name a numeric column, as in 'age = 30 to 74'.")
-        ranges[name] = ends[0], ends[1]
+        ranges[name] = range_of(name, value)
     readings = {n: Reading("number" if n in ranges else "category") for n in formula.columns}
     encoding = Encoding(formula.text, levels, knots, ranges, readings=readings, compared=compared)
     keys = set(map(key_of, terms))
     return replace(encoding, omitted=tuple(n for n in encoding.redundant if key_of(n) not in keys))
+
+
+def range_of(name: str, value: Any) -> tuple[float, float]:
+    given = value.split(" to ") if isinstance(value, str) else listed(value)
+    ends = [number("range", end) for end in given]
+    if len(ends) != 2 or ends[0] > ends[1]:
+        raise DataError(f"--range {name!r}: name a numeric column, as in 'age = 30 to 74'.")
+    return ends[0], ends[1]
+
+
+def levels_of(option: str, given: Any) -> dict[str, tuple[str, ...]]:
+    """From a dict, or from texts such as 'race = white, black'."""
+    found = given if isinstance(given, Mapping) else by_name(option, given)
+    split = {k: v.split(",") if isinstance(v, str) else listed(v) for k, v in found.items()}
+    return {name: tuple(str(level).strip() for level in own) for name, own in split.items()}
 
 
 def matched(given: Iterable[str], names: Sequence[str], what: str) -> list[str]:

@@ -1,0 +1,21 @@
+"""The equations that come with riskwise. Each is an equation file, with no code of its own."""
+
+from functools import cache
+from pathlib import Path
+
+from riskwise.errors import DataError
+from riskwise.models.kinds.published import PublishedModel
+from riskwise.models.published.document import read_equation
+
+_FOLDER = Path(__file__).parent / "equations"
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in _FOLDER.glob("*.toml"))
+
+
+@cache
+def published(name: str) -> PublishedModel:
+    if name not in names():
+        raise DataError(f"There is no published equation {name!r}. Choose: {', '.join(names())}.")
+    return read_equation(_FOLDER / f"{name}.toml")[0]
