@@ -20,6 +20,7 @@ class Row:
     to: int | None = None
     bin: int | None = None
     at: float | None = None
+    versus_at: float | None = None  # the cut of the score in `versus`, where that is another
     term: str | None = None
     cause: str | None = None
     row: int | None = None

@@ -10,15 +10,18 @@ from riskwise.commands.options.judging import EvaluateOptions
 from riskwise.commands.result import Result
 from riskwise.data.cohort import CohortSpec
 from riskwise.data.limits import FEWEST_PEOPLE
+from riskwise.errors import DataError
 from riskwise.reports import summary, verdict
 from riskwise.reports.document import Document, Paragraph
 from riskwise.reports.measure_tables import as_printed
 from riskwise.reports.omissions import study_notes
 from riskwise.specs import Source
 from riskwise.validation.claims import Claim
+from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.plan import Plan
 from riskwise.validation.replicates import Imputed, Replicates
 from riskwise.validation.risk_sources import RiskSources, RiskSpec
+from riskwise.validation.scores import ScoreSpec, refuse_taken
 from riskwise.validation.study import Study
 
 
@@ -55,19 +58,26 @@ class Evaluation(Result):
 
     def _shared_frame(self) -> pl.DataFrame:
         """If few people's figures are withheld, exact totals less the other groups' are theirs."""
-        if (
-            not 0
-            < sum(p.counts.people for p in self.study.parts[0].groups if p.withheld)
-            < FEWEST_PEOPLE
-        ):
+        whole = self.study.parts[0]
+        hidden = ([p.counts.people for p in whole.groups_of(s) if p.withheld] for s in whole.splits)
+        if not any(0 < sum(people) < FEWEST_PEOPLE for people in hidden):
             return self._frame()
         return replace(self, rows=tuple(map(as_printed, self.rows)))._frame()
 
 
 def run(data: Source, options: EvaluateOptions) -> Evaluation:
-    spec, plan = CohortSpec.of(options), Plan.of(options)
-    sources = RiskSources.of(RiskSpec.of(options), data, spec, plan)
-    first, *others = sources.read(data, spec)
+    risks = RiskSpec.of({"risk": (), **options})
+    scores = ScoreSpec.of(options).scores()
+    if not ("risk" in options or scores):
+        raise DataError("--risk is required, or --score for a number that is no probability.")
+    spec, plan = (
+        CohortSpec.of(options),
+        Plan.of(options, scores=scores, has_risks=bool(risks.named)),
+    )
+    sources = RiskSources.of(risks, data, spec, plan)
+    for name in scores:
+        refuse_taken(name, (*sources.sources, TREAT_ALL))
+    first, *others = (one.with_scores(plan) for one in sources.read(data, spec))
     kind = partial(Imputed, others=others) if others else Replicates
     study = Study.of(
         plan,
@@ -75,7 +85,7 @@ def run(data: Source, options: EvaluateOptions) -> Evaluation:
         no_verdict=sources.no_verdict,
         predictors=tuple(name for encoding in sources.encodings for name in encoding.columns),
         encodings=sources.encodings,
-        risk_columns=sources.risk_columns,
+        risk_columns=(*sources.risk_columns, *(score.column for score in scores.values())),
     )
     no_verdict = [f"There is no verdict: {sources.no_verdict}."] if sources.no_verdict else []
     return Evaluation(

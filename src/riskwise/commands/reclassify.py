@@ -13,6 +13,7 @@ from riskwise.specs import Source, listed
 from riskwise.validation.plan import MOST_CATEGORIES, Plan
 from riskwise.validation.predictions import Predictions
 from riskwise.validation.replicates import Replicates
+from riskwise.validation.scores import Score
 from riskwise.validation.study import Study
 
 
@@ -27,8 +28,11 @@ def run(data: Source, options: ReclassifyOptions) -> Reclassification:
     categories, (old, new) = ordered_categories(
         cohort.table, columns, listed(options.get("category"))
     )
-    _check(len(categories), plan, columns)
-    plan = replace(plan, categories=categories)
+    for horizon in plan.horizons:
+        _check(len(categories), plan.at(horizon), columns)
+    cuts = tuple(range(2, len(categories) + 1))
+    ranked = {"old": Score(columns[0], cuts), "new": Score(columns[1], cuts)}
+    plan = replace(plan, scores=ranked, has_risks=False, categories=categories)
     plan.check(models=2)
     scores = {
         horizon: {"old": (old + 1).astype(float), "new": (new + 1).astype(float)}

@@ -113,7 +113,8 @@ class Table:
             (risk < 0) | (risk > 1),
             "is not a risk between 0% and 100%"
             if percent or marked
-            else "is not a risk between 0 and 1. If these are percentages, pass --percent",
+            else "is not a risk between 0 and 1. If these are percentages, pass --percent; for "
+            "points or another score, use --score",
         )
         return risk
 

@@ -75,6 +75,20 @@ def ppv(treated: Group, threshold: float) -> Estimate:
 @measure(
     "decisions",
     PROPORTION,
+    "Negative predictive value",
+    "The share of the untreated who are non-cases.",
+    unit="%",
+    best="higher",
+    denominator=lambda treated: treated.rest.cases.value + treated.rest.noncases.value,
+    needs_risks=False,
+)
+def npv(treated: Group, threshold: float) -> Estimate:
+    return 1 - treated.rest.risk
+
+
+@measure(
+    "decisions",
+    PROPORTION,
     "Sensitivity",
     "The share of cases who would be treated.",
     unit="%",
@@ -84,6 +98,20 @@ def ppv(treated: Group, threshold: float) -> Estimate:
 )
 def sensitivity(treated: Group, threshold: float) -> Estimate:
     return _capped(treated.cases / treated.outcome.risk)
+
+
+@measure(
+    "decisions",
+    PROPORTION,
+    "Specificity",
+    "The share of non-cases who would be spared.",
+    unit="%",
+    best="higher",
+    denominator=per_noncase,
+    needs_risks=False,
+)
+def specificity(treated: Group, threshold: float) -> Estimate:
+    return 1 - false_positive_rate(treated, threshold)
 
 
 @measure(

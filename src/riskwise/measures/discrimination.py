@@ -111,6 +111,7 @@ def auc(scored: Scored) -> Estimate:
     "That part of the area under the ROC curve. A coin toss gets half the rate squared.",
     at="fpr",
     best="higher",
+    needs_risks=False,
     between_people=True,
 )
 def partial_auc(scored: Scored, fpr: float) -> Estimate:
@@ -132,6 +133,7 @@ def partial_auc(scored: Scored, fpr: float) -> Estimate:
     at="fpr",
     unit="%",
     best="higher",
+    needs_risks=False,
     between_people=True,
 )
 def sensitivity_at_fpr(scored: Scored, fpr: float) -> Estimate:
@@ -146,6 +148,7 @@ def sensitivity_at_fpr(scored: Scored, fpr: float) -> Estimate:
     at="sensitivity",
     unit="%",
     best="lower",
+    needs_risks=False,
     between_people=True,
 )
 def fpr_at_sensitivity(scored: Scored, sensitivity: float) -> Estimate:

@@ -54,6 +54,11 @@ class Group:
     def noncases(self) -> Estimate:
         return self.share - self.cases
 
+    @lazy
+    def rest(self) -> "Group":
+        """Everyone else."""
+        return Group(~self.members, self.outcome)
+
 
 def finite_logit(risk: Floats) -> Floats:
     """logit(risk), with risks of 0 and 1 put halfway to their nearest neighbours."""

@@ -1,16 +1,17 @@
 """Tables of measures, with a column for each model and each difference."""
 
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import replace
-from itertools import pairwise
 from typing import Any
 
+from riskwise.data.bands import band_names, plain_number
 from riskwise.measures.catalogue import MEASURES
 from riskwise.reports import numbers
 from riskwise.reports.document import Table
-from riskwise.rows import Row, select
-from riskwise.validation.estimates import Estimand
+from riskwise.rows import Row, find, select
+from riskwise.validation.estimands import Estimand
+from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
 
@@ -23,6 +24,8 @@ NRI_LABELS = {
     "cfnri": "Category-free, their sum",
 }
 _MOST_EXTRA_DIGITS = 3
+
+Column = tuple[str, str | None]  # a model, and the one subtracted from it
 
 
 def _unit(measure: str) -> str | None:
@@ -75,25 +78,70 @@ def cell(row: Row | None, *, interval: bool = True) -> str:
     return numbers.with_interval(row, spell) if interval else spell(row.estimate)
 
 
+def rule_name(model: str | None, at: float | None, quote: str = "") -> str:
+    """A model, with its cut if it is a score."""
+    return f"{quote}{model}{quote}" + ("" if at is None else f" ≥ {plain_number(at)}")
+
+
 def cut_name(estimand: Estimand, plan: Plan) -> str:
     """Empty for a measure of the whole model."""
     if estimand.bin:
         return f"≥ {plan.categories[estimand.bin - 1]}"
-    return f"At {numbers.level(estimand.threshold)}" if estimand.threshold else ""
+    words = [f"At {numbers.level(estimand.threshold)}"] if estimand.threshold else []
+    if estimand.decides and estimand.at is not None:
+        names = [estimand.model] if estimand.model else list(plan.scores)
+        if estimand.versus_at is not None:
+            words.append(rule_name(estimand.versus or names.pop(0), estimand.versus_at))
+        cut = (name for name in names if estimand.at in plan.scores[name].cuts)
+        words += (rule_name(name, estimand.at) for name in cut)
+    return ", ".join(words)
 
 
 def estimands_of(part: Performance, measures: Container[str]) -> list[Estimand]:
-    """Those of these measures that have a row, for whichever model."""
-    rows = (row for row in part.rows if row.measure in MEASURES and row.measure in measures)
-    return list(dict.fromkeys(Estimand.of(row)._replace(model=None, versus=None) for row in rows))
+    """A table's lines: those of these measures that have a row, for whichever model.
+
+    A difference shares its line with the two figures that it is between, whatever their keys.
+    """
+    found = [Estimand.of(r) for r in part.rows if r.measure in MEASURES and r.measure in measures]
+    sides = {side for one in found if one.versus for side in one.sides(part.plan)}
+    own = (one for one in found if one not in sides and one.model != TREAT_ALL)
+    lines = dict.fromkeys(one._replace(model=None, versus=None) for one in own)
+
+    def place(line: Estimand) -> list[float]:
+        keys = (line.threshold, line.bin, line.at, line.versus_at)
+        order = [-math.inf if key is None else key for key in keys]
+        return [*order, list(MEASURES).index(line.measure)] if line.decides else []
+
+    return sorted(lines, key=place)
+
+
+def in_column(part: Performance, line: Estimand, column: Column) -> Estimand | None:
+    """What a line holds for a model or a pair; None where that is not of a kind to have it."""
+    plan, line = part.plan, line._replace(versus=part.models[0])
+    sides = [line.own(plan, model) for model in column if model]
+    for side in sides:
+        score = plan.scores.get(str(side.model))
+        placed = side.at in score.cuts if score else side.threshold
+        if not plan.gives(line.measure, side.model):
+            return None
+        if line.decides and not (placed or plan.categories):
+            return None
+    return sides[0].less(sides[1]) if sides[1:] else sides[0]
+
+
+def row_of(part: Performance, line: Estimand, rows: Iterable[Row], column: Column) -> Row | None:
+    own = in_column(part, line, column)
+    return find(rows, line.measure, **own.keys) if own else None
+
+
+def cell_of(part: Performance, line: Estimand, rows: Iterable[Row], column: Column) -> str:
+    """Empty where the figure does not apply, and a dash where these data do not define it."""
+    return cell(row_of(part, line, rows, column)) if in_column(part, line, column) else ""
 
 
 def category_names(part: Performance) -> Sequence[str]:
-    if not part.plan.thresholds:
-        return part.plan.categories
-    edges = [numbers.level(threshold) for threshold in part.plan.thresholds]
-    middle = (f"{low} to <{high}" for low, high in pairwise(edges))
-    return [f"<{edges[0]}", *middle, f"≥{edges[-1]}"]
+    thresholds = part.plan.thresholds
+    return band_names(thresholds, numbers.level) if thresholds else part.plan.categories
 
 
 def cross_table(
@@ -146,13 +194,18 @@ def grand_totals(part: Performance, model: str) -> dict[str, Row]:
 
 def nri_table(part: Performance) -> Table:
     """The NRI as its components, beside the net benefit, with no p-value."""
+    rivals = part.plan.rivals(part.plan.categorised(part.models))
 
     def of_pairs(**keys: Any) -> list[Row]:
-        return [r for r in select(part.rows, **keys) if (r.model, r.versus) in part.rivals.items()]
+        return [
+            r
+            for r in select(part.rows, at=None, **keys)
+            if (r.model, r.versus) in part.rivals.items()
+        ]
 
     def line(name: str, rows: list[Row]) -> list[str]:
         by_name = {row.model: row for row in rows}
-        return [name, *(cell(by_name.get(model)) for model in part.rivals)]
+        return [name, *(cell(by_name.get(model)) for model in rivals)]
 
     rows = [
         line(name, found) for key, name in NRI_LABELS.items() if (found := of_pairs(measure=key))
@@ -162,7 +215,7 @@ def nri_table(part: Performance) -> Table:
             rows.append(line(f"Net benefit per 1,000 at {numbers.level(threshold)}", found))
     return Table(
         "Net reclassification",
-        ["", *(f"{model} − {rival}" for model, rival in part.rivals.items())],
+        ["", *(f"{model} − {rival}" for model, rival in rivals.items())],
         rows,
         "The NRI ignores how common events are, how far people move and what each error costs, and "
         "a useless marker can score well on it (Kerr 2022). Decide by net benefit.",

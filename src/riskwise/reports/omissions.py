@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.policy import Omission
+from riskwise.measures.catalogue import MEASURES
 from riskwise.reports.numbers import level
 from riskwise.validation.plan import RISK_GROUPS
 from riskwise.validation.study import Study
@@ -49,4 +50,6 @@ def _named(omission: Omission) -> str:
     if omission.measure in RISK_GROUPS:
         return f"risk group {keys['bin']} of {keys['model']!r}"
     name = omission.measure + (f" of {keys['model']!r}" if "model" in keys else "")
+    if omission.measure in MEASURES and MEASURES[omission.measure].topic == "decisions":
+        name += f" ≥ {keys['at']:.12g}" if "at" in keys else ""
     return name + (f" at {level(keys['threshold'])}" if "threshold" in keys else "")

@@ -8,8 +8,10 @@ from riskwise.inference.policy import Findings
 from riskwise.measures.catalogue import MEASURES
 from riskwise.reports import verdict
 from riskwise.reports.document import Block, Document, Paragraph, Table
+from riskwise.reports.level_tables import level_tables, trend_table
 from riskwise.reports.measure_tables import (
     cell,
+    cell_of,
     cross_table,
     cut_name,
     estimands_of,
@@ -19,6 +21,7 @@ from riskwise.reports.measure_tables import (
 )
 from riskwise.reports.numbers import p_value, people, percent, with_interval
 from riskwise.rows import Row, find
+from riskwise.validation.groupings import Split
 from riskwise.validation.performance import Performance
 from riskwise.validation.study import Study
 from riskwise.validation.subgroups import NEW_CENTRE, POOLED
@@ -26,6 +29,8 @@ from riskwise.words import listing
 
 _HEADLINE = ("oe_ratio", "calibration_slope", "auc", "scaled_brier")
 _AT_THRESHOLDS = ("sensitivity", "false_positive_rate", "net_benefit")
+_TRENDS = ("observed_risk", *_HEADLINE[:3])
+_AT_CUTS = ("sensitivity", "specificity", "ppv", "npv", "net_benefit")
 _MOST_CATEGORIES = 8  # of a table that still fits a terminal
 
 
@@ -66,16 +71,21 @@ def apparent_for(part: Performance) -> str:
 
 def _at_horizon(part: Performance, across: Findings) -> Iterator[Block]:
     yield Paragraph(counts_sentence(part))
-    if (table := _estimates(part, part.plan.measures or (*_HEADLINE, *_AT_THRESHOLDS))).rows:
+    scores = part.plan.scores and not part.plan.categories
+    usual = (*_HEADLINE, *(_AT_CUTS if scores else _AT_THRESHOLDS))
+    if (table := _estimates(part, part.plan.measures or usual)).rows:
         yield table
+    if not part.plan.measures:
+        yield from level_tables(part)
     if part.plan.categories:
         yield from _moves(part)
     if part.plan.nri:
         yield nri_table(part)
     if part.plan.measures and not part.plan.categories and (others := _other_rows(part.rows)).rows:
         yield others
-    if part.groups:
-        yield _groups(part, across)
+    for split in part.splits:
+        yield _groups(part, split, across)
+        yield from trend_table(part, split, across, part.plan.measures or _TRENDS)
 
 
 def _estimates(part: Performance, measures: Sequence[str]) -> Table:
@@ -84,8 +94,8 @@ def _estimates(part: Performance, measures: Sequence[str]) -> Table:
     for cut, run in groupby(estimands_of(part, measures), lambda each: cut_name(each, part.plan)):
         lines += [[cut]] if cut else []
         for each in run:
-            found = (part.get(each.measure, model=m, versus=v, **each.keys) for m, v in columns)
-            lines.append([label(each.measure, each.at), *map(cell, found)])
+            found = (cell_of(part, each, part.rows, column) for column in columns)
+            lines.append([label(each.measure, each.rate), *found])
     header = [f"{model} − {versus}" if versus else model for model, versus in columns]
     caption = "Estimates (95% intervals)" + ", adjusted for censoring" * part.adjusted
     return Table(caption + apparent_for(part), ["", *header], lines)
@@ -114,12 +124,13 @@ def _other_rows(rows: Sequence[Row]) -> Table:
     return Table("Other measures", ["", "", "Estimate", "p"], lines, label_columns=2)
 
 
-def _groups(whole: Performance, across: Findings) -> Table:
+def _groups(whole: Performance, split: Split, across: Findings) -> Table:
     """A line for each group and model. The report has the rest."""
     others = [each.measure for each in estimands_of(whole, MEASURES) if not each.levels]
     shown = [name for name in _HEADLINE[:3] if whole.plan.wants(name)] or others[:3]
     sources: list[tuple[str | None, str, list[Row], str | None]] = [
-        (part.group, people(part.counts.people), part.rows, None) for part in whole.groups
+        (split.levels[str(part.group)], people(part.counts.people), part.rows, None)
+        for part in whole.groups_of(split)
     ]
     if whole.plan.centre:
         sources += [
@@ -131,10 +142,13 @@ def _groups(whole: Performance, across: Findings) -> Table:
             str(name),
             model,
             size,
-            *(cell(find(rows, m, model=model, variant=variant)) for m in shown),
+            *(
+                cell(find(rows, m, model=model, variant=variant)) * whole.plan.gives(m, model)
+                for m in shown
+            ),
         ]
         for name, size, rows, variant in sources
         for model in whole.models
     ]
-    header = [str(whole.plan.grouped_by), "Model", "People", *map(label, shown)]
+    header = [split.column, "Model", "People", *map(label, shown)]
     return Table("Within groups", header, lines, label_columns=2)

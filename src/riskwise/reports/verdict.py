@@ -1,18 +1,18 @@
 """The claims in plain words, with the figures behind them. It asserts nothing else."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Iterator, Sequence
 
 from riskwise.reports.document import Paragraph
-from riskwise.reports.measure_tables import cell
-from riskwise.reports.numbers import decimal, level, people, percent, places, with_interval
+from riskwise.reports.measure_tables import cell, rule_name
+from riskwise.reports.numbers import decimal, level, people, percent, with_interval
+from riskwise.reports.verdict_on_decisions import among, decisions, excludes, policy, quoted
 from riskwise.rows import Row, find
-from riskwise.validation.checks import nearest_policy
 from riskwise.validation.claims import COMPLETE, OWN_DATA, THIN_FOLLOW_UP, UNEVEN, Claim
+from riskwise.validation.groupings import Split
 from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
 from riskwise.validation.study import Study
-from riskwise.words import first_few, listing
+from riskwise.words import first_few
 
 _MOST_GROUPS = 5  # that are described one by one
 
@@ -31,9 +31,9 @@ def at_horizon(part: Performance, study: Study) -> Iterator[Paragraph]:
     """Who is treated, whether that beats the simple policies, and whether the risks are valid."""
     claims = [claim for claim in study.claims if claim.horizon == part.horizon]
     overall = [claim for claim in claims if claim.group in (None, COMPLETE)]
-    withheld = _among(overall, "withheld", threshold=None)
+    withheld = among(overall, "withheld", threshold=None)
     yield from _withheld(withheld, part)
-    models = [model for model in part.models if not _among(withheld, "withheld", model=model)]
+    models = [model for model in part.models if not among(withheld, "withheld", model=model)]
     if not models:
         return
     if part.horizon in study.selection:
@@ -44,19 +44,19 @@ def at_horizon(part: Performance, study: Study) -> Iterator[Paragraph]:
             "model that is right for everyone can look wrong.",
             "warning",
         )
-    if part.plan.categories and not part.plan.thresholds:
-        yield Paragraph(_about_scores(part.rows), "verdict")
-    elif not part.plan.thresholds:
-        yield from _across_thresholds(part, models, overall)
+    plan = part.plan
+    if plan.categories and not plan.thresholds:
+        yield Paragraph(_about_categories(part.rows), "verdict")
     else:
-        for threshold in part.plan.thresholds:
-            for sentences in _in_people(part, models, threshold, overall, study):
-                yield Paragraph(sentences, "verdict")
-        for threshold in part.plan.thresholds:
-            yield from _against_simple_policies(part, models, threshold, overall)
-    if not part.plan.categories:
-        yield from _calibration(models, overall, claims, bool(part.groups))
-    yield from _in_groups([c for c in claims if c not in overall], str(part.plan.grouped_by))
+        yield from decisions(part, models, overall, study)
+    if risks := plan.risk_models(models):
+        yield from _calibration(risks, overall, claims, bool(part.groups))
+    if plan.scores and not plan.categories:
+        yield from _about_scores(part, models)
+    for split in part.splits:
+        yield from _in_groups(
+            [c for c in claims if c not in overall and c.group in split.rows], split
+        )
     if part.adjusted:
         yield Paragraph(
             f"{why_adjusted(part.plan)}, so these figures are adjusted for that.", "warning"
@@ -66,16 +66,7 @@ def at_horizon(part: Performance, study: Study) -> Iterator[Paragraph]:
 def why_adjusted(plan: Plan) -> str:
     if plan.censoring:
         return f"Censoring is taken to depend on `{plan.censoring.text}`"
-    return "Censoring depends on predicted risk here"
-
-
-def _among(claims: Iterable[Claim], kind: str, **keys: object) -> list[Claim]:
-    wanted = {"claim": kind, **keys}.items()
-    return [claim for claim in claims if all(getattr(claim, k) == value for k, value in wanted)]
-
-
-def _names(models: Iterable[str]) -> str:
-    return listing(f"`{model}`" for model in models)
+    return f"Censoring depends on {'predicted risk' if plan.has_risks else 'the score'} here"
 
 
 def _withheld(claims: Sequence[Claim], part: Performance) -> Iterator[Paragraph]:
@@ -94,125 +85,21 @@ def _withheld(claims: Sequence[Claim], part: Performance) -> Iterator[Paragraph]
                 f"horizon to stand for {people(counts.censored)} who were censored. Choose an "
                 "earlier horizon"
             )
-        names = _names(claim.model for claim in claims if claim.reason == reason)
+        names = quoted(claim.model for claim in claims if claim.reason == reason)
         yield Paragraph(f"The verdict on {names} is withheld: {why}.", "verdict")
 
 
-def _people(share: float, kind: str, *, change: bool = False) -> str:
-    count = abs(1000 * share)
-    if change and count < 1e-9:
-        return f"as many {kind}s"
-    number = decimal(count, places(count, 1) if 1e-9 < count < 0.95 else 0)
-    direction = (" more" if share > 0 else " fewer") if change else ""
-    return f"{number}{direction} {kind}{'' if number == '1' else 's'}"
+def _about_scores(part: Performance, models: Sequence[str]) -> Iterator[Paragraph]:
+    for name, score in part.plan.scores.items():
+        if name in models and (area := part.get("auc", model=name)):
+            text = f"`{name}` is a score, so it has no calibration. Its AUC is {cell(area)}"
+            if gap := part.get("auc", model=name, versus=part.rivals.get(name, name)):
+                text += f", which differs from that of `{gap.versus}` by {cell(gap)}"
+            uncut = " To judge it as a rule for treating, give a --cut." * (not score.cuts)
+            yield Paragraph(f"{text}.{uncut}", "body" if part.decides else "verdict")
 
 
-def _pairs(part: Performance, models: Sequence[str]) -> list[tuple[str, str]]:
-    return [pair for pair in part.rivals.items() if set(pair) <= set(models)]
-
-
-def _in_people(
-    part: Performance, models: Sequence[str], threshold: float, claims: list[Claim], study: Study
-) -> Iterator[str]:
-    for model, rival in _pairs(part, models) or [(model, "") for model in models]:
-        keys = {"model": model, "versus": rival or None, "threshold": threshold}
-        cases, noncases, benefit = (
-            part.get(name, **keys) for name in ("true_positives", "false_positives", "net_benefit")
-        )
-        if not (cases and noncases and benefit):
-            yield (
-                f"At {level(threshold)}, the net benefit of {_names(filter(None, (rival, model)))} "
-                "cannot be judged: nobody above the threshold was followed to the horizon."
-            )
-            continue
-        found, wasted = (
-            _people(row.estimate, kind, change=bool(rival))
-            for row, kind in ((cases, "case"), (noncases, "non-case"))
-        )
-        opening = f"At {level(threshold)}, per 1,000 {study.cohort.flow.noun}, `{model}` treats"
-        if rival:
-            joint = "as" if wasted.startswith("as many") else "than"
-            yield (
-                f"{opening} {found} and {wasted} {joint} `{rival}`. Net benefit changes by "
-                f"{cell(benefit)} cases per 1,000: {_which_is_better(benefit, claims, study)}."
-            )
-        else:
-            risk = part.get("observed_risk")
-            missed = _people(max(risk.estimate - cases.estimate, 0), "case") if risk else "some"
-            yield (
-                f"{opening} {found} and {wasted}, and misses {missed}. Net benefit is "
-                f"{cell(benefit)} cases per 1,000."
-            )
-
-
-def _excludes(row: Row, null: float) -> bool:
-    return row.lower is not None and row.upper is not None and not row.lower <= null <= row.upper
-
-
-def _which_is_better(difference: Row, claims: list[Claim], study: Study) -> str:
-    for claim in _among(claims, "better", evidence=(difference,)):
-        return f"`{claim.model}` is better"
-    if not _excludes(difference, 0):
-        return "no clear difference"
-    if (difference.model if difference.estimate > 0 else difference.versus) in study.unproven:
-        return "not enough, as the test does not show that the added terms matter"
-    return "no clear difference, among so many comparisons"
-
-
-def _policy(harm: Claim) -> str:
-    return "treating no one" if harm.evidence[0].measure == "net_benefit" else "treating everyone"
-
-
-def _against_simple_policies(
-    part: Performance, models: Sequence[str], threshold: float, claims: list[Claim]
-) -> Iterator[Paragraph]:
-    useful = "better than treating everyone or no one"
-    by_standing: dict[str, list[str]] = {}
-    for model in models:
-        own = {c.claim: c for c in claims if (c.model, c.threshold) == (model, threshold)}
-        policy = nearest_policy(part, model, threshold)
-        standing = useful if "useful" in own else f"not clearly better than treating {policy}"
-        standing = f"worse than {_policy(own['harmful'])}" if "harmful" in own else standing
-        if "withheld" not in own:
-            by_standing.setdefault(standing, []).append(model)
-    for words, alike in by_standing.items():
-        subject = f"At {level(threshold)}, {_names(alike)} {'are' if alike[1:] else 'is'}"
-        yield Paragraph(f"{subject} {words}.", "body" if words == useful else "warning")
-
-
-def _across_thresholds(
-    part: Performance, models: Sequence[str], claims: list[Claim]
-) -> Iterator[Paragraph]:
-    def ranges(found: Iterable[Claim]) -> str:
-        """Stretches of neighbouring thresholds on the curve."""
-        places = enumerate(sorted(part.threshold_grid.index(claim.threshold) for claim in found))
-        runs = (list(run) for _, run in groupby(places, lambda pair: pair[1] - pair[0]))
-        ends = (dict.fromkeys(part.threshold_grid[run[end][1]] for end in (0, -1)) for run in runs)
-        return listing(" to ".join(map(level, pair)) for pair in ends)
-
-    sentences = ["No threshold was given."]
-    for pair in _pairs(part, models):
-        leads = [
-            f"`{one}` leads `{other}` in net benefit at thresholds of {ranges(found)}."
-            for one, other in (pair, pair[::-1])
-            if (found := _among(claims, "better", model=one, versus=other))
-        ]
-        sentences += leads or ["Neither `{1}` nor `{0}` is clearly ahead at any.".format(*pair)]
-    for model in models:
-        found = _among(claims, "useful", model=model)
-        sentences.append(
-            f"`{model}` beats treating everyone or no one at {ranges(found)}."
-            if found
-            else f"`{model}` is nowhere clearly better than treating everyone or no one."
-        )
-    yield Paragraph(" ".join(sentences), "verdict")
-    for model in models:
-        harms = sorted(_among(claims, "harmful", model=model), key=_policy)
-        if worse := [f"than {policy} at {ranges(run)}" for policy, run in groupby(harms, _policy)]:
-            yield Paragraph(f"`{model}` is worse {', and '.join(worse)}.", "warning")
-
-
-def _about_scores(rows: list[Row]) -> str:
+def _about_categories(rows: list[Row]) -> str:
     moved = find(rows, "reclassified", model="new", versus="old")
     difference = find(rows, "auc", model="new", versus="old")
     assert moved is not None
@@ -225,20 +112,20 @@ def _about_scores(rows: list[Row]) -> str:
 def _calibration(
     models: Sequence[str], overall: list[Claim], claims: list[Claim], grouped: bool
 ) -> Iterator[Paragraph]:
-    for claim in _among(overall, "miscalibrated"):
+    for claim in among(overall, "miscalibrated"):
         yield Paragraph(
             f"`{claim.model}` is miscalibrated: its risks are {_faults(claim)}.", "warning"
         )
-    if passing := _among(overall, "calibrated"):
-        text = f"{_names(c.model for c in passing)} show{'' if passing[1:] else 's'} no clear "
+    if passing := among(overall, "calibrated"):
+        text = f"{quoted(c.model for c in passing)} show{'' if passing[1:] else 's'} no clear "
         text += "miscalibration" + ", overall or in any group" * grouped
-        if any(_excludes(row, 1) for claim in passing for row in claim.evidence):
+        if any(excludes(row, 1) for claim in passing for row in claim.evidence):
             text += ", beyond what is too small to matter or is usual among so many checks"
         yield Paragraph(f"{text}.")
-    judged = {claim.model for claim in (*passing, *_among(claims, "miscalibrated"))}
+    judged = {claim.model for claim in (*passing, *among(claims, "miscalibrated"))}
     if rest := [model for model in models if model not in judged]:
         yield Paragraph(
-            f"The calibration of {_names(rest)} could not be fully checked: these data cannot rule "
+            f"The calibration of {quoted(rest)} could not be fully checked: these data cannot rule "
             "out risks that are twice or half what they should be, or twice as extreme.",
             "warning",
         )
@@ -273,15 +160,17 @@ def _fault(row: Row) -> str:
     return f"{fault} (slope {size}"
 
 
-def _in_groups(claims: list[Claim], column: str) -> Iterator[Paragraph]:
+def _in_groups(claims: list[Claim], split: Split) -> Iterator[Paragraph]:
+    column = split.column
     groups = list(dict.fromkeys(claim.group for claim in claims))
     for claim in (claim for claim in claims if claim.group in groups[:_MOST_GROUPS]):
-        opening = f"Where `{column}` is {claim.group}, `{claim.model}` is"
+        rule = rule_name(claim.model, claim.at, "`")
+        opening = f"Where `{column}` is {split.levels[str(claim.group)]}, {rule} is"
         if claim.claim == "harmful":
-            text = f"{opening} worse than {_policy(claim)} at {level(claim.threshold or 0)}."
+            text = f"{opening} worse than {policy(claim)} at {level(claim.threshold or 0)}."
         else:
             text = f"{opening} miscalibrated: its risks are {_faults(claim)}."
         yield Paragraph(text, "warning")
     if others := groups[_MOST_GROUPS:]:
-        names = first_few(map(str, others), 4 * _MOST_GROUPS)
+        names = first_few((split.levels[str(group)] for group in others), 4 * _MOST_GROUPS)
         yield Paragraph(f"There are such faults too where `{column}` is {names}.", "warning")

@@ -20,7 +20,8 @@ from riskwise.measures.catalogue import MEASURES, Measure
 from riskwise.measures.subjects import Group
 from riskwise.outcomes.outcome import Censored, Outcome
 from riskwise.runtime.lazy import lazy
-from riskwise.validation.estimates import Estimand, every_task
+from riskwise.validation.estimands import Estimand
+from riskwise.validation.estimates import every_task
 from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
 from riskwise.validation.predictions import Sample
@@ -73,8 +74,8 @@ class Centres:
 
     def terms(self, estimand: Estimand) -> Terms:
         if estimand.versus:
-            one = estimand._replace(versus=None)
-            return self.terms(one) - self.terms(one._replace(model=estimand.versus))
+            one, other = estimand.sides(self.whole.plan)
+            return self.terms(one) - self.terms(other)
         found, entry = self._terms[estimand], MEASURES.get(estimand.measure)
         value, flat = self.own(estimand)[0], np.zeros(len(self.parts))
         if entry is None or not entry.suits_small_centres:
@@ -157,9 +158,11 @@ def _terms_of(
     plan: Plan, starts: Mapping[Estimand, float], own: Mapping[Estimand, float], sample: Sample
 ) -> Statistics:
     """With no standard errors, so that no reruns are needed."""
-    for task, subjects in every_task(plan, sample, _treated):
-        for model, subject in subjects.items():
-            entry, estimand = MEASURES[task.measure], task._replace(model=model)
+    for task in every_task(plan, sample, _treated):
+        entry = task.measure
+        for estimand, subject in task.subjects.items():
+            if estimand in task.borrowed:
+                continue
             try:
                 if estimand in starts:
                     terms = _stepped(entry, subject, starts[estimand], own.get(estimand, np.nan))
@@ -185,16 +188,22 @@ def _averaged(entry: Measure, subject: Any, levels: Sequence[float]) -> Iterator
     yield "size", entry.denominator(subject)
     if entry.numerator:
         yield "numerator", entry.numerator(subject, *levels)
-    elif isinstance(subject, _FewTreated):
+    elif isinstance(subject, Group) and _FewTreated in (type(subject), type(subject.rest)):
         yield "value", entry.compute(subject, *levels).value
+
+
+class _InCentre(Group):
+    @lazy
+    def rest(self) -> Group:
+        return _treated(~self.members, self.outcome)
 
 
 def _treated(members: Bools, outcome: Outcome) -> Group:
     few = isinstance(outcome, Censored) and outcome.design.sampled @ members < _ENOUGH_TREATED
-    return (_FewTreated if few else Group)(members, outcome)
+    return (_FewTreated if few else _InCentre)(members, outcome)
 
 
-class _FewTreated(Group):
+class _FewTreated(_InCentre):
     """Weighted by the centre's censoring: whether their own curve exists depends on their fate."""
 
     @lazy

@@ -14,8 +14,10 @@ from riskwise.inference.intervals import NO_EVENTS, REAL, Z
 from riskwise.inference.policy import Statistics, attempt
 from riskwise.inference.simultaneous import rejected
 from riskwise.measures.subjects import finite_logit
-from riskwise.rows import Row, find
+from riskwise.rows import Row, find, select
+from riskwise.validation.estimands import Estimand
 from riskwise.validation.performance import Performance
+from riskwise.validation.plan import Cut
 from riskwise.validation.predictions import Sample
 
 FEWEST_EVENTS = 10  # and non-events
@@ -62,9 +64,9 @@ def differences(part: Performance, models: Sequence[str]) -> Iterator[Check]:
 def against_policies(part: Performance, models: Sequence[str]) -> Iterator[tuple[Check, Check]]:
     """For each model and threshold, its gain over treating no one and over treating everyone."""
     own = (row for row in _decisions(part) if row.model in models and row.versus is None)
-    rows = {(row.measure, row.model, row.threshold): row for row in own}
+    rows = {(row.measure, row.model, row.threshold, row.at): row for row in own}
     for row in (row for row in rows.values() if row.measure == "net_benefit"):
-        over_all = rows["interventions_avoided", row.model, row.threshold]
+        over_all = rows["interventions_avoided", row.model, row.threshold, row.at]
         yield _of_decision(part, row), _of_decision(part, over_all)
 
 
@@ -76,17 +78,18 @@ def against_best_policy(pair: tuple[Check, Check]) -> tuple[Check, ...]:
     return (pair[z > 0],)
 
 
-def nearest_policy(part: Performance, model: str, threshold: float) -> str:
-    """Whom the simple policy treats against which the model stands least surely."""
-    pairs = (p for p in against_policies(part, [model]) if p[0].row.threshold == threshold)
-    return next(("no one" if none.z <= every.z else "everyone" for none, every in pairs), "")
+def nearest_policy(part: Performance, cut: Cut) -> str:
+    """Whom the simple policy treats against which the rule stands least surely."""
+    for none, every in against_policies(part, [cut.model]):
+        if (none.row.threshold, none.row.at) == (cut.threshold, cut.at):
+            return "no one" if none.z <= every.z else "everyone"
+    return ""
 
 
-def leads(part: Performance, model: str, at: Row) -> bool:
+def leads(part: Performance, model: str, threshold: float | None, at: float | None) -> bool:
     """Whether the model's estimated net benefit is above both simple policies' at a threshold."""
-    own = (r for r in _decisions(part) if (r.model, r.versus) == (model, None))
-    measures = ("net_benefit", "interventions_avoided")
-    return all(r.estimate > 0 for r in own if r.threshold == at.threshold and r.measure in measures)
+    own = select(_decisions(part), model=model, versus=None, threshold=threshold, at=at)
+    return all(r.estimate > 0 for r in own if r.measure in ("net_benefit", "interventions_avoided"))
 
 
 def calibration(part: Performance, model: str) -> Iterator[Check]:
@@ -133,12 +136,17 @@ def _decisions(part: Performance) -> list[Row]:
 def _of_decision(part: Performance, row: Row) -> Check:
     threshold = row.threshold or 0.0
 
+    def treats(own: Estimand, rows: Ints) -> Floats:
+        plan, start = part.plan, threshold if own.at is None else own.at
+        if plan.categories:
+            start = plan.edges[plan.thresholds.index(threshold)]
+        return (part.sample.risks[str(own.model)][rows] >= start).astype(np.float64)
+
     def terms(rows: Ints) -> tuple[Floats, float]:
-        risks, cuts = part.sample.risks, part.plan.cuts
-        at = next((cut.at for cut in cuts if cut.threshold == threshold), threshold)
-        treated = 1.0 * (risks[str(row.model)][rows] >= at)
+        one, other = Estimand.of(row).sides(part.plan)
+        treated = treats(one, rows)
         if row.versus:
-            return treated - (risks[row.versus][rows] >= at), threshold
+            return treated - treats(other, rows), threshold
         return treated - (row.measure == "interventions_avoided"), threshold
 
     return Check(part, row, _z(row, 0), terms)

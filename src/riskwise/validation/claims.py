@@ -12,6 +12,7 @@ from riskwise.inference.policy import Findings
 from riskwise.rows import Row, find, select
 from riskwise.validation import checks
 from riskwise.validation.checks import Check
+from riskwise.validation.estimands import Estimand
 from riskwise.validation.performance import Performance
 from riskwise.validation.subgroups import NEW_CENTRE
 
@@ -32,6 +33,8 @@ class Claim:
     model: str
     versus: str | None = None
     threshold: float | None = None
+    at: float | None = None  # the cut of `model`, if that is a score
+    versus_at: float | None = None  # and of `versus`
     horizon: float | None = None
     group: str | None = None
     reason: str | None = None
@@ -65,7 +68,7 @@ def claims_of(parts: Mapping[Performance, Findings], unproven: frozenset[str]) -
     shares += ((family, rest / len(families)) for family in families)
     claims = [*_better(judged, models, unproven), *_useful(judged, models)]
     claims += (claim for family, alpha in shares for claim in _harmful(family, models, alpha))
-    if not first.plan.categories:
+    if models := first.plan.risk_models(models):
         faults = [c for family, alpha in shares for c in _miscalibrated(family, models, alpha)]
         faults += _uneven(spread, rest, faults)
         claims += (*faults, *_calibrated(judged, models, faults))
@@ -93,19 +96,23 @@ def _withheld(part: Performance) -> Iterator[Claim]:
         if reason := OWN_DATA if model in part.replicates.apparent else unjudgeable(part):
             yield Claim(claim="withheld", model=model, horizon=part.horizon, reason=reason)
             continue
-        for threshold in part.plan.thresholds:
-            if part.get("net_benefit", model=model, threshold=threshold) is None:
-                keys: Any = {"threshold": threshold, "horizon": part.horizon}
+        for cut in (cut for cuts in part.cuts for cut in cuts if cut.model == model):
+            keys: Any = {"threshold": cut.threshold, "at": cut.at}
+            if cut.threshold and part.get("net_benefit", model=model, **keys) is None:
+                keys["horizon"] = part.horizon
                 yield Claim(claim="withheld", model=model, reason=THIN_FOLLOW_UP, **keys)
 
 
 def _claim(kind: Any, check: Check, *more: Check) -> Claim:
     row, part = check.row, check.part
+    one, other = Estimand.of(row).sides(part.plan)
     return Claim(
         claim=kind,
         model=str(row.model),
         versus=row.versus,
         threshold=row.threshold,
+        at=one.at,
+        versus_at=other.at if row.versus else None,
         horizon=part.horizon,
         group=part.group,
         evidence=tuple(each.row for each in (check, *more)),
@@ -120,11 +127,12 @@ def _better(
         claim = _claim("better", check)
         if check.z < 0:
             claim = replace(claim, model=str(claim.versus), versus=claim.model)
+            claim = replace(claim, at=claim.versus_at, versus_at=claim.at)
         # Along a curve, a lead is of no interest where a simple policy beats both models.
-        chosen = bool(check.part.plan.thresholds)
-        if claim.model not in unproven and (
-            chosen or checks.leads(check.part, claim.model, check.row)
-        ):
+        matters = check.part.plan.thresholds or checks.leads(
+            check.part, claim.model, claim.threshold, claim.at
+        )
+        if matters and claim.model not in unproven:
             yield claim
 
 

@@ -1,9 +1,9 @@
 """Every measure of every model in a plan, with the differences between models."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, partial, reduce
+from functools import cache, lru_cache, partial, reduce
 from itertools import chain, groupby, product
 from typing import Any, NamedTuple
 
@@ -18,9 +18,9 @@ from riskwise.inference.policy import Omission, Statistic, Statistics, attempt
 from riskwise.measures.catalogue import MEASURES, Measure
 from riskwise.measures.subjects import Group, Scored
 from riskwise.outcomes.outcome import Outcome
-from riskwise.rows import Row
 from riskwise.runtime.threads import threaded
 from riskwise.validation import reclassification, risk_groups
+from riskwise.validation.estimands import Estimand
 from riskwise.validation.plan import Cut, Plan
 from riskwise.validation.predictions import Sample, gathered
 
@@ -28,39 +28,23 @@ TREAT_ALL = "treat all"
 _POOLED_TOGETHER = 4  # cuts; more would leave too few people alike
 
 
-class Estimand(NamedTuple):
-    """What is estimated, in whichever group."""
+class Task(NamedTuple):
+    """One measure of several models, or of several cuts, with the differences between them."""
 
-    measure: str
-    model: str | None = None
-    versus: str | None = None
-    threshold: float | None = None
-    at: float | None = None
-    bin: int | None = None
-
-    @classmethod
-    def of(cls, row: Row) -> "Estimand":
-        return cls(row.measure, row.model, row.versus, row.threshold, row.at, row.bin)
+    subjects: Mapping[Estimand, Any]  # each one's `Scored` or `Group`
+    pairs: Sequence[tuple[Estimand, Estimand]] = ()  # the second comes earlier in `subjects`
+    borrowed: Container[Estimand] = ()  # here only for a difference: another task gives them
 
     @property
-    def keys(self) -> dict[str, Any]:
-        named = zip(self._fields[1:], self[1:], strict=True)
-        return {name: value for name, value in named if value is not None}
-
-    @property
-    def levels(self) -> list[float]:
-        """The threshold or rate, if the measure takes one. A score's cut may have no threshold."""
-        return [math.nan] if self.bin else [x for x in (self.threshold, self.at) if x is not None]
-
-
-Task = tuple[Estimand, Mapping[str, Any]]  # with no model, and each model's `Scored` or `Group`
+    def measure(self) -> Measure:
+        return MEASURES[next(iter(self.subjects)).measure]
 
 
 def estimates(plan: Plan, sample: Sample) -> Statistics:
     """The figures that depend on how the models were fitted."""
     in_threads = partial(threaded, rows=sample.outcome.case.size)
     for task in of_whole_models(plan, sample):
-        yield from _compared(task, plan.pairs(sample.risks), sample.outcome.design, in_threads)
+        yield from _compared(task, sample.outcome.design, in_threads)
     yield from at_cuts(plan, sample)
     yield from reclassification.indices(plan, sample)
 
@@ -78,14 +62,16 @@ def treating_all(plan: Plan, sample: Sample) -> Statistics:
     if not (names and plan.thresholds):
         return
     outcome, _ = sample.outcome.pooled(np.zeros(sample.outcome.case.size, np.intp), 1)
-    everyone = {TREAT_ALL: Group(np.ones(outcome.case.size, dtype=bool), outcome)}
+    everyone = Group(np.ones(outcome.case.size, dtype=bool), outcome)
     for threshold, name in product(plan.thresholds, names):
-        yield from _compared((Estimand(name, threshold=threshold), everyone), (), outcome.design)
+        task = Task({Estimand(name, TREAT_ALL, threshold=threshold): everyone})
+        yield from _compared(task, outcome.design)
 
 
 def tables(plan: Plan, sample: Sample) -> Statistics:
     """The figures that describe the sample at hand."""
-    cells = chain(risk_groups.by_tenth(plan, sample), reclassification.tables(plan, sample))
+    parts = risk_groups.by_tenth, risk_groups.by_level, reclassification.tables
+    cells = chain.from_iterable(part(plan, sample) for part in parts)
     return chain(
         treating_all(plan, sample), (found for found in cells if plan.wants(found.measure))
     )
@@ -102,14 +88,45 @@ def of_whole_models(plan: Plan, sample: Sample) -> Iterator[Task]:
         risks = sample.comparable if aligned else sample.risks
         scored = {model: Scored(risk, sample.outcome) for model, risk in risks.items()}
         for entry in entries:
+            models = [model for model in scored if plan.gives(entry.name, model)]
             for rate in plan.rates[entry.at] if entry.at else [None]:
-                yield Estimand(entry.name, at=rate), scored
+                of = {model: Estimand(entry.name, model, at=rate) for model in models}
+                yield Task(
+                    {of[model]: scored[model] for model in models},
+                    [(of[a], of[b]) for a, b in plan.pairs(scored) if a in of and b in of],
+                )
 
 
-def at_one_cut(plan: Plan, cut: Cut, treated: Mapping[str, Group]) -> Iterator[Task]:
+def compared_cuts(
+    plan: Plan, pairs: Container[tuple[str, str]], cuts: Iterable[Cut]
+) -> list[tuple[Cut, Cut]]:
+    """Two scores with the same cuts are compared at each; any others, at every pair of cuts."""
+
+    def matched(one: Cut, other: Cut) -> bool:
+        if one.at is None or other.at is None:
+            return True
+        return one.at == other.at or plan.scores[one.model].cuts != plan.scores[other.model].cuts
+
+    return [
+        (a, b) for a, b in product(cuts, repeat=2) if (a.model, b.model) in pairs and matched(a, b)
+    ]
+
+
+def at_one_threshold(
+    plan: Plan, pairs: Container[tuple[str, str]], treated: Mapping[Cut, Group]
+) -> Iterator[Task]:
+    rivals, threshold = compared_cuts(plan, pairs, treated), next(iter(treated)).threshold
     for entry in MEASURES.values():
-        if entry.topic == "decisions" and plan.wants(entry.name):
-            yield Estimand(entry.name, **cut.keys), treated
+        if entry.topic != "decisions" or (entry.needs_risks and not threshold):
+            continue
+        if plan.wants(entry.name):
+            of = {cut: Estimand.at_cut(entry.name, cut) for cut in treated}
+            borrowed = {one for one in of.values() if one.threshold != threshold}
+            yield Task(
+                {of[cut]: group for cut, group in treated.items()},
+                [(of[a], of[b]) for a, b in rivals if not {of[a], of[b]} <= borrowed],
+                borrowed,
+            )
 
 
 def every_task(
@@ -117,48 +134,53 @@ def every_task(
 ) -> Iterator[Task]:
     """On the sample's own rows, so that each estimate's influence is on those."""
     yield from of_whole_models(plan, sample)
-    for cut in plan.cuts:
-        treated = {m: group(risk >= cut.at, sample.outcome) for m, risk in sample.risks.items()}
-        yield from at_one_cut(plan, cut, treated)
+    for cuts in plan.cuts(sample.risks):
+        treated = {c: group(sample.risks[c.model] >= c.start, sample.outcome) for c in cuts}
+        yield from at_one_threshold(plan, plan.pairs(sample.risks), treated)
 
 
 def at_cuts(plan: Plan, sample: Sample) -> Statistics:
     wanted = plan.wants(*(m.name for m in MEASURES.values() if m.topic == "decisions"))
-    cuts = plan.cuts if wanted else []
+    sets = plan.cuts(sample.risks) if wanted else []
     runs = (
-        cuts[first : first + _POOLED_TOGETHER] for first in range(0, len(cuts), _POOLED_TOGETHER)
+        sets[first : first + _POOLED_TOGETHER] for first in range(0, len(sets), _POOLED_TOGETHER)
     )
     return gathered(partial(_at_few_cuts, plan, sample), runs, sample)
 
 
-def _at_few_cuts(plan: Plan, sample: Sample, cuts: Sequence[Cut]) -> Statistics:
+def _at_few_cuts(plan: Plan, sample: Sample, sets: Sequence[Sequence[Cut]]) -> Statistics:
     """People are alike here if each model puts them past as many of these cuts."""
-    outcome, shape = sample.outcome, (len(cuts) + 1,) * len(sample.risks)
+    starts: dict[str, list[float]] = {}
+    for model, start in sorted({(cut.model, cut.start) for cut in chain(*sets)}):
+        starts.setdefault(model, []).append(start)
+    outcome, shape = sample.outcome, tuple(len(own) + 1 for own in starts.values())
     passed: list[Any] = [
-        reduce(np.add, ((risk >= cut.at).view(np.int8) for cut in cuts))
-        for risk in sample.risks.values()
+        reduce(np.add, ((sample.risks[model] >= start).view(np.int8) for start in own))
+        for model, own in starts.items()
     ]
     if math.prod(shape) < outcome.case.size:
-        label = reduce(lambda label, count: label * np.int32(shape[0]) + count, passed)
+        label = passed[0]
+        for count, size in zip(passed[1:], shape[1:], strict=True):
+            label = label * np.int32(size) + count
         pooled, label = outcome.pooled(label, math.prod(shape))
         if pooled is not outcome:
             outcome, passed = pooled, list(np.unravel_index(label, shape))
-    pairs = plan.pairs(sample.risks)
-    for place, cut in enumerate(cuts):
-        treated = {m: Group(n > place, outcome) for m, n in zip(sample.risks, passed, strict=True)}
-        for task in at_one_cut(plan, cut, treated):
-            yield from _compared(task, pairs, outcome.design)
+    pairs, counts = plan.pairs(sample.risks), dict(zip(starts, passed, strict=True))
+
+    @lru_cache(maxsize=len(sets[-1]))  # a score's cut treats the same people at every threshold
+    def above(model: str, start: float) -> Group:
+        return Group(counts[model] > starts[model].index(start), outcome)
+
+    for cuts in sets:
+        for task in at_one_threshold(plan, pairs, {c: above(c.model, c.start) for c in cuts}):
+            yield from _compared(task, outcome.design)
 
 
 def _compared(
-    task: Task,
-    pairs: Sequence[tuple[str, str]],
-    design: Design,
-    each: Callable[..., Iterable[Estimate | Undefined]] = map,
+    task: Task, design: Design, each: Callable[..., Iterable[Estimate | Undefined]] = map
 ) -> Statistics:
-    """One measure of each model, and its difference in each pair."""
-    estimand, subjects = task
-    measure, keys, levels = MEASURES[estimand.measure], estimand.keys, estimand.levels
+    """One measure of each subject, and its difference in each pair."""
+    measure, subjects, levels = task.measure, task.subjects, next(iter(task.subjects)).levels
 
     def compute(subject: Any) -> Estimate | Undefined:
         try:
@@ -168,17 +190,16 @@ def _compared(
 
     scale = measure.scale_at(next(iter(levels), math.nan))
     # Shares of people are pooled as they are, so that those of a table or a curve still add up.
-    linked = not (keys or measure.lower_limit or measure.heavy_tailed)
-    references: dict[str, tuple[Estimate, Statistic]] = {}
-    for (name, subject), estimate in zip(
+    linked = not (levels or measure.lower_limit or measure.heavy_tailed)
+    references: dict[Estimand, tuple[Estimate, Statistic]] = {}
+    for (own, subject), estimate in zip(
         subjects.items(), each(compute, subjects.values()), strict=True
     ):
         if isinstance(estimate, Undefined):
-            yield Omission(measure.name, {"model": name, **keys}, str(estimate))
+            if own not in task.borrowed:
+                yield Omission(measure.name, own.keys, str(estimate))
             continue
-        found = Statistic.of(
-            measure.name, {"model": name, **keys}, estimate, scale, design, linked=linked
-        )
+        found = Statistic.of(measure.name, own.keys, estimate, scale, design, linked=linked)
         if measure.lower_limit:
             limit = partial(measure.lower_limit, subject)
             found = replace(
@@ -190,13 +211,14 @@ def _compared(
                 bounds=cache(partial(_with_room, estimate, scale, design)),
                 method="satterthwaite",
             )
-        yield found
-        if any(name == versus for _, versus in pairs):
-            references[name] = estimate, found
-        for versus, reference in references.items():
-            if (name, versus) not in pairs:
+        if own not in task.borrowed:
+            yield found
+        if any(own == other for _, other in task.pairs):
+            references[own] = estimate, found
+        for other, reference in references.items():
+            if (own, other) not in task.pairs:
                 continue
-            pair, gap = {"model": name, "versus": versus, **keys}, estimate - reference[0]
+            pair, gap = own.less(other).keys, estimate - reference[0]
             tested = measure.lower_limit is None
             difference = Statistic.of(
                 measure.name,

@@ -79,7 +79,7 @@ class Validation:
         if self.refits.resampler.validation is None:
             return self.study.parts
         return Study.of(
-            replace(self.study.plan, by=None, centre=None), Replicates(typical=self.apparent)
+            replace(self.study.plan, by=(), centre=None), Replicates(typical=self.apparent)
         ).parts
 
     @cached_property
@@ -96,10 +96,10 @@ class Validation:
     @cached_property
     def instability(self) -> dict[tuple[float | None, str], Instability]:
         """By horizon and model."""
-        reruns, thresholds = list(self.refits.whole("rerun")), self.study.plan.thresholds
+        reruns, plan = list(self.refits.whole("rerun")), self.study.plan
         return {
             (h, model): Instability.of(
-                risk, np.stack([one.risks[h][model] for one in reruns]), thresholds
+                risk, np.stack([one.risks[h][model] for one in reruns]), plan.at(h).thresholds
             )
             for h, risks in self.apparent.risks.items()
             for model, risk in risks.items()

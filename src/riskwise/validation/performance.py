@@ -14,7 +14,8 @@ from riskwise.inference.policy import Findings, Key
 from riskwise.rows import Row, select
 from riskwise.validation import curves
 from riskwise.validation.estimates import estimates, overall, tables, treating_all
-from riskwise.validation.plan import Plan, needs_of
+from riskwise.validation.groupings import Split
+from riskwise.validation.plan import Cut, Plan, needs_of
 from riskwise.validation.predictions import Counts, Predictions, Sample
 from riskwise.validation.replicates import Compute, Replicates
 
@@ -85,6 +86,27 @@ class Performance:
         return tuple(self.sample.risks)
 
     @property
+    def risk_models(self) -> list[str]:
+        """Those that are not scores."""
+        return self.plan.risk_models(self.models)
+
+    @cached_property
+    def cuts(self) -> list[list[Cut]]:
+        return self.plan.cuts(self.models)
+
+    @property
+    def decides(self) -> bool:
+        """Whether any model says whom to treat, as a score with no cut does not."""
+        return self.plan.has_risks or bool(self.cuts)
+
+    @property
+    def splits(self) -> list[Split]:
+        return self.replicates.typical.splits(self.plan)
+
+    def groups_of(self, split: Split) -> list[Self]:
+        return [part for part in self.groups if part.group in split.rows]
+
+    @property
     def rivals(self) -> dict[str, str]:
         return self.plan.rivals(self.models)
 
@@ -146,7 +168,7 @@ class Performance:
     @cached_property
     def threshold_grid(self) -> tuple[float, ...]:
         """Even steps over the risks, and the user's own thresholds."""
-        grid = self._grid(45)
+        grid = self._grid(45, *self._risks_above_cuts())
         return tuple(np.union1d(grid[(grid > 0) & (grid < 1)], self.plan.thresholds).tolist())
 
     @cached_property
@@ -182,9 +204,8 @@ class Performance:
     @cached_property
     def calibration_curve(self) -> list[Row]:
         """`calibrated_log_odds`, the logit of the observed risk, by predicted risk in `at`."""
-        return self.ask(
-            partial(curves.calibration_curve, curves.calibration_grids(self.sample))
-        ).rows
+        grids = curves.calibration_grids(self.sample.of(self.risk_models))
+        return self._of_risks(partial(curves.calibration_curve, grids))
 
     @cached_property
     def bin_edges(self) -> Floats:
@@ -193,18 +214,29 @@ class Performance:
     @cached_property
     def risk_distribution(self) -> list[Row]:
         """`case_share` and `noncase_share` by `bin` of `bin_edges`, from 1."""
-        return self.ask(partial(curves.risk_distribution, self.bin_edges)).rows
+        return self._of_risks(partial(curves.risk_distribution, self.bin_edges))
 
     @cached_property
     def joint_distribution(self) -> list[Row]:
         """The same by bin under a model's rival (`from_`) and under the model (`to`)."""
-        return self.ask(partial(curves.joint_distribution, self.plan, self.bin_edges)).rows
+        return self._of_risks(partial(curves.joint_distribution, self.plan, self.bin_edges))
 
     @cached_property
     def _by_key(self) -> dict[Key, Row]:
         return {row.key: row for row in self.rows}
 
-    def _grid(self, points: int) -> Floats:
-        risks = () if self.plan.categories else self.sample.risks.values()
-        reaching = max(self.plan.thresholds, default=0)
+    def _of_risks(self, compute: Compute[Sample]) -> list[Row]:
+        return self.ask(lambda sample: compute(sample.of(self.risk_models))).rows
+
+    def _risks_above_cuts(self) -> list[float]:
+        """At a higher threshold than its own, a score's cut can only do harm."""
+        if not self.plan.scores or self.plan.categories:
+            return []
+        rows = self.ask(partial(curves.decision_curve, self.plan.only("ppv"))).rows
+        own = (row for row in rows if row.at is not None and row.versus is None)
+        return [self.observed_risk, *(row.estimate for row in own)]
+
+    def _grid(self, points: int, *reached: float) -> Floats:
+        risks = self.sample.of(self.risk_models).risks.values()
+        reaching = max([0, *self.plan.thresholds, *reached])
         return curves.risk_grid(risks, self.sample.outcome.weight, points, reaching)

@@ -1,7 +1,7 @@
 """The analysis plan: when, in whom and by which measures some models are to be judged."""
 
 import difflib
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Annotated, Any, Literal, NamedTuple, Self
@@ -16,11 +16,12 @@ from riskwise.specs import (
     excludes,
     flag,
     from_flag,
-    listed,
     needs,
     positive,
     probability,
 )
+from riskwise.validation.groupings import Grouping, groupings
+from riskwise.validation.scores import Score, keyed
 
 NRI = ("nri_event", "nri_nonevent", "nri"), ("cfnri_event", "cfnri_nonevent", "cfnri")
 CELLS = ("cell_n", "cell_events", "cell_observed_risk", "cell_rate", "cell_cases", "cell_noncases")
@@ -29,11 +30,14 @@ RISK_GROUPS = ("bin_n", "bin_mean_risk", "bin_observed_risk")
 MOST_CATEGORIES = 120  # the cells of their table grow as the square
 
 # What each figure that is not in the catalogue needs, worded for a refusal.
-_TIME, _BINARY, _RISKS = "--time", "a binary outcome", "risks: use `evaluate`"
-_CUT, _PAIR, _NRI = "--threshold", "a second --risk", "--nri"
+_TIME, _BINARY, _NRI = "--time", "a binary outcome", "--nri"
+_RISKS, _VALUES = "risks: use `evaluate` with --risk", "risks or a score: use `evaluate`"
+_THRESHOLD, _PAIR = "--threshold", "a second --risk"
+_CUT = "--threshold, or for a score --cut"
 _NEEDS = {
     **dict.fromkeys(("n", "observed_risk"), ()),
-    **dict.fromkeys(RISK_GROUPS, (_RISKS,)),
+    **dict.fromkeys(RISK_GROUPS, (_VALUES,)),
+    "bin_mean_risk": (_RISKS,),
     "hosmer_lemeshow": (_RISKS, _BINARY),
     "greenwood_nam_dagostino": (_RISKS, _TIME),
     **dict.fromkeys(("reclassified", *CELLS), (_CUT, _PAIR)),
@@ -52,20 +56,24 @@ def needs_of(name: str) -> tuple[str, ...]:
         near = difflib.get_close_matches(name, known := [*_NEEDS, *MEASURES]) or known
         raise DataError(f"--measure {name!r} is not known. Try: {', '.join(near)}.")
     entry = MEASURES[name]
-    needed = {_TIME: entry.needs_time, _RISKS: entry.needs_risks, _CUT: entry.topic == "decisions"}
+    decides = entry.topic == "decisions"
+    needed = {
+        _TIME: entry.needs_time,
+        _THRESHOLD if decides else _RISKS: entry.needs_risks,
+        _VALUES: bool(entry.at),
+        _CUT: decides,
+    }
     return tuple(need for need in needed if needed[need])
 
 
 class Cut(NamedTuple):
-    """Those whose risk or category is `at` or above are treated."""
+    """Those whose risk, score or category under `model` is `start` or above are treated."""
 
-    at: float
-    threshold: float | None  # the risk that this stands for, which prices net benefit
-
-    @property
-    def keys(self) -> dict[str, Any]:
-        """Those of its rows."""
-        return {"threshold": self.threshold} if self.threshold else {"bin": int(self.at)}
+    model: str
+    start: float
+    threshold: float | None  # the risk at which one would treat, which prices net benefit
+    at: float | None = None  # in the rows of a score
+    bin: int | None = None  # in those of a category that has no threshold
 
 
 def _horizons(name: str, values: Any) -> tuple[float, ...]:
@@ -88,6 +96,22 @@ def _levels(name: str, values: Any) -> tuple[float, ...]:
     return tuple(levels)
 
 
+def _thresholds(name: str, given: Any) -> tuple[float, ...]:
+    return _levels(name, [value for _, value in keyed(given)])
+
+
+def _timed_thresholds(name: str, given: Any) -> tuple[tuple[float | None, float], ...]:
+    pairs = []
+    for horizon, value in keyed(given):
+        try:
+            time = None if horizon is None else float(horizon)
+        except (TypeError, ValueError):
+            advice = "Write it as '5 = 10%'."
+            raise DataError(f"--threshold: {horizon!r} is not a horizon. {advice}") from None
+        pairs.append((time, probability(name, value)))
+    return tuple(pairs) if any(horizon is not None for horizon, _ in pairs) else ()
+
+
 @dataclass(frozen=True, kw_only=True)
 class Plan(Spec):
     horizons: Annotated[tuple[float | None, ...], _horizons] = from_flag("horizon", (None,))
@@ -95,14 +119,21 @@ class Plan(Spec):
         None  # None: by the risks, if the data say so
     )
     clock: Literal["model", "entry"] | None = None  # of --entry, for a saved model
-    by: str | None = None
+    by: Annotated[tuple[Grouping, ...], groupings] = ()
     centre: str | None = None
-    thresholds: Annotated[tuple[float, ...], _levels] = from_flag("threshold", ())
+    thresholds: Annotated[tuple[float, ...], _thresholds] = from_flag("threshold", ())
+    # Where some belong to one horizon: each with its own, or with None if it is for all. See `at`.
+    timed_thresholds: Annotated[tuple[tuple[float | None, float], ...], _timed_thresholds] = (
+        from_flag("threshold", ())
+    )
     at_fpr: Annotated[tuple[float, ...], _levels] = (0.2,)
     at_sensitivity: Annotated[tuple[float, ...], _levels] = (0.9,)
     nri: bool = False
     measures: Annotated[tuple[str, ...], each()] = from_flag("measure", ())  # none for all
-    # Where the models are ordered scores, numbered from 1: their categories, lowest first.
+    # The models that only rank people. The rest, if there are any, give risks.
+    scores: Mapping[str, Score] = field(default_factory=dict)
+    has_risks: bool = True
+    # Where all are scores on one scale, numbered from 1: its categories, lowest first.
     categories: tuple[str, ...] = ()
     # For each model that is judged against another than the first, that other.
     baselines: Mapping[str, str] = field(default_factory=dict)
@@ -115,15 +146,16 @@ class Plan(Spec):
     )
 
     def check(self, models: int) -> None:
-        """Refuse whatever was asked for that so many models cannot give."""
+        """Refuse whatever was asked for that so many models with categories cannot give."""
+        for horizon in (h for h, _ in self.timed_thresholds if h not in (None, *self.horizons)):
+            raise DataError(f"--threshold is for horizon {horizon:g}, which is no --horizon.")
         if self.nri and models < 2:
             raise DataError("--nri compares two models. Give a second --risk.")
-        lacking = {*self._lacking, *[_PAIR] * (models < 2), *[_CUT] * (not self.cuts)}
+        is_cut = any(one.cuts for one in self.scores.values()) or (models and self.thresholds)
+        lacking = {*self._lacking, *[_PAIR] * (models < 2), *[_CUT] * (not is_cut)}
         for name in self.measures:
             for need in (need for need in needs_of(name) if need in lacking):
-                priced = need == _RISKS and name in MEASURES and _CUT in needs_of(name)
-                if not (priced and self.thresholds):
-                    raise DataError(f"--measure {name} needs {_CUT if priced else need}.")
+                raise DataError(f"--measure {name} needs {need}.")
         if self.nri and not self.wants(*NRI[0], *NRI[1]):
             raise DataError("--nri is given, but --measure names none of its measures.")
         for rate, levels in self.rates.items():
@@ -133,7 +165,7 @@ class Plan(Spec):
         if models > 1 and self.wants(*CELLS):
             advice = "Give fewer of --threshold, or name what you need with --measure."
             what = "Categories in a reclassification table"
-            limits.check_limit(what, len(self.cuts) + 1, MOST_CATEGORIES, advice)
+            limits.check_limit(what, len(self.edges) + 1, MOST_CATEGORIES, advice)
 
     def wants(self, *measures: str) -> bool:
         """Whether any of these was chosen, and suits the outcome and the kind of model."""
@@ -141,6 +173,28 @@ class Plan(Spec):
 
     def only(self, *measures: str) -> Self:
         return replace(self, measures=measures)
+
+    def at(self, horizon: float | None) -> Self:
+        """With the thresholds that hold at one horizon."""
+        own = {value for of, value in self.timed_thresholds if of in (None, horizon)}
+        return replace(self, thresholds=tuple(sorted(own))) if self.timed_thresholds else self
+
+    def also_by(self, column: str) -> Self:
+        """With one more column whose values are groups as they stand."""
+        if self.centre:
+            raise DataError(f"--centre cannot be used here, as {column!r} already makes groups.")
+        return replace(self, by=(Grouping(column, "categories"), *self.by))
+
+    def gives(self, measure: str, model: str | None) -> bool:
+        """Whether a model is of the kind that has this measure."""
+        return model not in self.scores or _RISKS not in needs_of(measure)
+
+    def risk_models(self, models: Iterable[str]) -> list[str]:
+        return [model for model in models if model not in self.scores]
+
+    def categorised(self, models: Iterable[str]) -> list[str]:
+        """Those that put people in the same categories, which `edges` divide."""
+        return list(models) if self.categories else self.risk_models(models)
 
     @property
     def idle_thresholds(self) -> bool:
@@ -153,20 +207,42 @@ class Plan(Spec):
         return {"fpr": self.at_fpr, "sensitivity": self.at_sensitivity}
 
     @property
-    def cuts(self) -> list[Cut]:
-        if not self.categories:
-            return [Cut(threshold, threshold) for threshold in self.thresholds]
-        places = range(2, len(self.categories) + 1)
-        return list(map(Cut, places, self.thresholds or [None] * len(places)))
+    def edges(self) -> Sequence[float]:
+        return range(2, len(self.categories) + 1) if self.categories else self.thresholds
+
+    def cuts(self, models: Collection[str]) -> list[list[Cut]]:
+        """The rules for treating, in sets that share a threshold, or have none, and are compared.
+
+        A score's cuts stay where they are, and are priced at each threshold in turn.
+        """
+        if self.categories:
+            prices = self.thresholds or [None] * len(self.edges)
+            return [
+                [Cut(model, start, price, bin=None if price else int(start)) for model in models]
+                for start, price in zip(self.edges, prices, strict=True)
+            ]
+
+        def of(model: str, price: float | None) -> list[Cut]:
+            if model in self.scores:
+                return [Cut(model, cut, price, at=cut) for cut in self.scores[model].cuts]
+            return [Cut(model, price, price)] if price else []
+
+        sets = ([cut for m in models for cut in of(m, t)] for t in (None, *self.thresholds))
+        return list(filter(None, sets))
 
     @property
-    def grouped_by(self) -> str | None:
-        return self.by or self.centre
+    def groupings(self) -> tuple[Grouping, ...]:
+        return (Grouping(self.centre, "categories"),) if self.centre else self.by
+
+    @property
+    def grouped_by(self) -> tuple[str, ...]:
+        return tuple(one.column for one in self.groupings)
 
     @property
     def columns(self) -> tuple[str, ...]:
         """Those needed besides the outcome, the design and the risks."""
-        return (*(self.censoring.columns if self.censoring else ()), *listed(self.grouped_by))
+        scores = (score.column for score in self.scores.values())
+        return (*scores, *(self.censoring.columns if self.censoring else ()), *self.grouped_by)
 
     def rivals(self, models: Iterable[str]) -> dict[str, str]:
         """For each model after the first, the one against which it is judged."""
@@ -180,11 +256,16 @@ class Plan(Spec):
 
     @cached_property
     def _lacking(self) -> set[str]:
-        outcome = _TIME if self.horizons == (None,) else _BINARY
-        return {outcome, *[_RISKS] * bool(self.categories), *[_NRI] * (not self.nri)}
+        lacked = {
+            _TIME if self.horizons == (None,) else _BINARY: True,
+            _RISKS: not self.has_risks,
+            _VALUES: bool(self.categories),
+            _THRESHOLD: not self.thresholds,
+            _NRI: not self.nri,
+        }
+        return {need for need in lacked if lacked[need]}
 
     def _suits(self, name: str) -> bool:
-        """A score's cuts have a net benefit once they are given thresholds."""
-        needs = set(needs_of(name))
-        priced = name in MEASURES and _CUT in needs and self.thresholds
-        return not (needs - {_RISKS} if priced else needs) & self._lacking
+        """Risks have a net benefit along their curve, even where no threshold was given."""
+        lacking = self._lacking if self.categories else self._lacking - {_THRESHOLD}
+        return lacking.isdisjoint(needs_of(name))

@@ -1,8 +1,8 @@
 """Models' risks for a cohort, and the sample that they make at one horizon or in one group."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Self, TypeVar
 
@@ -13,7 +13,7 @@ from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.data.formulas.formula import Formula
 from riskwise.data.table import Table
 from riskwise.errors import DataError, Undefined
-from riskwise.inference.arrays import Floats, Ints, quantiles, rows_by_group
+from riskwise.inference.arrays import Floats, Ints, quantiles
 from riskwise.inference.policy import Omission, Statistic, Statistics
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.measures.subjects import finite_logit
@@ -24,7 +24,10 @@ from riskwise.outcomes.outcome import Censored, KnownCensoring, Outcome, censore
 from riskwise.outcomes.timeline import COMPETING
 from riskwise.runtime.threads import LARGE, threaded
 from riskwise.solvers.newton import NoMaximum
+from riskwise.validation.groupings import Split
 from riskwise.validation.plan import Plan
+from riskwise.validation.scores import normal_scores
+from riskwise.words import some
 
 T = TypeVar("T")
 ByHorizon = Mapping[float | None, Mapping[str, Floats]]  # by horizon and model
@@ -44,6 +47,10 @@ class Sample:
     def comparable(self) -> Mapping[str, Floats]:
         """The risks to use where one person's is set against another's."""
         return self.aligned or self.risks
+
+    def of(self, models: Sequence[str]) -> "Sample":
+        aligned = {model: self.aligned[model] for model in models} if self.aligned else None
+        return Sample(self.outcome, {model: self.risks[model] for model in models}, aligned)
 
 
 @dataclass(frozen=True)
@@ -75,6 +82,7 @@ class Predictions:
     risks: ByHorizon
     aligned: ByHorizon = field(default_factory=dict)
     # Kept for the many groups that need them: each one's rows, and everyone's censoring weights.
+    _splits: list[Split] = field(default_factory=list, init=False)
     _groups: dict[str, Ints] = field(default_factory=dict, init=False)
     _weights: dict[float | None, Floats] = field(default_factory=dict, init=False)
 
@@ -85,11 +93,22 @@ class Predictions:
         )
         return type(self)(self.cohort.take(rows), risks, aligned)
 
+    def with_scores(self, plan: Plan) -> Self:
+        """With the plan's scores, from their columns, after the risks."""
+        values = {name: self.cohort.table.numbers(s.column) for name, s in plan.scores.items()}
+        return replace(self, risks={h: {**risks, **values} for h, risks in self.risks.items()})
+
+    def splits(self, plan: Plan) -> list[Split]:
+        """The groups of each column in turn."""
+        if not self._splits:
+            several = len(plan.groupings) > 1
+            self._splits.extend(one.split(self.cohort, prefixed=several) for one in plan.groupings)
+        return self._splits
+
     def groups(self, plan: Plan) -> dict[str, Ints]:
         """The rows of each."""
-        if plan.grouped_by and not self._groups:
-            codes, levels = self.cohort.table.categories(plan.grouped_by)
-            self._groups.update(zip(levels, rows_by_group(codes, len(levels)), strict=True))
+        for split in () if self._groups else self.splits(plan):
+            self._groups.update(split.rows)
         return self._groups
 
     def sample(
@@ -97,7 +116,7 @@ class Predictions:
     ) -> Sample:
         """`adjusted` weights by a Cox model of censoring, and not by Kaplan-Meier."""
         if group is not None and group not in self.groups(plan):
-            raise DataError(f"Group {group!r} of {plan.grouped_by!r} is sometimes empty.")
+            raise DataError(f"Group {group!r} of {some(plan.grouped_by)} is sometimes empty.")
         part = self if group is None else self.take(self.groups(plan)[group])
         outcome = outcome_at(horizon, part.cohort.events, part.cohort.design)
         if adjusted and group is None:
@@ -116,20 +135,31 @@ class Predictions:
             return bool(plan.censoring.terms and censored), None
         if not isinstance(outcome, Censored) or censored < _FEWEST_CENSORED:
             return False, None
-        scores = (r if plan.categories else finite_logit(r) for r in self.risks[horizon].values())
+        scores = self._covariates(plan, horizon, finite_logit)
         if dependence_p(outcome.timeline, outcome.design, scores) >= CLEAR_DEPENDENCE:
             return False, None
+        on = "predicted risk" if plan.has_risks else "the score"
         return True, (
-            f"Censoring before horizon {horizon:g} clearly depends on predicted risk, so the "
+            f"Censoring before horizon {horizon:g} clearly depends on {on}, so the "
             "figures are adjusted for that. Those with variant 'kaplan-meier' are not."
         )
+
+    def _covariates(
+        self, plan: Plan, horizon: float | None, of_risk: Callable[[Floats], Floats]
+    ) -> list[Floats]:
+        """Of censoring. A score may be on any scale, so only the order of its values is used."""
+
+        def of_score(values: Floats) -> Floats:
+            return values if plan.categories else normal_scores(values, self.cohort.design.weight)
+
+        given = self.risks[horizon].items()
+        return [(of_score if model in plan.scores else of_risk)(x) for model, x in given]
 
     def _adjusted(self, outcome: Outcome, plan: Plan, horizon: float | None) -> Outcome:
         if plan.censoring:
             return censored_by_formula(outcome, plan.censoring, self.cohort.table)
         # Log odds grow exponentially in the log cumulative hazard, and would give wild weights.
-        risks = self.risks[horizon].values()
-        scores = [r if plan.categories else np.log(np.logaddexp(0, finite_logit(r))) for r in risks]
+        scores = self._covariates(plan, horizon, lambda r: np.log(np.logaddexp(0, finite_logit(r))))
         assert isinstance(outcome, Censored)
         knots = knot_levels(3) if Counts.of(outcome).censored >= 50 * len(scores) else np.zeros(0)
         x = [spline_basis(x, np.unique(quantiles(x, outcome.weight, knots))) for x in scores]

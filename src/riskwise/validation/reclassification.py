@@ -24,7 +24,7 @@ def indices(plan: Plan, sample: Sample) -> Statistics:
     """The share of people who change category, and the net reclassification indices."""
     outcome = sample.outcome
     for keys, old, new in _pairs(plan, sample):
-        if plan.cuts and plan.wants("reclassified", *NRI[0]):
+        if plan.edges and plan.wants("reclassified", *NRI[0]):
             move = _categories(plan, new) - _categories(plan, old)
             if plan.wants("reclassified"):
                 moved = partial(outcome.share, move != 0)
@@ -34,7 +34,7 @@ def indices(plan: Plan, sample: Sample) -> Statistics:
 
 
 def tables(plan: Plan, sample: Sample) -> Statistics:
-    size = len(plan.cuts) + 1
+    size = len(plan.edges) + 1
     for keys, old, new in (
         _pairs(plan, sample) if size > 1 and plan.wants(*CELLS, *CELL_RISKS) else ()
     ):
@@ -48,12 +48,13 @@ def tables(plan: Plan, sample: Sample) -> Statistics:
 
 
 def _pairs(plan: Plan, sample: Sample) -> Iterator[tuple[dict[str, str], Floats, Floats]]:
-    for model, versus in plan.pairs(sample.risks):
+    alike = set(plan.categorised(sample.risks))
+    for model, versus in filter(alike.issuperset, plan.pairs(sample.risks)):
         yield {"model": model, "versus": versus}, sample.risks[versus], sample.risks[model]
 
 
 def _categories(plan: Plan, risk: Floats) -> Ints:
-    return np.searchsorted([cut.at for cut in plan.cuts], risk, side="right")
+    return np.searchsorted(plan.edges, risk, side="right")
 
 
 def _table(

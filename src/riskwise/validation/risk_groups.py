@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from riskwise.data.bands import band_of
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints, quantiles, sum_by
 from riskwise.inference.estimate import mean
@@ -20,8 +21,22 @@ _FEWEST_FOR_A_VARIANCE = 5  # cases, and non-cases (Demler, Paynter and Cook 201
 
 
 def by_tenth(plan: Plan, sample: Sample) -> Statistics:
-    models = sample.risks if plan.wants(*NAMES) else ()
+    models = plan.risk_models(sample.risks) if plan.wants(*NAMES) else ()
     return gathered(lambda m: _by_tenth(m, sample.risks[m], sample.outcome), models, sample)
+
+
+def by_level(plan: Plan, sample: Sample) -> Statistics:
+    """Each score's levels or bands that hold anyone, with the value where each starts in `at`."""
+    for model, score in plan.scores.items() if plan.wants(*RISK_GROUPS) else ():
+        level, bins = band_of(sample.risks[model], score.edges), len(score.edges) + 1
+        people = sum_by(level, sample.outcome.weight, bins)
+        pooled, label = sample.outcome.pooled(level, bins)
+        for index, start in enumerate([*[None] * score.banded, *score.starts]):
+            if people[index]:
+                keys = {"model": model, "bin": index + 1, "at": start}
+                yield Statistic("bin_n", keys, people[index])
+                observed = partial(pooled.observed_risk, label == index)
+                yield attempt("bin_observed_risk", keys, observed, PROPORTION, pooled.design)
 
 
 def _by_tenth(model: str, risk: Floats, outcome: Outcome) -> Statistics:

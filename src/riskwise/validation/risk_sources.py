@@ -65,7 +65,7 @@ class RiskSources:
             for name, one in named.items()
         }
         found = cls(sources, plan, given.percent)
-        if not sources:
+        if not (sources or plan.scores):
             raise DataError("--risk names no column or model.")
         if given.percent and not found.risk_columns:
             raise DataError("--percent is for risk columns, and --risk names only saved models.")

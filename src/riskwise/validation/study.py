@@ -16,10 +16,11 @@ from riskwise.outcomes.outcome import outcome_at
 from riskwise.rows import Row
 from riskwise.specs import listed
 from riskwise.validation import subgroups
+from riskwise.validation.between_groups import between_groups
 from riskwise.validation.claims import Claim, claims_of
 from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
-from riskwise.validation.predictions import CLEAR_DEPENDENCE
+from riskwise.validation.predictions import CLEAR_DEPENDENCE, Predictions
 from riskwise.validation.replicates import Replicates
 
 _NEGLIGIBLE = 0.01  # a relative change in the overall risk
@@ -40,11 +41,12 @@ class Study:
     @classmethod
     def of(cls, plan: Plan, replicates: Replicates, **more: Any) -> Self:
         """Adjusted for censoring at each horizon where that gives the best estimates."""
+        plan = _settled(plan, replicates.typical)
         subgroups.check_centres(plan, len(replicates.typical.groups(plan)))
         parts, notes = [], list[str]()
         for horizon in plan.horizons:
             adjusted, note = replicates.typical.dependent_censoring(plan, horizon)
-            parts.append(Performance.of(plan, replicates, horizon, adjusted=adjusted))
+            parts.append(Performance.of(plan.at(horizon), replicates, horizon, adjusted=adjusted))
             notes += listed(note)
         if plan.idle_thresholds:
             notes.append("--threshold plays no part, as no measure in --measure depends on one.")
@@ -54,6 +56,7 @@ class Study:
 
     @property
     def plan(self) -> Plan:
+        """That of the first horizon. Another's may have other thresholds."""
         return self.parts[0].plan
 
     @property
@@ -72,7 +75,7 @@ class Study:
     @cached_property
     def across_groups(self) -> dict[Performance, Findings]:
         """At each horizon: the differences between groups, or the centres pooled."""
-        across = subgroups.pooled_over_centres if self.plan.centre else subgroups.between_groups
+        across = subgroups.pooled_over_centres if self.plan.centre else between_groups
         return {part: across(part) if part.groups else Findings([], []) for part in self.parts}
 
     @cached_property
@@ -95,6 +98,13 @@ class Study:
         return describe(
             self.cohort, self.predictors, categorical, self.plan.horizons[-1], self.development
         )
+
+
+def _settled(plan: Plan, typical: Predictions) -> Plan:
+    """With the bands of any numbers, which are then the same in every replicate and group."""
+    cohort, values = typical.cohort, typical.risks[plan.horizons[0]]
+    scores = {m: s.with_levels(values[m], cohort.design.sampled) for m, s in plan.scores.items()}
+    return replace(plan, by=tuple(one.settled(cohort) for one in plan.by), scores=scores)
 
 
 def _selection(cohort: Cohort, horizon: float | None) -> tuple[float, float] | None:

@@ -1,19 +1,15 @@
-"""Differences between groups, and random-effects pooling across centres."""
+"""Random-effects pooling across centres, and the names under which groups are compared."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
 from riskwise.errors import DataError, Undefined
-from riskwise.inference.arrays import Bools, Floats, Ints
-from riskwise.inference.design import Design
-from riskwise.inference.estimate import Estimate
+from riskwise.inference.arrays import Bools, Floats
 from riskwise.inference.intervals import PROPORTION, Scale
-from riskwise.inference.policy import Findings, Known, Omission, Statistic, Statistics
+from riskwise.inference.policy import Findings, Omission
 from riskwise.inference.random_effects import (
     Pooled,
     PoolingScale,
@@ -25,10 +21,9 @@ from riskwise.measures.catalogue import MEASURES
 from riskwise.outcomes.outcome import Censored
 from riskwise.rows import Row
 from riskwise.validation.centres import Centres, Terms
-from riskwise.validation.estimates import Estimand, every_task
+from riskwise.validation.estimands import Estimand
 from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
-from riskwise.validation.predictions import Predictions, Sample
 
 # Those that a report shows of groups. The rows hold every measure.
 COMPARED = (
@@ -36,10 +31,10 @@ COMPARED = (
     *("sensitivity", "false_positive_rate", "net_benefit"),
 )
 BETWEEN_GROUPS, POOLED, NEW_CENTRE = "between-groups", "pooled", "new-centre"
-BETWEEN_CENTRES = "between-centres"
+BETWEEN_CENTRES, TREND = "between-centres", "trend"
 FEWEST_CENTRES = 3
 
-_BIASED = "chance alone raises it, and the more so in a smaller group"
+BIASED = "chance alone raises it, and the more so in a smaller group"
 _EVENTS_FOR_OWN_VARIANCE = 500  # at which a centre's own variance counts for half
 
 
@@ -49,77 +44,6 @@ def check_centres(plan: Plan, centres: int) -> None:
             f"--centre {plan.centre!r} has {centres} centres, and pooling needs at least "
             f"{FEWEST_CENTRES}. Use --by."
         )
-
-
-def between_groups(whole: Performance) -> Findings:
-    """Each later group less the first, among those large enough to be shown."""
-    shown = [part for part in whole.groups if not part.withheld]
-    compute = partial(_differences, whole.plan, shown)
-    return whole.replicates.combine(compute, whole.sample.outcome.freedom)
-
-
-def _differences(plan: Plan, shown: Sequence[Performance], predictions: Predictions) -> Statistics:
-    if len(shown) < 2:
-        return
-    for entry in MEASURES.values():
-        if entry.lower_limit and plan.wants(entry.name):
-            yield Omission(entry.name, {}, _BIASED)
-    first, *others = shown
-    design, members = predictions.cohort.design, predictions.groups(plan)
-    independent = type(design) is Design
-
-    def kept(group: Performance) -> Iterator[tuple[Estimand, Estimate, float]]:
-        """Of independent groups, a standard error is all that is needed of the influence."""
-        part = group.sample_of(predictions)
-        for estimand, estimate in _estimates(plan, part):
-            if independent:
-                se = part.outcome.design.se(estimate.influence)
-                yield estimand, replace(estimate, influence=np.empty(0)), se
-            else:
-                yield estimand, estimate, math.nan
-
-    reference = {estimand: (estimate, se) for estimand, estimate, se in kept(first)}
-    for group in others:
-        rows = members[str(group.group)], members[str(first.group)]
-        for estimand, estimate, se in kept(group):
-            if estimand not in reference:
-                continue
-            base, base_se = reference[estimand]
-            yield Statistic(
-                estimand.measure,
-                estimand.keys
-                | {"group": group.group, "versus_group": first.group, "variant": BETWEEN_GROUPS},
-                estimate.value - base.value,
-                step=max(estimate.step, base.step),
-                se=Known(math.hypot(se, base_se))
-                if independent
-                else partial(_joint_se, design, rows, estimate, base),
-                tested=True,
-                basis="difference",
-            )
-
-
-def _joint_se(design: Design, rows: tuple[Ints, Ints], one: Estimate, other: Estimate) -> float:
-    """The whole sample's design allows for clusters and strata that the groups share."""
-    influence = np.zeros(design.weight.size)
-    influence[rows[0]], influence[rows[1]] = one.influence, -other.influence
-    return design.se(influence)
-
-
-def _estimates(plan: Plan, sample: Sample) -> Iterator[tuple[Estimand, Estimate]]:
-    """What a group does not define is passed over: its own notes say why."""
-    if plan.wants("observed_risk"):
-        with suppress(Undefined):
-            yield Estimand("observed_risk"), sample.outcome.risk
-    for estimand, subjects in every_task(plan, sample):
-        entry, found = MEASURES[estimand.measure], {}
-        for model, subject in () if entry.lower_limit else subjects.items():
-            with suppress(Undefined):
-                found[model] = entry.compute(subject, *estimand.levels)
-                yield estimand._replace(model=model), found[model]
-        for model, versus in plan.pairs(subjects):
-            if model in found and versus in found:
-                yield estimand._replace(model=model, versus=versus), found[model] - found[versus]
 
 
 def pooled_over_centres(whole: Performance) -> Findings:
@@ -154,7 +78,7 @@ def _pooled(whole: Row, centres: Centres) -> Iterator[Row | Omission]:
     """From the whole cohort's row, and with its keys."""
     estimand, entry = Estimand.of(whole), MEASURES.get(whole.measure)
     if entry and entry.lower_limit:
-        raise Undefined(_BIASED)
+        raise Undefined(BIASED)
     terms = centres.terms(estimand)
     used = np.isfinite(terms.value) & (terms.size > 0)
     if entry and not entry.suits_small_centres:

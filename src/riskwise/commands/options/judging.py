@@ -1,5 +1,6 @@
 """What to measure about given risks."""
 
+from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Required, TypedDict
 
 from riskwise.commands.options.cohort import CohortOptions, ColumnOptions, ImputationOptions
@@ -24,9 +25,15 @@ class ClockOptions(ColumnOptions, total=False):
 
 class DecisionOptions(HorizonOptions, total=False):
     threshold: Annotated[
-        Many[Probability], "The risk at which one would treat: 0.2 or 20%. Several make categories."
+        Many[Probability] | Mapping[float, Many[Probability]],
+        "The risk at which one would treat: 0.2 or 20%, or for one horizon '5 = 20%'. Several "
+        "make categories.",
     ]
-    by: Annotated[str, "Also judge within each group of this column."]
+    by: Annotated[
+        Many[str] | Mapping[str, Any],
+        "Also judge within each group of this column. A number or a date is cut into bands, with "
+        "a test of trend: 'age = 50, 65' gives the edges, and 'factor(site)' keeps every code.",
+    ]
     centre: Annotated[str, "Judge within each centre in this column, and pool by random effects."]
     nri: Annotated[bool, "Also give the net reclassification indices."]
     measure: Annotated[Many[str], "Compute only these measures."]
@@ -42,19 +49,40 @@ class JudgingOptions(DecisionOptions, ClockOptions, total=False):
     ]
 
 
-class RiskOptions(ClockOptions, total=False):
-    risk: Required[
-        Annotated[
-            Many[Any],
-            "A column of predicted risks, or a saved model. NAME=COL5,COL10 gives a model one "
-            "column for each horizon. Each later model is compared with the first.",
-        ]
-    ]
+_RISK = (
+    "A column of predicted risks, or a saved model. NAME=COL5,COL10 gives a model one column for "
+    "each horizon. Each later model is compared with the first."
+)
+
+
+class PercentOptions(TypedDict, total=False):
     percent: Annotated[bool, "The risk columns hold percentages."]
 
 
+class RiskOptions(ClockOptions, PercentOptions, total=False):
+    risk: Required[Annotated[Many[Any], _RISK]]
+
+
+class ModelOptions(TypedDict, total=False):
+    risk: Annotated[Many[Any], _RISK]
+    score: Annotated[
+        Many[str] | Mapping[str, str],
+        "A column that ranks people but is no probability, such as points; higher is worse.",
+    ]
+    cut: Annotated[
+        Many[float | str] | Mapping[str, Any],
+        "The score at or above which one would treat: 5, or for one score 'news = 5'.",
+    ]
+
+
 class EvaluateOptions(
-    RiskOptions, CohortOptions, ImputationOptions, JudgingOptions, OutputOptions, total=False
+    ModelOptions,
+    PercentOptions,
+    CohortOptions,
+    ImputationOptions,
+    JudgingOptions,
+    OutputOptions,
+    total=False,
 ):
     seed: Annotated[int, "Recorded in the report. No figure of `evaluate` is random."]
 

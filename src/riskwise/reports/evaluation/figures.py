@@ -6,7 +6,8 @@ from functools import partial
 from riskwise.reports.document import Figure
 from riskwise.reports.evaluation.captions import bands_and_lines, composed
 from riskwise.reports.plots import curves, risks
-from riskwise.reports.plots.series import MOST_BANDS
+from riskwise.reports.plots.canvas import Painter
+from riskwise.reports.plots.series import MOST_BANDS, along_thresholds
 from riskwise.validation import risk_groups
 from riskwise.validation.performance import Performance
 
@@ -17,22 +18,45 @@ def overview(part: Performance) -> Iterator[Figure]:
     if part.plan.categories:
         yield from _of_scores(part)
         return
-    band = ", with its 95% band," if len(part.models) <= MOST_BANDS else ""
-    yield composed(
-        part,
-        "overview",
-        "Performance at a glance. A: the nearer the top left corner, the better cases are told "
-        f"from non-cases. B: the curve{band} follows the diagonal where risks are right. C: at "
-        "your threshold, the highest line is the best policy. D: a good model puts cases to the "
-        "right and non-cases to the left.",
-        [
+    band = ", with its 95% band," if len(part.risk_models) <= MOST_BANDS else ""
+    scores, has_risks = list(part.plan.scores), part.plan.has_risks
+    panels: list[tuple[bool, str, Painter]] = [
+        (
+            True,
+            "the nearer the top left corner, the better cases are told from non-cases",
             partial(curves.roc, part, bands=False),
+        ),
+        (
+            has_risks,
+            f"the curve{band} follows the diagonal where risks are right",
             partial(curves.calibration, part),
+        ),
+        (
+            part.decides,
+            "at your threshold, the highest line is the best policy",
             partial(curves.decision, part, bands=False),
+        ),
+        (
+            not scores,
+            "a good model puts cases to the right and non-cases to the left",
             partial(risks.distribution, part, bands=False),
-        ],
-        lettered=True,
-    )
+        ),
+        *(
+            (True, f"risk should rise with `{name}`", partial(curves.levels, part, name))
+            for name in scores
+        ),
+    ]
+    shown = [(reading, painter) for wanted, reading, painter in panels if wanted][:4]
+    readings = (f"{x}: {reading}." for x, (reading, _) in zip("ABCD", shown, strict=False))
+    caption = f"Performance at a glance. {' '.join(readings)}"
+    yield composed(part, "overview", caption, [painter for _, painter in shown], lettered=True)
+
+
+def levels(part: Performance) -> Iterator[Figure]:
+    if part.plan.scores and part.plan.wants("bin_observed_risk"):
+        painters = [partial(curves.levels, part, name) for name in part.plan.scores]
+        caption = "Observed risk at each level of a score. Bars are 95% intervals."
+        yield composed(part, "score-levels", caption, painters)
 
 
 def _of_scores(part: Performance) -> Iterator[Figure]:
@@ -51,7 +75,7 @@ def _of_scores(part: Performance) -> Iterator[Figure]:
 
 
 def calibration(part: Performance) -> Iterator[Figure]:
-    if not part.plan.wants(*_CALIBRATION):
+    if not (part.plan.has_risks and part.plan.wants(*_CALIBRATION)):
         return
     points = " Points are the risk groups, with 95% intervals." * part.plan.wants(
         "bin_observed_risk"
@@ -61,7 +85,7 @@ def calibration(part: Performance) -> Iterator[Figure]:
         "calibration",
         "Observed against predicted risk. The smooth curve runs from the 1st to the 99th centile "
         f"of risk, with a pointwise 95% band.{points} Above the diagonal, risks are too low.",
-        [partial(curves.calibration_of, part, model) for model in part.models],
+        [partial(curves.calibration_of, part, model) for model in part.risk_models],
         shows=["calibrated_log_odds"],
     )
 
@@ -77,31 +101,33 @@ def discrimination(part: Performance) -> Iterator[Figure]:
     if wants("mrd", "aard"):
         caption = (
             "Predicted risks of cases and of non-cases. The last bin holds all higher risks."
-            + bands_and_lines(part, thresholds=True)
+            + bands_and_lines(part, len(part.risk_models), thresholds=True)
         )
         yield composed(part, "risk-distribution", caption, [partial(risks.distribution, part)])
     if wants("pev"):
         caption = (
             "Predictiveness curve. The further it strays from the observed risk, the more a "
-            f"calibrated model tells people apart.{bands_and_lines(part, thresholds=True)}"
+            "calibrated model tells people apart."
+            + bands_and_lines(part, len(part.risk_models), thresholds=True)
         )
         yield composed(part, "predictiveness", caption, [partial(risks.predictiveness, part)])
 
 
 def decisions(part: Performance) -> Iterator[Figure]:
     wants = part.plan.wants
-    if part.plan.categories:
+    if part.plan.categories or not part.decides:
         return
-    reading = bands_and_lines(part, thresholds=True)
+    rules = len(part.along_the_curve.cuts(part.models)[-1])
+    reading = bands_and_lines(part, rules, thresholds=True)
     if wants("net_benefit"):
         caption = f"Decision curve. At each threshold the highest line is the best policy.{reading}"
         yield composed(
             part, "decision-curve", caption, [partial(curves.decision, part)], shows=["net_benefit"]
         )
-    if wants("net_benefit") and len(part.models) > 1:
+    if wants("net_benefit") and (gains := along_thresholds(part, "net_benefit", differences=True)):
         caption = (
             "Paired difference in net benefit. Where it is above zero, the model does better than "
-            f"{_rivals(part)}.{bands_and_lines(part, len(part.models) - 1, thresholds=True)}"
+            f"{_rivals(part)}.{bands_and_lines(part, len(gains), thresholds=True)}"
         )
         painter = partial(curves.benefit_difference, part)
         yield composed(part, "net-benefit-difference", caption, [painter])
@@ -114,12 +140,13 @@ def decisions(part: Performance) -> Iterator[Figure]:
             [partial(curves.relative_utility, part)],
             shows=["relative_utility"],
         )
-    if not part.plan.measures:
+    if part.plan.has_risks and not part.plan.measures:
         yield composed(
             part,
             "integrated",
             "Pepe's integrated plot. Find a threshold on the upper panel, and read down for the "
-            f"shares of cases and of non-cases treated.{bands_and_lines(part)}",
+            "shares of cases and of non-cases "
+            f"treated.{bands_and_lines(part, len(part.risk_models))}",
             [partial(risks.predictiveness, part), partial(risks.rates_by_centile, part)],
             columns=1,
             height=2.3,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
+from itertools import product
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -19,11 +20,12 @@ from riskwise.reports.document import (
     Table,
 )
 from riskwise.reports.evaluation.captions import composed, where
-from riskwise.reports.measure_tables import cell
+from riskwise.reports.measure_tables import cell, rule_name
 from riskwise.reports.numbers import ABSENT, decimal, level, places
 from riskwise.reports.plots.canvas import title, wrapped
 from riskwise.rows import Row
-from riskwise.validation.estimates import TREAT_ALL, Estimand
+from riskwise.validation.estimands import Estimand
+from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Cut
 
@@ -42,35 +44,40 @@ def slider(part: Performance) -> Slider:
     risk = part.observed_risk
     # The main rows come last and so prevail: a curve may round times, and the verdict does not.
     rows = {Estimand.of(row): row for row in (*part.decision_curve, *part.rows)}
-    cuts, caveat = part.along_the_curve.cuts, ""
-    stops = [_stop(part, rows, cut, risk) for cut in cuts]
-    if not cuts[0].threshold:
+    sets = part.along_the_curve.cuts(part.models)
+    sets, caveat = [cuts for cuts in sets if cuts[0].threshold] or sets, ""
+    stops, thresholds = (
+        [_stop(part, rows, cuts, risk) for cuts in sets],
+        [c[0].threshold for c in sets],
+    )
+    if not thresholds[0]:
         start = len(stops) // 2
         caveat = "No cut was chosen, so each is only an illustration. "
     elif part.plan.thresholds:
-        start = cuts.index(part.plan.cuts[0])
+        start = thresholds.index(part.plan.thresholds[0])
     else:
-        start = int(np.abs(np.array([cut.at for cut in cuts]) - risk).argmin())
+        start = int(np.abs(np.array(thresholds) - risk).argmin())
         caveat = (
             f"No threshold was given: {stops[start].label} is only a starting point, near the "
             "observed risk. "
         )
     shown = [stop for stop in stops if stop.chosen] or [stops[start]]
-    label = "Threshold" if cuts[0].threshold else "Cut"
+    label = "Threshold" if thresholds[0] else "Cut"
     return Slider(
         label, stops, start, f"{caveat}{_SQUARE} {_ROUNDED}", list(_stills(part, shown, caveat))
     )
 
 
-def _stop(part: Performance, rows: Lookup, cut: Cut, risk: float) -> Stop:
-    plan, threshold = part.plan, cut.threshold
-    crowds = [_crowd(rows, model, cut, risk) for model in part.models]
+def _stop(part: Performance, rows: Lookup, cuts: Sequence[Cut], risk: float) -> Stop:
+    plan, threshold = part.plan, cuts[0].threshold
+    crowds = [_crowd(rows, cut, risk) for cut in cuts]
     if threshold is None:
-        return Stop(f"category {plan.categories[int(cut.at) - 1]}", False, crowds, "")
+        return Stop(f"category {plan.categories[int(cuts[0].start) - 1]}", False, crowds, "")
+    own = {cut: Estimand.at_cut("net_benefit", cut) for cut in cuts}
     gains = "; ".join(
-        f"`{model}` over `{rival}` {cell(gain)}"
-        for model, rival in part.rivals.items()
-        if (gain := rows.get(Estimand("net_benefit", model, rival, threshold)))
+        f"{rule_name(a.model, a.at, '`')} over {rule_name(b.model, b.at, '`')} {cell(gain)}"
+        for a, b in product(cuts, repeat=2)
+        if part.rivals.get(a.model) == b.model and (gain := rows.get(own[a].less(own[b])))
     )
     everyone = 1000 * rows[Estimand("net_benefit", TREAT_ALL, None, threshold)].estimate
     remark = f"Gain of {gains}. " if gains else ""
@@ -78,9 +85,10 @@ def _stop(part: Performance, rows: Lookup, cut: Cut, risk: float) -> Stop:
     return Stop(level(threshold), threshold in plan.thresholds, crowds, remark)
 
 
-def _crowd(rows: Lookup, model: str, cut: Cut, risk: float) -> Crowd:
+def _crowd(rows: Lookup, cut: Cut, risk: float) -> Crowd:
+    model = rule_name(cut.model, cut.at)
     cases, noncases, benefit = (
-        rows.get(Estimand(measure, model, **cut.keys))
+        rows.get(Estimand.at_cut(measure, cut))
         for measure in ("true_positives", "false_positives", "net_benefit")
     )
     if not (cases and noncases):
@@ -97,29 +105,33 @@ def _crowd(rows: Lookup, model: str, cut: Cut, risk: float) -> Crowd:
 
 
 def _stills(part: Performance, stops: list[Stop], caveat: str) -> Iterator[Block]:
-    models = len(part.models)
+    models = len(stops[0].crowds)
+    own = part.plan.categorised(part.models)  # those whose rule is the stop's own
     pictured = stops[: max(_MOST_PICTURES // models, 1)]
     yield composed(
         part,
         "people",
         f"Who is treated and who is missed, per 1,000 people. {caveat}{_SQUARE}",
-        [partial(_picture, stop.label, crowd) for stop in pictured for crowd in stop.crowds],
+        [
+            partial(_picture, f", at {stop.label} or above" * (crowd.model in own), crowd)
+            for stop in (pictured if own else pictured[:1])
+            for crowd in stop.crowds
+        ],
         height=1.7,
     )
     header = ["Model", *FATES] + ["Net benefit"] * bool(part.along_the_curve.thresholds)
     lines: list[list[str]] = []
     for stop in stops:
-        lines.append(
-            [f"Treating at {stop.label} or above" + " (for illustration)" * (not stop.chosen)]
-        )
+        heading = f"Treating at {stop.label} or above" if own else f"At a threshold of {stop.label}"
+        lines.append([heading + " (for illustration)" * (not stop.chosen)])
         for crowd in stop.crowds:
             cells = [*crowd.counts, crowd.benefit] if crowd.counts else [ABSENT] * len(header)
             lines.append([crowd.model, *cells][: len(header)])
     yield Table(f"Per 1,000 people{where(part)}", header, lines, caveat + _ROUNDED)
 
 
-def _picture(label: str, crowd: Crowd, panel: Axes) -> None:
-    title(panel, wrapped(f"{crowd.model}, at {label} or above"))
+def _picture(rule: str, crowd: Crowd, panel: Axes) -> None:
+    title(panel, wrapped(crowd.model + rule))
     panel.set(xlim=(-1, CROWD_COLUMNS), ylim=(CROWD_ROWS, -1))
     panel.set_axis_off()
     if not crowd.counts:

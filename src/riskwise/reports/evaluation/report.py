@@ -4,7 +4,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from riskwise.reports import verdict
 from riskwise.reports.document import Beside, Block, Document, Paragraph, Section
-from riskwise.reports.evaluation import figures, per_thousand, subgroups, tables
+from riskwise.reports.evaluation import figures, horizons, per_thousand, subgroups, tables
+from riskwise.reports.evaluation.captions import where
+from riskwise.reports.level_tables import level_tables
 from riskwise.reports.manuscript import participants, tripod
 from riskwise.reports.manuscript.methods import of_study
 from riskwise.reports.manuscript.references import methods_section
@@ -45,11 +47,14 @@ def document(
 
     performance = {"23a": "" if study.plan.by else "Key subgroups"}
     fairness = performance | {"14": "Why these groups, and what was done about differences"}
+    across = list(horizons.blocks(study)) if later else []
     results = [
         *_first_screen(first, study, lead),
         *(block for part in later for block in _first_screen(part, study, ())),
+        *([Section("Across horizons", across, performance)] if across else []),
         participants.of_study(study),
         *section("Calibration", _calibration, performance),
+        *section("Risk by score", _levels, performance),
         *detail,
         *section("Discrimination", _discrimination, performance),
         *section("Decisions", _decisions, performance),
@@ -77,7 +82,7 @@ def _title(part: Performance) -> str:
     if not others:
         return f"Validation of {last}"
     named = f"Comparison of {listing([*others, last])}"
-    return named if len(named) <= _LONGEST_TITLE else f"Comparison of {len(others) + 1} risk models"
+    return named if len(named) <= _LONGEST_TITLE else f"Comparison of {len(others) + 1} models"
 
 
 def _first_screen(part: Performance, study: Study, lead: Sequence[Block]) -> Iterator[Block]:
@@ -89,7 +94,9 @@ def _first_screen(part: Performance, study: Study, lead: Sequence[Block]) -> Ite
     blocks = [*statements, *lead, Paragraph(counts_sentence(part))]
     blocks += map(Paragraph, part.cohort.flow.notes)
     if not part.plan.measures:
-        blocks = [Beside(blocks, [per_thousand.slider(part)]), *figures.overview(part)]
+        if part.decides:
+            blocks = [Beside(blocks, [per_thousand.slider(part)])]
+        blocks += figures.overview(part)
     yield from [Section(f"Horizon {part.horizon:g}", blocks)] if study.parts[1:] else blocks
 
 
@@ -99,20 +106,27 @@ def _calibration(part: Performance) -> Iterator[Block]:
     yield from tables.risk_groups(part)
 
 
+def _levels(part: Performance) -> Iterator[Block]:
+    yield from level_tables(part, where(part))
+    yield from figures.levels(part)
+
+
 def _discrimination(part: Performance) -> Iterator[Block]:
-    caption = "Discrimination" if part.plan.categories else "Discrimination and overall accuracy"
+    caption = "Discrimination" + " and overall accuracy" * part.plan.has_risks
     yield from tables.measures(part, caption, "discrimination", "overall")
     yield from figures.discrimination(part)
 
 
 def _decisions(part: Performance) -> Iterator[Block]:
-    at = "threshold" if part.along_the_curve.thresholds else "cut"
+    plan, at = part.plan, "threshold" if part.along_the_curve.thresholds else "cut"
+    if plan.scores and not plan.categories:
+        at = "threshold or cut" if plan.has_risks else "cut"
     yield from tables.measures(part, f"Treating everyone at or above a {at}", "decisions")
     yield from figures.decisions(part)
 
 
 def _reclassification(part: Performance) -> Iterator[Block]:
-    for model in part.models[1:]:
+    for model in part.plan.categorised(part.models)[1:]:
         yield from tables.moves(part, model)
         yield from figures.reclassification(part, model)
     if part.plan.nri:

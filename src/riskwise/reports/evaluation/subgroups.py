@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import compress
@@ -15,13 +15,24 @@ from riskwise.inference.policy import Findings
 from riskwise.measures.catalogue import MEASURES
 from riskwise.reports.document import Block, Table
 from riskwise.reports.evaluation.captions import composed, where
-from riskwise.reports.evaluation.estimates import Column, Entry, by_model, name_of, row_of
-from riskwise.reports.measure_tables import cell, estimands_of, label, unit_of
-from riskwise.reports.numbers import level, p_value, people
+from riskwise.reports.evaluation.estimates import Entry, by_model, name_of
+from riskwise.reports.level_tables import trend_table
+from riskwise.reports.measure_tables import (
+    Column,
+    cell,
+    cut_name,
+    estimands_of,
+    in_column,
+    label,
+    row_of,
+    unit_of,
+)
+from riskwise.reports.numbers import p_value, people
 from riskwise.reports.plots.canvas import GUIDE, point_style, title, wrapped
 from riskwise.reports.plots.series import Series, of_rows
 from riskwise.rows import Row, find, select
-from riskwise.validation.estimates import Estimand
+from riskwise.validation.estimands import Estimand
+from riskwise.validation.groupings import Split
 from riskwise.validation.performance import Performance
 from riskwise.validation.subgroups import BETWEEN_GROUPS, COMPARED, NEW_CENTRE, POOLED
 
@@ -39,6 +50,8 @@ _RATIO_TICKS = {  # by the largest log ratio on the axis
 _MOST_THRESHOLDS = 3  # with a forest plot each
 _MOST_CENTRES = 20  # with a line each in a forest plot, or under each measure
 
+Panel = tuple[Estimand, list[Column]]
+
 
 @dataclass(frozen=True)
 class Line:
@@ -53,30 +66,33 @@ class Line:
 
 
 def blocks(part: Performance, across: Findings) -> Iterator[Block]:
-    if not part.groups:
-        return
-    lines, subjects = (
-        _lines(part, across),
-        estimands_of(part, MEASURES if part.plan.measures else COMPARED),
-    )
-    yield _sizes(part, lines)
-    lines, which = _shown(part, lines)
-    yield from _forests(part, lines, subjects, which)
-    yield from _measures(part, lines, subjects, which)
-    if (differences := _differences(part, across)).rows:
-        yield differences
+    subjects = estimands_of(part, MEASURES if part.plan.measures else COMPARED)
+    for split in part.splits:
+        lines = _lines(part, split, across)
+        yield _sizes(part, split, lines)
+        lines, which = _shown(part, split, lines)
+        yield from _forests(part, split, lines, subjects, which)
+        yield from _measures(part, split, lines, subjects, which)
+        yield from trend_table(part, split, across, (*COMPARED, *part.plan.measures), where(part))
+        if (differences := _differences(part, split, across)).rows:
+            yield differences
 
 
-def _lines(whole: Performance, across: Findings) -> list[Line]:
+def _of(part: Performance, split: Split) -> str:
+    """Follows the word "groups", where there are several columns to tell apart."""
+    return f" of `{split.column}`" if part.splits[1:] else ""
+
+
+def _lines(whole: Performance, split: Split, across: Findings) -> list[Line]:
     lines = [
         Line(
-            part.group or "Everyone",
+            "Everyone" if part.group is None else split.levels[part.group],
             part.rows,
             part.counts.people,
             part.counts.cases,
             part.withheld,
         )
-        for part in (*whole.groups, whole)
+        for part in (*whole.groups_of(split), whole)
     ]
     for name, variant in (("Pooled", POOLED), ("A new centre", NEW_CENTRE)):
         if rows := select(across.rows, variant=variant):
@@ -84,9 +100,9 @@ def _lines(whole: Performance, across: Findings) -> list[Line]:
     return lines
 
 
-def _shown(part: Performance, lines: Sequence[Line]) -> tuple[list[Line], str]:
+def _shown(part: Performance, split: Split, lines: Sequence[Line]) -> tuple[list[Line], str]:
     """The lines that have figures of their own, and a sentence on any others that are left out."""
-    count = len(part.groups)
+    count = len(split.rows)
     groups = [line for line in lines[:count] if not line.withheld]
     if not part.plan.centre or len(groups) <= _MOST_CENTRES:
         return [*groups, *lines[count:]], ""
@@ -95,11 +111,11 @@ def _shown(part: Performance, lines: Sequence[Line]) -> tuple[list[Line], str]:
     return [*largest, *lines[count:]], which
 
 
-def _sizes(part: Performance, lines: Sequence[Line]) -> Table:
+def _sizes(part: Performance, split: Split, lines: Sequence[Line]) -> Table:
     """Where few people are withheld in all, the others' cases would give theirs by subtraction."""
     withheld = sum(line.people or 0 for line in lines if line.withheld)
     kept = [True, True, not 0 < withheld < FEWEST_PEOPLE, part.plan.wants("observed_risk")]
-    header = [str(part.plan.grouped_by), "People", "Cases", label("observed_risk")]
+    header = [split.column, "People", "Cases", label("observed_risk")]
     rows = [
         [
             line.name,
@@ -111,7 +127,8 @@ def _sizes(part: Performance, lines: Sequence[Line]) -> Table:
     ]
     header, *rows = (list(compress(row, kept)) for row in (header, *rows))
     small = f"Only its size is given for a group of under {FEWEST_PEOPLE} people. " * bool(withheld)
-    return Table(f"The groups{where(part)}", header, rows, (small + _about_pooling(lines)).strip())
+    caption = f"The groups{_of(part, split)}{where(part)}"
+    return Table(caption, header, rows, (small + _about_pooling(lines)).strip())
 
 
 def _about_pooling(lines: Sequence[Line]) -> str:
@@ -124,7 +141,7 @@ def _about_pooling(lines: Sequence[Line]) -> str:
 
 
 def _measures(
-    part: Performance, lines: Sequence[Line], subjects: Sequence[Estimand], which: str
+    part: Performance, split: Split, lines: Sequence[Line], subjects: Sequence[Estimand], which: str
 ) -> Iterator[Table]:
     entries: list[Entry | str] = []
     for subject in subjects:
@@ -133,18 +150,18 @@ def _measures(
             *((line.name, subject, line.rows) for line in lines),
         ]
     if entries:
-        corner = str(part.plan.grouped_by)
-        yield from by_model(part, "Within groups", corner, entries, _about_pooling(lines) + which)
+        caption = f"Within groups{_of(part, split)}"
+        yield from by_model(part, caption, split.column, entries, _about_pooling(lines) + which)
 
 
-def _differences(part: Performance, across: Findings) -> Table:
+def _differences(part: Performance, split: Split, across: Findings) -> Table:
     found = select(across.rows, variant=BETWEEN_GROUPS)
     shown = list(dict.fromkeys([*COMPARED, *MEASURES] if part.plan.measures else COMPARED))
     found = [row for row in found if row.measure in shown and not row.versus]
     rows: list[list[str]] = []
-    for group in (each.group for each in part.groups):
+    for group, name in split.levels.items():
         if of_group := select(found, group=group):
-            rows.append([f"{group} − {of_group[0].versus_group}"])
+            rows.append([f"{name} − {split.levels[str(of_group[0].versus_group)]}"])
             of_group.sort(key=lambda row: (row.threshold or row.bin or 0, shown.index(row.measure)))
             rows += (
                 [
@@ -156,7 +173,7 @@ def _differences(part: Performance, across: Findings) -> Table:
                 for r in of_group
             )
     return Table(
-        f"Differences between groups{where(part)}",
+        f"Differences between groups{_of(part, split)}{where(part)}",
         ["", "Model", "Difference", "p"],
         rows,
         "With 95% intervals. The p-values are not adjusted for the number of comparisons. The AUC "
@@ -166,35 +183,36 @@ def _differences(part: Performance, across: Findings) -> Table:
 
 
 def _forests(
-    part: Performance, lines: Sequence[Line], subjects: Sequence[Estimand], which: str
+    part: Performance, split: Split, lines: Sequence[Line], subjects: Sequence[Estimand], which: str
 ) -> Iterator[Block]:
     models = part.models
     each: list[Column] = [(model, None) for model in models]
     gains: list[Column] = list(part.rivals.items())
-    benefits = [subject for subject in subjects if subject.measure == "net_benefit"][
-        :_MOST_THRESHOLDS
-    ]
+    benefits = [subject for subject in subjects if subject.measure == "net_benefit"]
+
+    def panels_of(chosen: Iterable[Estimand], *kinds: list[Column]) -> list[Panel]:
+        found = ((s, [c for c in kind if in_column(part, s, c)]) for s in chosen for kind in kinds)
+        return [(subject, columns) for subject, columns in found if columns]
+
     plots = {
-        ("forest", "Performance"): [(s, each) for s in subjects if not (s.threshold or s.bin)],
-        ("forest-net-benefit", "Net benefit"): [
-            (s, c) for s in benefits for c in (each, gains) if c
-        ],
+        ("forest", "Performance"): panels_of((s for s in subjects if not s.decides), each),
+        ("forest-net-benefit", "Net benefit"): panels_of(benefits[:_MOST_THRESHOLDS], each, gains),
     }
     reading = "Bars are 95% intervals, cut off at the edge where very wide." + which
     if lines[-1].variant:
         reading += (
             " Diamonds are pooled by random effects; thick bars are 95% prediction intervals."
         )
-    column = part.plan.grouped_by
+    number = f"-{part.plan.grouped_by.index(split.column) + 1}" if part.splits[1:] else ""
     label_lines = max(wrapped(line.name, 16).count("\n") + 1 for line in lines)
     height = 0.9 + len(lines) * max(0.1 + 0.085 * len(models), 0.14 * label_lines + 0.05)
     for (name, subject), panels in plots.items():
         if panels:
-            painters = [partial(_forest, models, lines, *panel) for panel in panels]
-            caption = f"{subject} within groups. Groups are the values of `{column}`."
+            painters = [partial(_forest, part, lines, *panel) for panel in panels]
+            caption = f"{subject} within groups. Groups are by `{split.column}`."
             yield composed(
                 part,
-                name,
+                name + number,
                 f"{caption} {reading}",
                 painters,
                 columns=4,
@@ -204,21 +222,21 @@ def _forests(
 
 
 def _forest(
-    models: Sequence[str],
+    part: Performance,
     lines: Sequence[Line],
     subject: Estimand,
     columns: Sequence[Column],
     panel: Axes,
 ) -> None:
-    measure, threshold, at = subject.measure, subject.threshold, subject.at
+    measure, threshold, at = subject.measure, subject.threshold, subject.rate
     versus, step = columns[0][1], 0.7 / len(columns)
     drawn = []
     for place, column in enumerate(columns):
         heights = np.arange(len(lines)) + (place - (len(columns) - 1) / 2) * step
         drawn.append(
-            of_rows(heights.tolist(), (row_of(subject, line.rows, column) for line in lines))
+            of_rows(heights.tolist(), (row_of(part, subject, line.rows, column) for line in lines))
         )
-        style = point_style(models.index(column[0]))
+        style = point_style(part.models.index(column[0]))
         panel.plot([], [], label=wrapped(column[0]), **style)
         for line, (y, estimate, lower, upper) in zip(lines, np.transpose(drawn[-1]), strict=True):
             if line.variant == POOLED:
@@ -245,7 +263,7 @@ def _forest(
     _scale(panel, measure, drawn, null)
     if threshold:
         rival = versus if all(column[1] == versus for column in columns) else "its rival"
-        title(panel, wrapped(f"At {level(threshold)}" + (f", less {rival}" if versus else ""), 18))
+        title(panel, wrapped(cut_name(subject, part.plan) + f", less {rival}" * bool(versus), 18))
 
 
 def _scale(panel: Axes, measure: str, drawn: Sequence[Series], null: float | None) -> None:

@@ -27,7 +27,8 @@ from riskwise.reports.numbers import (
 )
 from riskwise.reports.verdict import why_adjusted
 from riskwise.rows import Row, find, select
-from riskwise.validation.estimates import TREAT_ALL, Estimand
+from riskwise.validation.estimands import Estimand
+from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.performance import Performance
 from riskwise.validation.subgroups import COMPARED
 
@@ -50,7 +51,7 @@ def measures(part: Performance, caption: str, *topics: Topic) -> Iterator[Block]
     entries: list[Entry | str] = []
     for cut, run in groupby(subjects, lambda subject: cut_name(subject, part.plan)):
         entries += [cut] if cut else []
-        entries += ((label(each.measure, each.at), each, part.rows) for each in run)
+        entries += ((label(each.measure, each.rate), each, part.rows) for each in run)
     if subjects:
         shown = (MEASURES[name] for name in dict.fromkeys(each.measure for each in subjects))
         readings = Glossary([(f"{_term(m.label, m.at)}.", m.reading) for m in shown])
@@ -78,7 +79,7 @@ def risk_groups(part: Performance) -> Iterator[Table]:
     }
     columns = {name: column for name, column in columns.items() if part.plan.wants(name)}
     lines: list[list[str]] = []
-    for model in part.models:
+    for model in part.risk_models:
         rows = [row for row in select(part.rows, model=model) if row.measure in columns]
         lines += [[model]] if rows and len(part.models) > 1 else []
         for place in sorted({row.bin or 0 for row in rows}):
@@ -117,12 +118,12 @@ def moves(part: Performance, model: str) -> Iterator[Block]:
     if moved := part.get("reclassified", model=model, versus=first):
         size = with_interval(moved, percent)
         yield Paragraph(f"From `{first}` to `{model}`, {size} of people change category.")
-    if len(part.plan.cuts) >= _MOST_CATEGORIES:
+    if len(part.plan.edges) >= _MOST_CATEGORIES:
         yield Paragraph(
             "There are too many categories to print as tables. Every cell is in the Excel report's "
             "Estimates sheet, and in --json."
         )
-    elif part.plan.cuts:
+    elif part.plan.edges:
         yield from _pepe(part, model)
         yield from _cook(part, model)
     tests = [

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from riskwise.data.bands import plain_number
 from riskwise.data.flow import Flow
 from riskwise.measures.catalogue import MEASURES, Topic
 from riskwise.reports.document import Block, Figure, walk
@@ -10,7 +11,7 @@ from riskwise.reports.numbers import level, people
 from riskwise.rows import Row
 from riskwise.validation.performance import Performance
 from riskwise.validation.study import Study
-from riskwise.validation.subgroups import BETWEEN_GROUPS, POOLED
+from riskwise.validation.subgroups import BETWEEN_GROUPS, POOLED, TREND
 from riskwise.version import __version__
 from riskwise.words import listing
 
@@ -28,7 +29,7 @@ def of_study(study: Study, results: Sequence[Block], fitting: Sequence[str]) -> 
     paragraphs = (
         [*_data(part, fitted=bool(fitting)), *fitting, *_censoring(study)],
         [*_calibration(part, ran), *_discrimination(part, ran)],
-        [*_decisions(part, ran), *_reclassification(ran, timed=bool(part.horizon))],
+        [*_decisions(study, ran), *_reclassification(ran, timed=bool(part.horizon))],
         [
             *_groups(study, rows),
             *_inference(study, ran, fitted=bool(fitting)),
@@ -55,10 +56,13 @@ def _of_topic(ran: set[str], topic: Topic, **phrases: str) -> list[str]:
 
 def _data(part: Performance, *, fitted: bool) -> Iterator[str]:
     plan, cohort, named = part.plan, part.cohort, part.cohort.spec.outcome
-    kind = "ordered scores" if plan.categories else "predicted risks of"
+    kinds = {"predicted risks of": part.risk_models, "scores": list(plan.scores)}
+    if plan.categories or len(plan.scores) == 1:
+        kinds["ordered scores" if plan.categories else "score"] = kinds.pop("scores")
+    judged = (f"the {k} {listing(f'`{m}`' for m in names)}" for k, names in kinds.items() if names)
     sample = f" from {cohort.spec.sampling.title}" if cohort.spec.sampling.title else ""
     yield (
-        f"We evaluated the {kind} {listing(f'`{model}`' for model in part.models)} in "
+        f"We evaluated {', and '.join(judged)} in "
         f"{people(part.counts.people)} {cohort.flow.noun}{sample}, with riskwise {__version__}."
     )
     yield from left_out(cohort.flow)
@@ -78,7 +82,9 @@ def _data(part: Performance, *, fitted: bool) -> Iterator[str]:
         yield f"{case} at or before the horizon of {horizons} ({unit}{since})."
         if competing := cohort.events.causes[1:]:
             yield f"People with a competing event ({listing(competing)}) were non-cases."
-    if not fitted and not plan.categories:
+    if plan.scores and not plan.categories:
+        yield "A score was taken only to rank people, and so has no calibration."
+    if not fitted and plan.has_risks:
         yield "The risks were taken as given: no model was fitted or recalibrated in this analysis."
     if own := [f"`{model}`" for model in part.models if model in part.replicates.apparent]:
         yield f"The figures for {listing(own)} are apparent, being from the data of the fit."
@@ -112,6 +118,8 @@ def _censoring(study: Study) -> Iterator[str]:
             "their weights from a Cox model (Cox 1972) of censoring on the risks, with "
             "effects that could change over up to three periods."
         )
+        if study.plan.scores and not study.plan.categories:
+            yield "A score entered that model as the normal quantile of its rank."
 
 
 def _calibration(part: Performance, ran: set[str]) -> Iterator[str]:
@@ -182,17 +190,25 @@ def _discrimination(part: Performance, ran: set[str]) -> Iterator[str]:
         yield "The spread of risks was drawn as a predictiveness curve (Pepe et al. 2008)."
 
 
-def _decisions(part: Performance, ran: set[str]) -> Iterator[str]:
-    plan, decides = part.plan, ran & {"high_risk", "ppv", "sensitivity", "false_positive_rate"}
+def _decisions(study: Study, ran: set[str]) -> Iterator[str]:
+    part, plan = study.parts[0], study.plan
+    decides = [name for name in ran if name in MEASURES and MEASURES[name].topic == "decisions"]
     if plan.categories and not plan.thresholds:
         yield from (
             ["Each cut between categories was judged as a rule for treating."] if decides else []
         )
         return
-    if plan.thresholds:
-        yield f"High risk meant a risk of at least {' or '.join(map(level, plan.thresholds))}."
+    for one in study.parts if plan.timed_thresholds else [part]:
+        if given := " or ".join(map(level, one.plan.thresholds)):
+            when = f" by horizon {one.horizon:g}" if plan.timed_thresholds else ""
+            yield f"High risk meant a risk of at least {given}{when}."
+    for name, score in () if plan.categories else plan.scores.items():
+        if score.cuts:
+            cuts = " or ".join(map(plain_number, score.cuts))
+            yield f"A score of at least {cuts} on `{name}` was judged as a rule for treating."
     if "net_benefit" in ran:
-        unset = "" if plan.thresholds else " over a range of thresholds, as none was specified"
+        chosen = any(one.plan.thresholds for one in study.parts)
+        unset = "" if chosen else " over a range of thresholds, as none was specified"
         yield (
             "Net benefit (Vickers and Elkin 2006) was compared with that of treating everyone or "
             f"no one{unset}."
@@ -226,9 +242,15 @@ def _reclassification(ran: set[str], *, timed: bool) -> Iterator[str]:
 def _groups(study: Study, rows: Sequence[Row]) -> Iterator[str]:
     variants = {row.variant for row in rows}
     if study.plan.grouped_by:
-        yield f"Measures were estimated afresh within each group of `{study.plan.grouped_by}`."
+        columns = listing(f"`{name}`" for name in study.plan.grouped_by)
+        yield f"Measures were estimated afresh within each group of {columns}."
     if BETWEEN_GROUPS in variants:
         yield "Each later group was compared with the first by unadjusted Wald tests."
+    if TREND in variants:
+        yield (
+            "A trend was the least-squares slope of the groups' figures on their mean values, "
+            "weighted by their sizes, with an unadjusted Wald test."
+        )
     if POOLED in variants:
         yield (
             "Centres were pooled by random effects (restricted maximum likelihood), with "

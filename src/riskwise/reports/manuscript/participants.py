@@ -18,6 +18,7 @@ from riskwise.data.meanings import Coded, meanings_of
 from riskwise.reports import meanings
 from riskwise.reports.document import Section, Table
 from riskwise.reports.numbers import ABSENT, decimal, people, percent, significant
+from riskwise.validation.groupings import Grouping
 from riskwise.validation.study import Study
 
 _NOBODY = Share(0, 0)
@@ -43,22 +44,30 @@ def of_study(study: Study) -> Section:
         items["20b"] = "Dates, treatments and other demographics"
     if study.development:
         items["20c"] = "The outcome, and demographics that are not predictors"
-    tables.append(columns_read(cohort, study.encodings, study.risk_columns, study.plan.grouped_by))
+    tables.append(columns_read(cohort, study.encodings, study.risk_columns, study.plan.groupings))
     return Section("Participants", tables, items)
 
 
 def columns_read(
-    cohort: Cohort, encodings: Sequence[Encoding], numbers: Sequence[str], group: str | None = None
+    cohort: Cohort,
+    encodings: Sequence[Encoding],
+    numbers: Sequence[str],
+    by: Sequence[Grouping] = (),
 ) -> Table:
     outcome, sampling, table = cohort.spec.outcome, cohort.spec.sampling, cohort.table
     worded = [name for name in numbers if not table.is_numeric(name)]
+    numbers = [*numbers, *(one.column for one in by if one.kind == "bands")]
     found = meanings_of(
         table,
         encodings,
         outcome=Coded(outcome.event, cohort.events.status, cohort.design.count),
-        times=(outcome.entry, outcome.time),
+        times=(
+            outcome.entry,
+            outcome.time,
+            *(g.column for g in by if g.kind in ("years", "dates")),
+        ),
         numbers=(name for name in (*numbers, *sampling.columns) if table.is_numeric(name)),
-        groups=(*worded, group),
+        groups=(*worded, *(one.column for one in by if one.kind in ("categories", "codes"))),
         identifiers=sampling.identifiers,
     )
     return meanings.table(found)

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from itertools import count
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from riskwise.data.bands import plain_number
 from riskwise.inference.links import expit
+from riskwise.reports.measure_tables import rule_name
 from riskwise.reports.plots.canvas import (
     GREY,
     GUIDE,
@@ -18,7 +21,15 @@ from riskwise.reports.plots.canvas import (
     title,
     wrapped,
 )
-from riskwise.reports.plots.series import MOST_BANDS, Series, across_cuts, extent, series
+from riskwise.reports.plots.series import (
+    MOST_BANDS,
+    Series,
+    across_cuts,
+    along_thresholds,
+    extent,
+    series,
+)
+from riskwise.validation.estimands import Estimand
 from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.performance import Performance
 
@@ -32,7 +43,30 @@ def roc(part: Performance, panel: Axes, *, bands: bool = True) -> None:
         curve = series(part.roc_curve, "sensitivity_at_fpr", "at", model=model)
         curves[model] = Series(*(np.r_[0, values, 1] for values in curve))
     _lines(panel, part, curves, bands=bands)
+    for model, score in part.plan.scores.items():
+        for cut in score.cuts:
+            x, y = (
+                part.get(m, model=model, at=cut) for m in ("false_positive_rate", "sensitivity")
+            )
+            if x and y:
+                point = x.estimate, y.estimate
+                panel.plot(*point, **point_style(part.models.index(model)))
+                how: Any = {"xytext": (4, -9), "textcoords": "offset points", "fontsize": 7}
+                panel.annotate(f"≥ {plain_number(cut)}", point, **how)
     _roc_axes(panel)
+
+
+def levels(part: Performance, model: str, panel: Axes) -> None:
+    """The observed risk at each level, or in each band, of a score."""
+    names = part.plan.scores[model].level_names
+    found = series(part.rows, "bin_observed_risk", "bin", range(1, len(names) + 1), model=model)
+    _points(panel, found, part.models.index(model))
+    panel.axhline(part.observed_risk, label="Observed risk of everyone", **GUIDE)
+    slanted: Any = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+    panel.set_xticks(found.x, names, **slanted if sum(map(len, names)) > 30 else {})
+    panel.set(xlabel=wrapped(model), ylabel="Observed risk", ylim=(0, None))
+    in_percent(panel, "y")
+    title(panel, "Risk by score")
 
 
 def roc_points(part: Performance, panel: Axes) -> None:
@@ -59,9 +93,9 @@ def _roc_axes(panel: Axes) -> None:
 
 def calibration(part: Performance, panel: Axes) -> None:
     """Every model's smooth curve. One that has none shows its risk groups."""
-    curves = {model: _smooth(part, model) for model in part.models}
+    curves = {model: _smooth(part, model) for model in part.risk_models}
     _lines(panel, part, curves)
-    for index, model in enumerate(part.models):
+    for index, model in enumerate(part.risk_models):
         if not curves[model].x.size:
             _points(panel, _risk_groups(part, model), index)
     _calibration_axes(panel, part)
@@ -90,7 +124,7 @@ def _risk_groups(part: Performance, model: str) -> Series:
 
 def _calibration_axes(panel: Axes, part: Performance) -> None:
     """The same square for every model, so that they can be compared by eye."""
-    drawn = [kind(part, model) for model in part.models for kind in (_smooth, _risk_groups)]
+    drawn = [kind(part, model) for model in part.risk_models for kind in (_smooth, _risk_groups)]
     _, top = extent([part.observed_risk], *(values for each in drawn for values in each[:2]))
     limits = (0, min(1.15 * top, 1))
     panel.plot([0, 1], [0, 1], **GUIDE)
@@ -121,13 +155,13 @@ def _against_policies(
     *,
     bands: bool,
 ) -> None:
-    curves = {model: across_cuts(part, measure, model=model).scaled(unit) for model in part.models}
+    curves = {rule: curve.scaled(unit) for rule, curve in along_thresholds(part, measure).items()}
     if part.plan.categories:
-        for index, (model, curve) in enumerate(curves.items()):
+        for index, (rule, curve) in enumerate(curves.items()):
             aside = (index - 0.5) * 0.02 * part.threshold_grid[-1]  # or one would hide the other
-            _points(panel, curve._replace(x=curve.x + aside), index, wrapped(model))
+            _points(panel, curve._replace(x=curve.x + aside), index, wrapped(str(rule.model)))
     else:
-        _lines(panel, part, curves, bands=bands)
+        _rules(panel, part, curves, bands=bands)
     everyone = series(part.decision_curve, measure, "threshold", model=TREAT_ALL).scaled(unit)
     x, y = np.r_[0, everyone.x], np.r_[perfect, everyone.y]
     panel.plot(x, y, color="#AAAAAA", linewidth=2.2, zorder=1, label="Treat everyone")
@@ -139,11 +173,9 @@ def _against_policies(
 
 
 def benefit_difference(part: Performance, panel: Axes) -> None:
-    curves = {
-        model: across_cuts(part, "net_benefit", model=model, versus=rival).scaled(1000)
-        for model, rival in part.rivals.items()
-    }
-    _lines(panel, part, curves, suffix=f" − {part.models[0]}" if len(curves) == 1 else "")
+    gains = along_thresholds(part, "net_benefit", differences=True)
+    curves = {rule: curve.scaled(1000) for rule, curve in gains.items()}
+    _rules(panel, part, curves)
     panel.axhline(0, color="black", linewidth=0.8, zorder=1)
     sizes = np.abs(np.concatenate([[1e-3], *(values for c in curves.values() for values in c[1:])]))
     _, largest = extent(*(np.abs(curve.y) for curve in curves.values()))
@@ -167,18 +199,30 @@ def mark_thresholds(panel: Axes, part: Performance, axes: str) -> None:
 
 
 def _lines(
-    panel: Axes,
-    part: Performance,
-    curves: Mapping[str, Series],
-    *,
-    bands: bool = True,
-    suffix: str = "",
+    panel: Axes, part: Performance, curves: Mapping[str, Series], *, bands: bool = True
 ) -> None:
     for model, curve in curves.items():
-        index = part.models.index(model)
-        panel.plot(curve.x, curve.y, label=wrapped(model + suffix), **line_style(index))
-        if bands and len(curves) <= MOST_BANDS:
-            draw_band(panel, curve.x, curve.lower, curve.upper, index)
+        _line(panel, curve, model, part.models.index(model), bands and len(curves) <= MOST_BANDS)
+
+
+def _rules(
+    panel: Axes, part: Performance, curves: Mapping[Estimand, Series], *, bands: bool = True
+) -> None:
+    """A score's first cut has the score's own look, and its others those that no model has."""
+    spare, seen = count(len(part.models)), set()
+    for rule, curve in curves.items():
+        index = next(spare) if rule.model in seen else part.models.index(str(rule.model))
+        name, other = rule_name(rule.model, rule.at), rule.sides(part.plan)[1]
+        if rule.versus and (len(curves) == 1 or part.plan.scores):
+            name += f" − {rule_name(other.model, other.at)}"
+        _line(panel, curve, name, index, bands and len(curves) <= MOST_BANDS)
+        seen.add(rule.model)
+
+
+def _line(panel: Axes, curve: Series, name: str, index: int, banded: bool) -> None:
+    panel.plot(curve.x, curve.y, label=wrapped(name), **line_style(index))
+    if banded:
+        draw_band(panel, curve.x, curve.lower, curve.upper, index)
 
 
 def _points(panel: Axes, points: Series, index: int, label: str = "") -> None:

@@ -31,8 +31,8 @@ SIDES = {"case_share": "Cases", "noncase_share": "Non-cases"}
 def distribution(part: Performance, panel: Axes, *, bands: bool = True) -> None:
     """Histograms back to back: cases above the axis, non-cases below."""
     edges, heights = part.bin_edges, []
-    bands = bands and len(part.models) <= MOST_BANDS
-    for index, model in enumerate(part.models):
+    bands = bands and len(part.risk_models) <= MOST_BANDS
+    for index, model in enumerate(part.risk_models):
         for measure, sign in zip(SIDES, (1, -1), strict=True):
             found = series(
                 part.risk_distribution, measure, "bin", range(1, edges.size), model=model
@@ -58,13 +58,13 @@ def distribution(part: Performance, panel: Axes, *, bands: bool = True) -> None:
 
 def predictiveness(part: Performance, panel: Axes) -> None:
     """Each threshold against the share of people below it."""
-    for index, model in enumerate(part.models):
+    for index, model in enumerate(part.risk_models):
         risk, *above = across_cuts(part, "high_risk", model=model)
         risk, (below, most, least) = np.r_[0, risk], (np.r_[0, 100 * (1 - x)] for x in above)
         # Past the lowest and highest risks the curve would only run along the frame.
         risk[np.r_[below[1:] < 1e-9, False] | np.r_[False, below[:-1] > 100 - 1e-9]] = np.nan
         panel.plot(below, risk, label=wrapped(model), **line_style(index))
-        if len(part.models) <= MOST_BANDS:
+        if len(part.risk_models) <= MOST_BANDS:
             panel.fill_betweenx(risk, least, most, **band_style(index))
     panel.axhline(part.observed_risk, label="Observed risk", **GUIDE)
     mark_thresholds(panel, part, "y")
@@ -81,13 +81,13 @@ def rates_by_centile(part: Performance, panel: Axes) -> None:
         "false_positive_rate": ("False-positive rate", 0.8),
     }
     for measure, (name, width) in rates.items():
-        for index, model in enumerate(part.models):
+        for index, model in enumerate(part.risk_models):
             centile = np.r_[0, 100 * (1 - across_cuts(part, "high_risk", model=model).y), 100]
             _, *values = across_cuts(part, measure, model=model)
             rate, lower, upper = (np.r_[1, each, 0] for each in values)
             (line,) = panel.plot(centile, rate, **line_style(index))
             line.set_linewidth(width)
-            if len(part.models) <= MOST_BANDS:
+            if len(part.risk_models) <= MOST_BANDS:
                 draw_band(panel, centile, lower, upper, index)
         panel.plot([], [], color="black", linewidth=width, label=name)
     panel.set(xlabel="Centile of predicted risk", xlim=(0, 100))

@@ -7,6 +7,7 @@ import numpy as np
 
 from riskwise.inference.arrays import Floats
 from riskwise.rows import Row, select
+from riskwise.validation.estimands import Estimand
 from riskwise.validation.performance import Performance
 
 MOST_BANDS = 3  # on one panel; more would hide each other
@@ -42,9 +43,24 @@ def series(
 def across_cuts(part: Performance, measure: str, **keys: Any) -> Series:
     """By threshold, or by category where a score's cuts have none."""
     rows = select(part.decision_curve, measure=measure, **{"versus": None, **keys})
-    at = {row.threshold or row.bin: row for row in rows}
-    points = [cut.threshold or cut.at for cut in part.along_the_curve.cuts]
+    at, plan = {row.threshold or row.bin: row for row in rows}, part.along_the_curve
+    points = plan.thresholds or plan.edges
     return of_rows(points, map(at.get, points))
+
+
+def along_thresholds(
+    part: Performance, measure: str, *, differences: bool = False
+) -> dict[Estimand, Series]:
+    """A curve for each model of risks and each cut of a score, or for each less its rival."""
+    pairs = list(part.rivals.items()) if differences else [(m, None) for m in part.models]
+    rows = (r for r in part.decision_curve if r.measure == measure and (r.model, r.versus) in pairs)
+    rules = dict.fromkeys(Estimand.of(row)._replace(threshold=None) for row in rows)
+    return {
+        one: across_cuts(
+            part, measure, model=one.model, versus=one.versus, at=one.at, versus_at=one.versus_at
+        )
+        for one in rules
+    }
 
 
 def extent(*arrays: Floats | Sequence[float]) -> tuple[float, float]:
