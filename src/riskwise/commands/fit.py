@@ -3,14 +3,17 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from riskwise.commands.imputed import fit_imputations
+from riskwise.commands.options.missing import MissingOptions
 from riskwise.commands.options.model import FitOptions
 from riskwise.commands.options.output import OutputOptions
 from riskwise.commands.result import ModelResult
 from riskwise.data.characteristics import of_predictors
 from riskwise.data.meanings import Coded, meanings_of
+from riskwise.imputation.spec import MissingSpec
 from riskwise.models.file import save
-from riskwise.models.fitting import as_fitted, infer, read_for
+from riskwise.models.fitting import as_fitted
+from riskwise.models.imputing import infer_with_gaps, read_with_gaps
+from riskwise.models.multiple import fit_imputations
 from riskwise.models.reading import reader_of
 from riskwise.models.spec import ModelSpec
 from riskwise.reports import fit as report
@@ -36,12 +39,14 @@ class Fitted(ModelResult):
 
 
 def run(data: Source, options: FitOptions) -> Fitted:
-    spec = ModelSpec.of(options, besides={"save", *OutputOptions.__annotations__})
-    if spec.cohort.imputation:
+    missing, own = MissingSpec.of(options), {"save", *MissingOptions.__annotations__}
+    own |= {*OutputOptions.__annotations__, *["seed"] * missing.imputes}
+    spec = ModelSpec.of(options, besides=own)
+    if spec.cohort.imputation and not missing.imputes:
         cohort, fit = fit_imputations(data, spec)
     else:
-        cohort = read_for(data, spec)
-        fit = infer(cohort, spec)
+        cohort = read_with_gaps(data, spec, missing)
+        fit = infer_with_gaps(cohort, spec, missing)
     model, outcome, sampling = fit.model, spec.cohort.outcome, spec.cohort.sampling
     meanings = meanings_of(
         cohort.table,

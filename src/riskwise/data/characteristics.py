@@ -40,6 +40,16 @@ class Profile:
 
 
 @dataclass(frozen=True)
+class Gaps:
+    """Who lacks what. The complete and the incomplete are described if each are ten or more."""
+
+    people: float
+    by_column: dict[str, float]
+    groups: tuple[Profile, ...]
+    cases: tuple[Share, ...]  # in each group
+
+
+@dataclass(frozen=True)
 class Characteristics:
     columns: tuple[str, ...]
     everyone: Profile
@@ -48,6 +58,7 @@ class Characteristics:
     weighted: bool = False
     development: Profile | None = None  # where these people validate a model fitted on others
     noun: str = "people"
+    gaps: Gaps | None = None  # where people who lack a predictor were kept
 
 
 def of_predictors(
@@ -71,7 +82,7 @@ def describe(
     """Words, numbers with only two values and the `categorical` columns are counted by level.
 
     Means, quartiles and shares use the design's weights. Someone with several rows is described by
-    their first, and has the outcome of their last.
+    their first, and has the outcome of their last. A column describes those who have a value.
     """
     first, last = _first_and_last_rows(cohort)
     table, events = cohort.table.take(first), cohort.events
@@ -93,10 +104,20 @@ def describe(
         people = float(count.sum())
         if people < FEWEST_PEOPLE:
             return Profile(people, {}, {})
+        spreads, shares = {}, {}
+        for name in names:
+            seen = members & ~table.gaps(name)
+            if (enough := float(sampled[seen].sum())) < FEWEST_PEOPLE:
+                continue
+            own = weight[seen] / weight[seen].sum()
+            if name in numbers:
+                spreads[name] = _spread(numbers[name][seen], own, enough)
+            else:
+                shares[name] = _shares(levels[name], seen, own, sampled[seen])
         return Profile(
             people,
-            {name: _spread(x[members], share, people) for name, x in numbers.items()},
-            {name: _shares(found, members, share, count) for name, found in levels.items()},
+            spreads,
+            shares,
             None if time is None else _spread(time[members], share, people),
         )
 
@@ -113,7 +134,18 @@ def describe(
         lost = events.status[last] == CENSORED
         everyone = replace(everyone, follow_up=_reverse_kaplan_meier(time, lost, weight))
     weighted, noun = cohort.design.weighted, cohort.flow.noun
-    return Characteristics(names, everyone, by_outcome, horizon, weighted, before, noun)
+    gaps = None
+    if (lacking := table.lacks(names) & present).any():
+        groups = [~lacking & present, lacking]
+        groups *= bool(min(sampled[group].sum() for group in groups) >= FEWEST_PEOPLE)
+        cases = [(group & (status == CAUSE), weight[group].sum()) for group in groups]
+        gaps = Gaps(
+            float(sampled @ lacking),
+            {name: float(sampled @ table.gaps(name)) for name in names if table.gaps(name).any()},
+            tuple(map(profile, groups)),
+            tuple(Share(float(sampled @ case), float(weight @ case / of)) for case, of in cases),
+        )
+    return Characteristics(names, everyone, by_outcome, horizon, weighted, before, noun, gaps)
 
 
 def _reverse_kaplan_meier(time: Floats, censored: Bools, weight: Floats) -> tuple[float, ...]:
@@ -127,7 +159,7 @@ def _reverse_kaplan_meier(time: Floats, censored: Bools, weight: Floats) -> tupl
 
 
 def _has_three_values(values: Floats) -> bool:
-    return bool(((values > values.min()) & (values < values.max())).any())
+    return bool(((values > np.fmin.reduce(values)) & (values < np.fmax.reduce(values))).any())
 
 
 def _first_and_last_rows(cohort: Cohort) -> tuple[Ints, Ints]:

@@ -31,6 +31,7 @@ class CohortSpec(Spec):
     sampling: Sampling = field(default_factory=Sampling)
     file: FileSpec = PLAIN_FILE
     imputation: str | None = None  # the column that numbers stacked imputations
+    may_lack: tuple[str, ...] = ()  # columns that are read, but whose gaps leave nobody out
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -39,7 +40,7 @@ class CohortSpec(Spec):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Cohort:
-    """The rows that are complete in every column in use."""
+    """The rows that are complete in every column in use, except those that they may lack."""
 
     spec: CohortSpec
     table: Table
@@ -74,8 +75,9 @@ def read_cohort(
     source: Source, spec: CohortSpec, columns: Iterable[str], levels: Levels | None = None
 ) -> Cohort:
     """Read the outcome, the design and `columns`. A row with a gap in any is left out."""
-    sampling, measured = spec.sampling, (*spec.columns, *columns)
-    read = read_columns(source, spec, measured, levels=levels)
+    optional = set(spec.may_lack)
+    sampling, measured = spec.sampling, [n for n in (*spec.columns, *columns) if n not in optional]
+    read = read_columns(source, spec, (*measured, *spec.may_lack), levels=levels)
     refuse_stacked(read)
     events = everyone = _read_events(read, spec)
     kept, flow = leave_out_rows(
@@ -87,7 +89,12 @@ def read_cohort(
         table, events = read.take(rows), _without_absent_causes(events.take(rows))
     person, matched = table.groups(sampling.id) if sampling.id else None, None
     if isinstance(sampling, Matched):
-        matched = sampling.sets(table, spec.outcome, events, measured)
+        if table.lacks(spec.may_lack).any():
+            raise DataError(
+                "--missing impute cannot allow for what the members of a matched set have in "
+                "common. Pass --missing drop."
+            )
+        matched = sampling.sets(table, spec.outcome, events, (*measured, *spec.may_lack))
     elif sampling.id and person is not None:
         check_intervals(table, sampling.id, person, events)
     design = sampling.design(read, everyone.status, kept)

@@ -39,7 +39,7 @@ def one_row_each(cohort: Cohort) -> Cohort:
     count, spec = cohort.design.count, cohort.spec
     if count is None:
         return cohort
-    limits.check_limit("People to cross-validate", int(count.sum()), _MOST_WRITTEN_OUT)
+    limits.check_limit("People to give a row each", int(count.sum()), _MOST_WRITTEN_OUT)
     table = cohort.table.take(np.repeat(np.arange(count.size), count.astype(np.intp)))
     uncounted = replace(spec, sampling=replace(spec.sampling, count=None))
     return replace(read_cohort(table, uncounted, ()), flow=cohort.flow, notes=cohort.notes)

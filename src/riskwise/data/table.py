@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any, Self
 
 import numpy as np
@@ -66,6 +67,10 @@ class Table:
 
     def gaps(self, name: str) -> Bools:
         return np.isnan(self.columns[name].values)
+
+    def lacks(self, names: Iterable[str]) -> Bools:
+        """The rows that have a gap in any of these columns."""
+        return reduce(np.logical_or, map(self.gaps, names), np.zeros(len(self), np.bool_))
 
     def without(self, marked: Iterable[Bools]) -> Bools:
         """The rows that are in none of these."""

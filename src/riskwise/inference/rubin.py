@@ -47,6 +47,12 @@ def combine(values: Floats, errors: Floats, complete_df: float) -> Combined:
     return Combined(values.mean(axis=0), within, between, np.maximum(df, 1))
 
 
+def between_covariance(values: Floats) -> Floats:
+    """What imputation adds to the covariance of k figures, from imputations × k of them."""
+    m, centred = len(values), values - values.mean(axis=0)
+    return centred.T @ centred * (1 + 1 / m) / (m - 1)
+
+
 def combine_tests(statistics: Floats, dfs: Floats) -> tuple[float, int, float]:
     """The D2 rule for chi-squared statistics (Li, Meng, Raghunathan and Rubin 1991).
 

@@ -67,7 +67,7 @@ def regressors(
     if "intercept" in encoding.names:
         raise DataError("A predictor cannot be called 'intercept'. Rename that column.")
     if not exact:
-        encoding = _with_rounded_knots(encoding)
+        encoding = with_rounded_knots(encoding)
     matrix, people = encoding.matrix(table), cohort.design.sampled
     rare = np.array([_is_rare(column, people) for column in matrix.T], np.bool_)
     scaled = (_each_alone if penalised else standardise)(matrix, weight, encoding.names)
@@ -149,7 +149,7 @@ def _coarse(scaled: Standardised) -> Standardised:
     return Standardised(x, centre, scale)
 
 
-def _with_rounded_knots(encoding: Encoding) -> Encoding:
+def with_rounded_knots(encoding: Encoding) -> Encoding:
     """A quantile is one person's value, so keep two digits of its distance from the next knot."""
     knots = dict(encoding.knots)
     for factor in encoding.parsed.factors:

@@ -7,6 +7,7 @@ from riskwise.data.codebook import Labels
 from riskwise.data.dates import DAYS_IN
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.specs import TimeUnit
+from riskwise.imputation.imputer import Imputer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +43,7 @@ class Scope:
     summary: Summary | None = None
     outcome: str | None = None  # in words
     labels: Labels = field(default_factory=Labels)  # of the columns that the model reads
+    imputer: Imputer | None = None  # for people who lack one of those
 
     def knowing(self, *digests: Digest) -> Self:
         """With more digests. One of very few people is not kept, as guessing could undo it."""

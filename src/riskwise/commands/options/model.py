@@ -9,6 +9,7 @@ from riskwise.commands.options.cohort import (
     ImputationOptions,
 )
 from riskwise.commands.options.families import FamilyOptions
+from riskwise.commands.options.missing import MissingOptions
 from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import FilePath, Many
 
@@ -53,6 +54,7 @@ class FitOptions(
     ShrinkageOptions,
     CohortOptions,
     ImputationOptions,
+    MissingOptions,
     FamilyOptions,
     OutputOptions,
     total=False,

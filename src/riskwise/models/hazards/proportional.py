@@ -121,7 +121,7 @@ class ProportionalModel(Regression):
 
             def chain(slopes: Sequence[Floats]) -> tuple[Floats, Floats]:
                 gradient, noise = (
-                    np.zeros((rows.size, len(self._beyond_noise))),
+                    np.zeros((rows.size, len(self.beyond_noise))),
                     np.zeros(rows.size),
                 )
                 for cause, step in enumerate(steps):
@@ -138,7 +138,7 @@ class ProportionalModel(Regression):
         if not se or self.covariance is None:
             return absolute_risks(hazards, pieces, span, None)
         return self._with_room_above_zero(
-            absolute_risks(hazards, pieces, span, self._beyond_noise), people[0], span
+            absolute_risks(hazards, pieces, span, self.beyond_noise), people[0], span
         )
 
     def _knots(self, strata: Sequence[int]) -> Floats:
@@ -160,7 +160,7 @@ class ProportionalModel(Regression):
         return list(zip(coefficients, cells, strict=True))
 
     @cached_property
-    def _beyond_noise(self) -> Floats:
+    def beyond_noise(self) -> Floats:
         """`covariance`, less the part that the jumps' own variances already count."""
         assert self.covariance is not None
         counted = np.zeros(len(self.covariance))

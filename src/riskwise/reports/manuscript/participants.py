@@ -17,6 +17,7 @@ from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.meanings import Coded, meanings_of
 from riskwise.reports import meanings
 from riskwise.reports.document import Section, Table
+from riskwise.reports.manuscript.gaps import gap_tables
 from riskwise.reports.numbers import ABSENT, decimal, people, percent, significant
 from riskwise.validation.groupings import Grouping
 from riskwise.validation.study import Study
@@ -75,6 +76,7 @@ def columns_read(
 
 def characteristics(found: Characteristics) -> Iterator[Table]:
     yield _by_outcome(found)
+    yield from gap_tables(found)
     if found.development:
         yield _beside_development(found, found.development)
 
@@ -145,7 +147,8 @@ def _lines(
         if name in found.everyone.shares:
             for level in dict.fromkeys(key for p in profiles for key in p.shares.get(name, ())):
                 shares = [
-                    p.shares[name].get(level, _NOBODY) if p.shares else None for p in profiles
+                    p.shares[name].get(level, _NOBODY) if name in p.shares else None
+                    for p in profiles
                 ]
                 cells = (
                     f"{people(s.people)} ({percent(s.share)})" if s else ABSENT for s in shares

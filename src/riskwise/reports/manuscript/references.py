@@ -110,6 +110,8 @@ SOURCES = {
     "Uno et al. 2011": "Uno H, Cai T, Pencina MJ, D'Agostino RB, Wei LJ. On the C-statistics for "
     "evaluating overall adequacy of risk prediction procedures with censored survival data. Stat "
     "Med 2011;30:1105-1117.",
+    "van Buuren 2007": "van Buuren S. Multiple imputation of discrete and continuous data by fully "
+    "conditional specification. Stat Methods Med Res 2007;16:219-242.",
     "van Houwelingen and le Cessie 1990": "van Houwelingen JC, le Cessie S. Predictive value of "
     "statistical models. Stat Med 1990;9:1303-1325.",
     "Vickers and Elkin 2006": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for "
@@ -119,10 +121,14 @@ SOURCES = {
     "markers. BMC Med Inform Decis Mak 2008;8:53.",
     "Wacholder et al. 1998": "Wacholder S, Hartge P, Struewing JP, et al. The kin-cohort study for "
     "estimating penetrance. Am J Epidemiol 1998;148:623-630.",
+    "White and Royston 2009": "White IR, Royston P. Imputing missing covariate values for the Cox "
+    "model. Stat Med 2009;28:1982-1998.",
     "Wilson 1927": "Wilson EB. Probable inference, the law of succession, and statistical "
     "inference. J Am Stat Assoc 1927;22:209-212.",
     "Wolbers et al. 2014": "Wolbers M, Blanche P, Koller MT, Witteman JCM, Gerds TA. Concordance "
     "for prognostic models with competing risks. Biostatistics 2014;15:526-539.",
+    "Wood et al. 2008": "Wood AM, White IR, Royston P. How should variable selection be performed "
+    "with multiply imputed data? Stat Med 2008;27:3227-3246.",
     "Zou and Donner 2008": "Zou GY, Donner A. Construction of confidence limits about effect "
     "measures: a general approach. Stat Med 2008;27:1693-1702.",
     "Zou and Hastie 2005": "Zou H, Hastie T. Regularization and variable selection via the "

@@ -13,12 +13,14 @@ from riskwise.errors import DataError, naming
 from riskwise.inference.links import LinkName
 from riskwise.inference.policy import DegreesOfFreedom
 from riskwise.inference.pooling import pool_imputations
+from riskwise.inference.rubin import between_covariance
 from riskwise.models.base import Model
 from riskwise.models.derived import link_of
 from riskwise.models.development import digest_for
 from riskwise.models.fittable import Fit
 from riskwise.models.fitting import as_fitted, infer, read_for, with_rows
 from riskwise.models.kinds.imputed import ImputedModel
+from riskwise.models.regressors import with_rounded_knots
 from riskwise.models.scope import Scope
 from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.events import CAUSE
@@ -28,22 +30,34 @@ from riskwise.words import some
 
 
 def fit_imputations(data: Source, spec: ModelSpec) -> tuple[Cohort, Fit]:
-    """The first imputation, and the pooled fit, whose figures are all in its `rows`."""
+    """The first imputation, and the pooled fit."""
     cohorts = read_imputations(
         data, spec.cohort, spec.columns_read, lambda part: read_for(part, spec)
     )
+    return cohorts[0], pooled_fit(fit_each(cohorts, spec), cohorts, spec)
+
+
+def fit_each(cohorts: Sequence[Cohort], spec: ModelSpec) -> list[Fit]:
+    """Fits whose coefficients mean the same in every imputation."""
     spec = replace(
         spec,
-        formula=_with_common_knots(spec.formula, cohorts),
-        cause_formulas={k: _with_common_knots(f, cohorts) for k, f in spec.cause_formulas.items()},
+        formula=_with_common_knots(spec.formula, cohorts, exact=spec.exact),
+        cause_formulas={
+            code: _with_common_knots(formula, cohorts, exact=spec.exact)
+            for code, formula in spec.cause_formulas.items()
+        },
     )
     fits = []
     for place, cohort in enumerate(tracked(cohorts, "Imputations"), start=1):
         with naming(f"Imputation {place} of {len(cohorts)}"):
             fits.append(infer(cohort, spec))
-    first = fits[0]
     _refuse_different_levels([fit.model for fit in fits])
+    return fits
 
+
+def pooled_fit(fits: Sequence[Fit], cohorts: Sequence[Cohort], spec: ModelSpec) -> Fit:
+    """Every figure by Rubin's rules, with a model that keeps each fit."""
+    first, values = fits[0], np.array([fit.coefficients for fit in fits])
     analysed = as_fitted(cohorts[0], spec)
     complete_df = _complete_df(analysed, first)
     link: LinkName = "hazard" if spec.kind.additive else link_of(first.model)
@@ -65,12 +79,15 @@ def fit_imputations(data: Source, spec: ModelSpec) -> tuple[Cohort, Fit]:
     methods = tuple(dict.fromkeys(sentence for fit in fits for sentence in fit.methods))
     pooled = Fit(
         model=model,
+        labels=first.labels,
+        coefficients=values.mean(axis=0),
+        covariance=np.mean([fit.covariance for fit in fits], axis=0) + between_covariance(values),
         ratio=first.ratio,
         model_based=first.model_based,
         notes=tuple(notes),
         methods=methods,
     )
-    return cohorts[0], with_rows(pooled, analysed, rows)
+    return with_rows(pooled, analysed, rows)
 
 
 def _scope(models: Sequence[Model], cohorts: Sequence[Cohort]) -> Scope:
@@ -90,17 +107,19 @@ def _scope(models: Sequence[Model], cohorts: Sequence[Cohort]) -> Scope:
     return model.scope.knowing(*digests)
 
 
-def _with_common_knots(formula: Formula, cohorts: Sequence[Cohort]) -> Formula:
+def _with_common_knots(formula: Formula, cohorts: Sequence[Cohort], *, exact: bool) -> Formula:
     """Each knot at the mean of its places, so that a coefficient means the same in every fit."""
     if not any(factor.kind == "spline" for factor in formula.factors):
         return formula
-    each = [learn_encoding(formula, one.table, one.design.weight).knots for one in cohorts]
+    each = [learn_encoding(formula, one.table, one.design.weight) for one in cohorts]
+    places = {name: np.mean([one.knots[name] for one in each], axis=0) for name in each[0].knots}
+    common = replace(each[0], knots={name: tuple(at.tolist()) for name, at in places.items()})
+    knots = (common if exact else with_rounded_knots(common)).knots
 
     def fixed(factor: Factor) -> Factor:
         if factor.kind != "spline" or not isinstance(factor.knots, int):
             return factor
-        places = np.mean([knots[factor.name] for knots in each], axis=0)
-        return replace(factor, knots=tuple(places.tolist()))
+        return replace(factor, knots=knots[factor.name])
 
     return replace(formula, products=tuple(tuple(map(fixed, term)) for term in formula.products))
 

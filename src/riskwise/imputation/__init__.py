@@ -1,0 +1,1 @@
+"""Gaps in predictors: chained equations for a fit, and an imputer for when the model is used."""
