@@ -7,7 +7,17 @@ import riskwise
 
 LAYERS = (
     *("version", "errors", "words", "rows", "specs", "runtime", "inference", "solvers"),
-    *("outcomes", "data", "measures", "models", "families", "validation", "planning", "reports"),
+    *(
+        "outcomes",
+        "data",
+        "imputation",
+        "measures",
+        "models",
+        "families",
+        "validation",
+        "planning",
+        "reports",
+    ),
     *("commands", "__init__", "results", "estimators", "cli", "__main__"),
 )
 ROOT = Path(riskwise.__file__).parent

@@ -1,6 +1,6 @@
 """Imputed data sets stacked in one table, as mice, Stata, SPSS and SAS write them."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,16 +9,75 @@ from riskwise.data.cohort import Cohort, CohortSpec, read_columns
 from riskwise.data.sampling.base import Sampling
 from riskwise.data.table import Table
 from riskwise.errors import DataError, naming
-from riskwise.inference.arrays import Floats, Ints
+from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.specs import Source
 
 _ROW_NAMES = (".id", "_mi_id")  # which row of the original data each one is
+_ENOUGH_TO_DIFFER, _FEW_VALUES = 5, 10
 
 
 def read_imputations(
     source: Source, spec: CohortSpec, columns: Iterable[str], build: Callable[[Table], Cohort]
 ) -> list[Cohort]:
     """Each imputation's cohort, made afresh by `build`. Number 0, the original data, is left."""
+    name, (table, original, imputed) = str(spec.imputation), _read_stack(source, spec, columns)
+    cohorts = {}  # in each the column is made constant, as mlong's rows have two numbers
+    for label, rows in imputed.items():
+        with naming(f"Imputation {label}"):
+            cohorts[label] = build(table.take(rows).with_numbers(name, np.zeros(rows.size)))
+    _refuse_different_people(cohorts)
+    first, *others = cohorts.values()
+    note = (
+        f"{len(cohorts)} imputations in {name!r} are pooled by Rubin's rules"
+        f"{'' if original is None else '; number 0 is taken as the original data, and not used'}. "
+        "Counts of events and any table of characteristics describe the first."
+    )
+    return [replace(first, notes=(note, *first.notes)), *others]
+
+
+def read_unimputed(
+    source: Source, spec: CohortSpec, predictors: Sequence[str], others: Iterable[str] = ()
+) -> Table:
+    """One row for each person, with the gaps in `predictors` put back, for validating a recipe.
+
+    Values that were imputed given a person's outcome would betray it when they are held out. The
+    gaps are those of number 0, and wherever the imputations differ.
+    """
+    table, original, imputed = _read_stack(source, spec, (*predictors, *others))
+    stack = np.array([*imputed.values(), *([] if original is None else [original])])
+    for name in (name for name in _ROW_NAMES if name in table):
+        stack = np.take_along_axis(stack, table.columns[name].values[stack].argsort(axis=1), 1)
+
+    def differs(name: str, rows: Ints) -> Bools:
+        values = np.nan_to_num(table.columns[name].values[rows], nan=np.inf)
+        return np.asarray((values != values[0]).any(axis=0))
+
+    for name in (name for name in spec.columns if differs(name, stack[: len(imputed)]).any()):
+        raise DataError(
+            f"Column {name!r} differs between imputations, so a person cannot be held out with one "
+            "outcome. Give each imputation's rows in the same order, and leave out those whose "
+            "outcome was imputed."
+        )
+    first = table.take(stack[0]).with_numbers(str(spec.imputation), np.zeros(stack.shape[1]))
+    columns = dict(first.columns)
+    for name in predictors:
+        gaps, column = differs(name, stack), columns[name]
+        too_few = original is None and len(imputed) < _ENOUGH_TO_DIFFER
+        if too_few and gaps.any() and np.unique(column.values).size <= _FEW_VALUES:
+            raise DataError(
+                f"With only {len(imputed)} imputations, many imputed values of {name!r} agree by "
+                "chance. They cannot be told from real ones, and would betray the outcome of "
+                "someone who is held out. Add the original data as number 0 (in mice, include = "
+                "TRUE), or give those data alone with --missing impute."
+            )
+        columns[name] = replace(column, values=np.where(gaps, np.nan, column.values))
+    return replace(first, columns=columns)
+
+
+def _read_stack(
+    source: Source, spec: CohortSpec, columns: Iterable[str]
+) -> tuple[Table, Ints | None, dict[str, Ints]]:
+    """The table, the rows of any original data, and those of each imputation."""
     name = str(spec.imputation)
     table = read_columns(source, spec, (*columns, name), if_present=_ROW_NAMES)
     table.refuse(name, table.gaps(name), "is a gap, so the row belongs to no imputation")
@@ -37,19 +96,7 @@ def read_imputations(
     if original is not None and "_mi_id" in table:
         imputed = _completed(table.columns["_mi_id"].values, parts[original], imputed)
     _refuse_unequal_sizes(table, parts | imputed, spec)
-
-    cohorts = {}  # in each the column is made constant, as mlong's rows have two numbers
-    for label, rows in imputed.items():
-        with naming(f"Imputation {label}"):
-            cohorts[label] = build(table.take(rows).with_numbers(name, np.zeros(rows.size)))
-    _refuse_different_people(cohorts)
-    first, *others = cohorts.values()
-    note = (
-        f"{len(cohorts)} imputations in {name!r} are pooled by Rubin's rules"
-        f"{'' if original is None else '; number 0 is taken as the original data, and not used'}. "
-        "Counts of events and any table of characteristics describe the first."
-    )
-    return [replace(first, notes=(note, *first.notes)), *others]
+    return table, None if original is None else parts[original], imputed
 
 
 def _completed(names: Floats, original: Ints, imputed: dict[str, Ints]) -> dict[str, Ints]:
