@@ -13,6 +13,11 @@ from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.specs import Source
 
 _ROW_NAMES = (".id", "_mi_id")  # which row of the original data each one is
+_NOT_ALIGNED = (
+    "Column {!r} differs between imputations, but a person's copies must have one outcome and one "
+    "weight to be stacked or held out together. Give each imputation's rows in the same order, and "
+    "leave out those whose outcome was imputed."
+)
 _ENOUGH_TO_DIFFER, _FEW_VALUES = 5, 10
 
 
@@ -35,6 +40,18 @@ def read_imputations(
     return [replace(first, notes=(note, *first.notes)), *others]
 
 
+def aligned_tables(cohorts: Sequence[Cohort]) -> list[Table]:
+    """Each imputation's table, with its rows in the order of the first's."""
+    first, tables = cohorts[0], [cohort.table for cohort in cohorts]
+    for name in (name for name in _ROW_NAMES if name in first.table):
+        ranks = first.table.columns[name].values.argsort(kind="stable").argsort()
+        tables = [t.take(t.columns[name].values.argsort(kind="stable")[ranks]) for t in tables]
+    for name in first.spec.columns:
+        if np.ptp([table.columns[name].values for table in tables], axis=0).any():
+            raise DataError(_NOT_ALIGNED.format(name))
+    return tables
+
+
 def read_unimputed(
     source: Source, spec: CohortSpec, predictors: Sequence[str], others: Iterable[str] = ()
 ) -> Table:
@@ -53,11 +70,7 @@ def read_unimputed(
         return np.asarray((values != values[0]).any(axis=0))
 
     for name in (name for name in spec.columns if differs(name, stack[: len(imputed)]).any()):
-        raise DataError(
-            f"Column {name!r} differs between imputations, so a person cannot be held out with one "
-            "outcome. Give each imputation's rows in the same order, and leave out those whose "
-            "outcome was imputed."
-        )
+        raise DataError(_NOT_ALIGNED.format(name))
     first = table.take(stack[0]).with_numbers(str(spec.imputation), np.zeros(stack.shape[1]))
     columns = dict(first.columns)
     for name in predictors:

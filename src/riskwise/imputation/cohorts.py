@@ -50,29 +50,33 @@ def completed_tables(
 
 def stacked(cohort: Cohort, tables: Sequence[Table]) -> Cohort:
     """All the imputations as one cohort, in which a person's copies share their weight and stay in
-    one fold (Wood, White and Royston 2008). Someone without gaps has one row.
+    one fold (Wood, White and Royston 2008). Someone whose copies are alike has one row.
     """
     if len(tables) == 1:
         return replace(cohort, table=tables[0])
     design, first = cohort.design, tables[0].columns
-    names = [name for name, column in cohort.table.columns.items() if first[name] is not column]
-    lacking = np.flatnonzero(cohort.table.lacks(names))
+    names, differs = [], np.zeros(len(cohort.table), np.bool_)
+    for name, column in first.items():
+        if others := [t.columns[name].values for t in tables if t.columns[name] is not column]:
+            names.append(name)
+            differs |= (np.array(others) != column.values).any(axis=0) & ~np.isnan(column.values)
+    lacking = np.flatnonzero(differs)
     rows = np.concatenate([np.arange(len(cohort.table)), *[lacking] * (len(tables) - 1)])
     share, table = 1 / np.bincount(rows)[rows], tables[0].take(rows)
     columns = dict(table.columns)
     for name in names:
-        others = (one.columns[name].values[lacking] for one in tables[1:])
-        columns[name] = replace(first[name], values=np.concatenate([first[name].values, *others]))
+        copied = (one.columns[name].values[lacking] for one in tables[1:])
+        columns[name] = replace(first[name], values=np.concatenate([first[name].values, *copied]))
     copies = Domain(
         weight=design.weight[rows] * share,
         count=design.sampled[rows] * share,
         weighted=design.weighted,
         retrospective=design.retrospective,
+        person=None if design.person is None else design.person[rows],
         whole=design,
         rows=rows,
     )
-    events, table = cohort.events.take(rows), replace(table, columns=columns)
-    return replace(cohort, table=table, events=events, design=copies, person=None)
+    return replace(cohort.take(rows), table=replace(table, columns=columns), design=copies)
 
 
 def _variables(

@@ -22,7 +22,13 @@ from riskwise.models.base import Model
 from riskwise.models.development import digest_for
 from riskwise.models.fittable import Fit
 from riskwise.models.fitting import as_fitted, infer, read_for
-from riskwise.models.multiple import fit_each, pooled_fit
+from riskwise.models.multiple import (
+    after_no_penalty,
+    fit_each,
+    fit_stacked,
+    needs_one_fit,
+    pooled_fit,
+)
 from riskwise.models.pooled import one_equation
 from riskwise.models.reading import OwnData
 from riskwise.models.scope import Digest
@@ -84,21 +90,24 @@ def infer_with_gaps(cohort: Cohort, spec: ModelSpec, missing: MissingSpec) -> Fi
     cohorts = imputed_cohorts(cohort, [spec], missing)
     together = stacked(cohort, [one.table for one in cohorts])
     if len(cohorts) == 1:
-        fit, pooling = infer(cohort, spec), ""
-    else:
-        fit, pooling = _by_rubins_rules(cohorts, spec)
+        fit = infer(cohort, spec)
+    elif not needs_one_fit(spec):
+        fit = _by_rubins_rules(fit_each(cohorts, spec), cohorts, spec)
+    elif (fit := fit_stacked(together, spec)).has_intervals:
+        fits = [after_no_penalty(one, fit) for one in fit_each(cohorts, spec.shrunk())]
+        fit = _by_rubins_rules(fits, cohorts, spec)
 
     model = fit.model
     scope = replace(model.scope, imputer=imputer_for(model, cohort.table, together))
-    notes, methods = list[str](), list[str]()
-    if pooling:
+    notes, methods = list[str](), [*fit.methods]
+    if cohorts[1:]:
         scope = replace(scope, digests=()).knowing(*_digests(model, cohort))
         lacking = np.count_nonzero(cohort.table.lacks(spec.columns_read))
         notes.append(
             f"{lacking:,} of {len(cohort.table):,} {cohort.flow.noun} lack a predictor. Their gaps "
             f"were imputed {len(cohorts)} times."
         )
-        methods += (_chained(cohort, missing, len(cohorts)), pooling)
+        methods.insert(0, _chained(cohort, missing, len(cohorts)))
     if scope.imputer:
         methods.append(_AT_USE)
     elif model.columns:
@@ -109,7 +118,7 @@ def infer_with_gaps(cohort: Cohort, spec: ModelSpec, missing: MissingSpec) -> Fi
         fit,
         model=replace(model, scope=scope),
         notes=(*notes, *fit.notes),
-        methods=(*fit.methods, *methods),
+        methods=tuple(methods),
     )
 
 
@@ -133,22 +142,21 @@ def _digests(model: Model, cohort: Cohort) -> Iterator[Digest]:
         yield digest_for(model, cohort, observed)
 
 
-def _by_rubins_rules(cohorts: Sequence[Cohort], spec: ModelSpec) -> tuple[Fit, str]:
-    fits = fit_each(cohorts, spec)
+def _by_rubins_rules(fits: Sequence[Fit], cohorts: Sequence[Cohort], spec: ModelSpec) -> Fit:
     pooled, model = pooled_fit(fits, cohorts, spec), one_equation(*(fit.model for fit in fits))
-    said = "The model was fitted to each, and the results were pooled by Rubin's rules"
     if model is None:
-        return pooled, f"{said} (Rubin 1987), as is each person's risk."
+        return pooled
     # With few imputations their variance is rough. Risks get the df of the worst coefficient.
     values = np.array([fit.coefficients for fit in fits])
     errors = np.sqrt([np.diag(fit.covariance).clip(0) for fit in fits])
     df = float(combine(values, errors, 1e9).df.min(initial=math.inf))
     df = min(model.df, DegreesOfFreedom(events=df).of())
-    return (
-        replace(pooled, model=replace(model, df=df, scope=pooled.model.scope)),
-        f"{said} (Rubin 1987) into one equation, whose intervals include the variance between "
-        "imputations.",
+    how = (
+        "The fits to the imputations were pooled by Rubin's rules (Rubin 1987) into one equation, "
+        "whose intervals include the variance between them."
     )
+    model = replace(model, df=df, scope=pooled.model.scope)
+    return replace(pooled, model=model, methods=(*pooled.methods, how))
 
 
 def _chained(cohort: Cohort, missing: MissingSpec, times: int) -> str:
@@ -167,10 +175,6 @@ def _chained(cohort: Cohort, missing: MissingSpec, times: int) -> str:
     )
 
 
-_STACKED = (
-    "One model was fitted to all the imputations stacked, with each person's weight shared among "
-    "their copies (Wood et al. 2008)."
-)
 _AT_USE = (
     "For people who lack a value when the model is used, it holds a Gaussian copula of the "
     "predictors, which takes no outcome. Their risk is the mean over draws from it."

@@ -8,8 +8,9 @@ import numpy as np
 from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.data.formulas.formula import Factor, Formula
-from riskwise.data.imputations import read_imputations
+from riskwise.data.imputations import aligned_tables, read_imputations
 from riskwise.errors import DataError, naming
+from riskwise.imputation.cohorts import stacked
 from riskwise.inference.links import LinkName
 from riskwise.inference.policy import DegreesOfFreedom
 from riskwise.inference.pooling import pool_imputations
@@ -17,11 +18,13 @@ from riskwise.inference.rubin import between_covariance
 from riskwise.models.base import Model
 from riskwise.models.derived import link_of
 from riskwise.models.development import digest_for
+from riskwise.models.driver import Regression
 from riskwise.models.fittable import Fit
 from riskwise.models.fitting import as_fitted, infer, read_for, with_rows
 from riskwise.models.kinds.imputed import ImputedModel
 from riskwise.models.regressors import with_rounded_knots
 from riskwise.models.scope import Scope
+from riskwise.models.shrinkage.methods import notes as shrinkage_notes
 from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.events import CAUSE
 from riskwise.runtime.progress import tracked
@@ -34,7 +37,48 @@ def fit_imputations(data: Source, spec: ModelSpec) -> tuple[Cohort, Fit]:
     cohorts = read_imputations(
         data, spec.cohort, spec.columns_read, lambda part: read_for(part, spec)
     )
-    return cohorts[0], pooled_fit(fit_each(cohorts, spec), cohorts, spec)
+    if needs_one_fit(spec):
+        fit = fit_stacked(stacked(cohorts[0], aligned_tables(cohorts)), spec)
+        if not fit.has_intervals:
+            scope = _scope(fit.model, cohorts)
+            return cohorts[0], replace(fit, model=replace(fit.model, scope=scope))
+        fits = [after_no_penalty(one, fit) for one in fit_each(cohorts, spec.shrunk())]
+    else:
+        fits = fit_each(cohorts, spec)
+    return cohorts[0], pooled_fit(fits, cohorts, spec)
+
+
+def needs_one_fit(spec: ModelSpec) -> bool:
+    """Separate fits would each choose their own terms or strength, and have no variances."""
+    return not spec.shrinkage.is_plain and spec.shrinkage.penalty != "firth"
+
+
+def fit_stacked(together: Cohort, spec: ModelSpec) -> Fit:
+    """Tests are left out, as they would take the imputed values as known."""
+    fit = infer(together, spec)
+    rows = (
+        replace(row, estimate=float(round(row.estimate))) if row.measure == "events" else row
+        for row in fit.rows
+        if row.df is None
+    )
+    how = (
+        "One model was fitted to all the imputations stacked, with each person's weight shared "
+        "among their copies (Wood et al. 2008)."
+    )
+    return replace(fit, rows=tuple(rows), methods=(*fit.methods, *[how] * (not fit.has_intervals)))
+
+
+def after_no_penalty(plain: Fit, choosing: Fit) -> Fit:
+    """An imputation's plain fit, with the record of the stacked one that saw no need to shrink."""
+    assert isinstance(plain.model, Regression)
+    assert isinstance(choosing.model, Regression)
+    done = choosing.model.shrinkage
+    return replace(
+        plain,
+        model=replace(plain.model, shrinkage=done),
+        notes=(*plain.notes, *shrinkage_notes(done)),
+        methods=choosing.methods,
+    )
 
 
 def fit_each(cohorts: Sequence[Cohort], spec: ModelSpec) -> list[Fit]:
@@ -65,7 +109,7 @@ def pooled_fit(fits: Sequence[Fit], cohorts: Sequence[Cohort], spec: ModelSpec) 
         clock=first.model.clock,
         causes=first.model.causes,
         exact=first.model.exact,
-        scope=_scope([fit.model for fit in fits], cohorts),
+        scope=_scope(first.model, cohorts),
         link=link,
         complete_df=complete_df,
         fits=tuple(fit.model for fit in fits),
@@ -90,13 +134,13 @@ def pooled_fit(fits: Sequence[Fit], cohorts: Sequence[Cohort], spec: ModelSpec) 
     return with_rows(pooled, analysed, rows)
 
 
-def _scope(models: Sequence[Model], cohorts: Sequence[Cohort]) -> Scope:
+def _scope(model: Model, cohorts: Sequence[Cohort]) -> Scope:
     """The first imputation's, with a digest of each, and one of what none of them imputed.
 
     That last one knows the data before imputation, or imputed afresh.
     """
-    model = models[0]
-    digests = [digest for each in models for digest in each.scope.digests]
+    also = model.scope.digests[0].complete_in if model.scope.digests else ()
+    digests = [digest_for(model, cohort, also=also) for cohort in cohorts]
     observed = [
         name
         for name in model.columns
@@ -104,7 +148,7 @@ def _scope(models: Sequence[Model], cohorts: Sequence[Cohort]) -> Scope:
     ]
     if observed or cohorts[0].events.time is not None:  # a count of cases alone is no fingerprint
         digests.append(digest_for(model, cohorts[0], observed))
-    return model.scope.knowing(*digests)
+    return replace(model.scope, digests=()).knowing(*digests)
 
 
 def _with_common_knots(formula: Formula, cohorts: Sequence[Cohort], *, exact: bool) -> Formula:
