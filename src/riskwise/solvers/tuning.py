@@ -17,7 +17,7 @@ _PAST, _WORSE, _FLAT = 10, 10.0, 0.1  # strengths, and then two differences in l
 
 # The prior for ridge's variance is as if so many more coefficients had been seen, of the size that
 # would give the linear predictor this variance.
-_PRIOR_COEFFICIENTS, _PRIOR_VARIANCE = 4.0, 0.75
+_PRIOR_COEFFICIENTS, _PRIOR_VARIANCE = 4.0, 1.0
 
 
 class Tuned(NamedTuple):
