@@ -108,18 +108,15 @@ def test_a_centre_is_judged_against_the_baseline_of_the_others():
     assert found == pytest.approx([10 / 40, 20 / 35, 60 / 15])
 
 
-def test_a_constant_risk_is_as_uncertain_as_the_observed_risk_that_it_follows():
+def test_a_constant_risk_is_known_and_its_ratio_as_uncertain_as_the_observed_risk():
     data = cohort(600)
     rho, measures = data["case"].mean(), ["mean_risk", "oe_ratio"]
 
-    result = riskwise.compare(
-        data, old="1", new="x", measure=measures, folds=2, repeats=1, resamples=150, **BINARY
-    )
+    result = riskwise.compare(data, old="1", new="x", measure=measures, folds=2, **QUICK, **BINARY)
 
-    # Taken as given it would have no error; and over reruns alone O/E would have none.
     se = np.sqrt(rho * (1 - rho) / 599)
-    assert row(result, "mean_risk", model="old").se == pytest.approx(se, rel=0.15)
-    assert row(result, "oe_ratio", model="old").se == pytest.approx(se / rho, rel=1e-3)
+    assert row(result, "mean_risk", model="old").se == pytest.approx(0, abs=1e-12)
+    assert row(result, "oe_ratio", model="old").se == pytest.approx(se / rho, rel=0.02)
 
 
 def test_the_bootstrap_agrees_with_rms():

@@ -5,7 +5,7 @@ import pytest
 
 import riskwise
 from riskwise.inference.policy import LARGE_SAMPLE, Known, Statistic
-from riskwise.validation.replicates import with_refitting
+from riskwise.validation.refitted import with_refitting
 from tests.cohorts import cohort, row
 
 Z, T_4 = 1.959964, 2.776445  # the normal quantile, and Student's on 4 degrees of freedom

@@ -21,7 +21,7 @@ from riskwise.validation.compared_cohorts import read_cohorts
 from riskwise.validation.comparison import Contest
 from riskwise.validation.contenders import read_contenders
 from riskwise.validation.plan import Plan
-from riskwise.validation.resampling import ResamplingSpec
+from riskwise.validation.resampling_spec import ResamplingSpec
 
 _OWN_FLAGS = CompareOptions.__annotations__.keys() - {
     *MethodOptions.__annotations__,

@@ -146,22 +146,21 @@ def _methods(contest: Contest) -> Iterator[str]:
     if not study.development:
         rest = "" if study.plan.centre else " For other measures only their level was made equal."
         yield (
-            "For discrimination, the calibration slope and the calibration curve, each fold's "
-            f"risks were mapped by quantile onto the folds' average distribution.{rest}"
+            "For discrimination, each fold's risks were mapped by quantile onto the folds' average "
+            "distribution. For the calibration slope and curve, they were given the mean and "
+            f"spread of the final model's.{rest}"
         )
         yield (
             "Every step, the placing of knots included, was redone in each fold. Standard errors "
-            f"came from {spec.reruns} reruns of the cross-validation under random weights "
-            f"(seed {spec.seed}), and were never less than those that take the risks as given."
+            "came from influence functions, with the correlation between people's errors (Bates "
+            f"et al. 2024) added from {spec.judged_reruns} refits (seed {spec.seed})."
         )
-    yield (
-        f"Instability was measured over {spec.reruns} refits under random weights (Riley "
-        "and Collins 2023)."
-    )
-    if spec.bootstraps:
+    how = "to bootstrap resamples" if spec.bootstrap else "under random weights"
+    yield f"Instability was measured over {spec.reruns} refits {how} (Riley and Collins 2023)."
+    if spec.bootstrap:
         yield (
             "Bootstrap figures are the apparent ones less the mean optimism of refits to "
-            f"{spec.bootstraps} resamples, drawn with replacement as the design requires. A "
+            f"{spec.reruns} resamples, drawn with replacement as the design requires. A "
             "resample to which a model could not be fitted was replaced."
         )
     if select(contest.rows, measure="adjusted_auc"):

@@ -46,9 +46,9 @@ def _locally(
     while waiting and workers in (None, 1):
         started = time.monotonic()
         yield _run_batch(work, waiting.pop(0))
-        warm = len(waiting) < len(batches) - 1  # the first batch also pays for imports
-        left = (time.monotonic() - started) * len(waiting)
-        if workers is None and warm and left > _WORTH_STARTING_WORKERS:
+        took, warm = time.monotonic() - started, len(waiting) < len(batches) - 1
+        # The first batch also pays for imports.
+        if workers is None and took * (len(waiting) if warm else 1) > _WORTH_STARTING_WORKERS:
             workers = -1
     if waiting:
         from joblib import Parallel, delayed

@@ -8,10 +8,16 @@ without using any outcome.
 
 import numpy as np
 
+from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints
-from riskwise.inference.links import expit, logit
+from riskwise.inference.links import LINKS, LinkName, expit, logit
+from riskwise.measures.calibration import calibration_slope
+from riskwise.measures.subjects import Scored
+from riskwise.models.equation import linked
+from riskwise.outcomes.outcome import Outcome
 
 _MOST_IN_REFERENCE = 128  # the same people serve every fold, so their chance nearly cancels
+_NEAREST = 1e-12  # to a risk of 0 or 1, at the precision to which risks are kept
 _SPREAD_WITHOUT_MEMORY = 0.8  # the least variance of held-out ranks, as a share of all ranks'
 
 
@@ -24,7 +30,8 @@ def comparable(
 ) -> tuple[Floats, Floats]:
     """Held-out risks, levelled for measures of one person at a time and aligned for the others.
 
-    `reference` is folds × reference people, whose folds are `own_fold` and weights `weight`.
+    `reference` is folds × reference people, whose folds are `own_fold` and weights `weight`. Where
+    risks cannot be aligned, or need not be, one array serves for both.
     """
     if (reference == reference[0]).all():  # the model learnt nothing from the folds
         return risk, risk
@@ -33,6 +40,42 @@ def comparable(
         _aligned(risk, fold, reference, own_fold),
     )
     return level, level if common is None else common
+
+
+def scaled(
+    risk: Floats, fold: Ints, reference: Floats, final: Floats, weight: Floats, link: LinkName
+) -> Floats:
+    """Held-out risks with the mean and spread that the `final` model gives the reference people.
+
+    How extreme that model's risks are is known, so only the rest of it is left to the folds. Each
+    keeps its own shape, so that an overfitted curve shows.
+    """
+    eta, seen = linked(link, risk), linked(link, np.vstack([reference, final]))
+    seen -= (first := seen[:, :1].copy())  # so that a constant's spread is exactly 0
+    means = np.average(seen, axis=1, weights=weight)
+    spreads = np.sqrt(np.average((seen - means[:, None]) ** 2, axis=1, weights=weight))
+    means += first[:, 0]
+    stretch = np.divide(spreads[-1], spreads, out=np.zeros(spreads.size), where=spreads > 0)
+    moved = LINKS[link].risk(means[-1] + (eta - means[fold]) * stretch[fold])
+    return np.where((risk == 0) | (risk == 1), risk, moved.clip(_NEAREST, 1 - _NEAREST))
+
+
+def unbiased(risk: Floats, final: Floats, outcome: Outcome, link: LinkName) -> Floats:
+    """Scaled risks, moved toward the final model's by one coefficient's worth of overfitting.
+
+    With p coefficients and a model chi-square of X, the slope in new people averages 1 - (p - 2)/X
+    (Copas 1983), where that of scaled risks is 1 - (p - 1)/X. The gap matters in weak models.
+    """
+    try:
+        held_out, apparent = (calibration_slope(Scored(one, outcome)) for one in (risk, final))
+    except Undefined:
+        return risk
+    optimism = apparent.value * (apparent.value - held_out.value)
+    if not optimism > 0:
+        return risk
+    share = min(outcome.design.se(held_out.influence) ** 2 / optimism, 0.5)
+    moved = LINKS[link].risk((1 - share) * linked(link, risk) + share * linked(link, final))
+    return moved.clip(_NEAREST, 1 - _NEAREST)
 
 
 def _levelled(risk: Floats, fold: Ints, reference: Floats, weight: Floats) -> Floats:
@@ -75,4 +118,4 @@ def _aligned(risk: Floats, fold: Ints, reference: Floats, own_fold: Ints) -> Flo
 
 
 def _log_odds(risk: Floats) -> Floats:
-    return logit(risk.clip(1e-12, 1 - 1e-12))
+    return logit(risk.clip(_NEAREST, 1 - _NEAREST))

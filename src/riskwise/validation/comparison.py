@@ -5,6 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
+import numpy as np
+
 from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.errors import DataError
@@ -21,7 +23,8 @@ from riskwise.validation.markers import AdjustedMarkers
 from riskwise.validation.nesting import added_terms_test, nesting
 from riskwise.validation.plan import Plan
 from riskwise.validation.predictions import informative_outcome
-from riskwise.validation.resampling import Resampler, ResamplingSpec
+from riskwise.validation.resampling import Resampler, risks_of
+from riskwise.validation.resampling_spec import ResamplingSpec
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -44,12 +47,15 @@ class Contest:
         fits = {name: infer(cohort, one) for name, one in contenders.specs.items()}
         test, nested = _test(contenders, fits, cohort)
         external, cautions = put_to_validation(fits, contenders, cohorts)
+        rng = np.random.default_rng(spec.seed)
+        final = {k: one.learn(cohort, plan.horizons, rng) for k, one in contenders.recipes.items()}
         resampler = Resampler(
             cohort=cohort,
             recipes=contenders.recipes,
             horizons=plan.horizons,
-            seed=spec.seed,
-            folds=spec.folds,
+            spec=spec.suiting(cohort),
+            final=risks_of(final, cohort),
+            flexible=any(getattr(one, "is_flexible", False) for one in contenders.recipes.values()),
             centres=centres,
             validation=cohorts.validation,
             markers=contenders.markers if plan.nri else (),
@@ -60,7 +66,6 @@ class Contest:
         )
         validation = Validation.of(
             resampler,
-            spec,
             replace(plan, baselines={NEW: RECALIBRATED} if contenders.saved else {}),
             cohorts.apparent,
             external,

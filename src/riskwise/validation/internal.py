@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import chain, islice
+from itertools import chain
 from statistics import fmean
 from typing import Any, Self
 
@@ -22,8 +22,10 @@ from riskwise.validation.performance import Performance
 from riskwise.validation.plan import NRI, Plan
 from riskwise.validation.predictions import ByHorizon, Predictions, Sample
 from riskwise.validation.reclassification import indices
-from riskwise.validation.replicates import CrossValidated, Replicates, collect
-from riskwise.validation.resampling import Refits, Resampler, ResamplingSpec
+from riskwise.validation.refitted import CrossValidated, collect
+from riskwise.validation.replicates import Replicates
+from riskwise.validation.resampling import Refits, Resampler
+from riskwise.validation.resampling_spec import ResamplingSpec
 from riskwise.validation.study import Study
 
 APPARENT, BOOTSTRAP, NOISE, NOISE_APPARENT = "apparent", "bootstrap", "noise", "noise-apparent"
@@ -31,7 +33,6 @@ APPARENT, BOOTSTRAP, NOISE, NOISE_APPARENT = "apparent", "bootstrap", "noise", "
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Validation:
-    spec: ResamplingSpec
     refits: Refits
     study: Study  # of people whom the fits did not see
     apparent: Predictions  # from the fits to everyone
@@ -40,7 +41,6 @@ class Validation:
     def of(
         cls,
         resampler: Resampler,
-        spec: ResamplingSpec,
         plan: Plan,
         seen: frozenset[str] = frozenset(),
         external: ByHorizon | None = None,
@@ -49,25 +49,22 @@ class Validation:
         """The models in `seen` know the people in whom they are judged. Those in `external` give
         these risks in the validation cohort. `about` is for the `Study`.
         """
-        cohort, refits = resampler.cohort, resampler.run(spec)
+        cohort, refits = resampler.cohort, resampler.run()
         typical = next(refits.held_out("repeat"))
         if external:
             typical = replace(
                 typical, risks={h: {**typical.risks[h], **external[h]} for h in external}
             )
-        kind = partial(
-            CrossValidated,
-            repeats=lambda: islice(refits.held_out("repeat"), 1, None),
-            reruns=partial(refits.held_out, "rerun"),
-        )
+        kind = partial(CrossValidated, repeats=refits.repeats, reruns=refits.judged_reruns)
         replicates = (Replicates if resampler.validation else kind)(
             typical=typical, apparent=seen, tests_differences=False
         )
-        whole = resampler.risks(cohort, cohort, np.random.default_rng(spec.seed))
-        study = Study.of(plan, replicates, **about)
-        return cls(
-            spec=spec, refits=refits, study=study, apparent=resampler.predictions(whole, cohort)
-        )
+        apparent = resampler.predictions(resampler.final, cohort)
+        return cls(refits=refits, study=Study.of(plan, replicates, **about), apparent=apparent)
+
+    @property
+    def spec(self) -> ResamplingSpec:
+        return self.refits.resampler.spec
 
     @cached_property
     def in_development(self) -> tuple[Performance, ...]:
@@ -96,10 +93,12 @@ class Validation:
     @cached_property
     def instability(self) -> dict[tuple[float | None, str], Instability]:
         """By horizon and model."""
-        reruns, plan = list(self.refits.whole("rerun")), self.study.plan
+        reruns, plan = list(self.refits.whole(self.refits.reruns)), self.study.plan
+        resampler = self.refits.resampler
+        link = None if resampler.flexible else resampler.link
         return {
             (h, model): Instability.of(
-                risk, np.stack([one.risks[h][model] for one in reruns]), plan.at(h).thresholds
+                risk, np.stack([one.risks[h][model] for one in reruns]), plan.at(h).thresholds, link
             )
             for h, risks in self.apparent.risks.items()
             for model, risk in risks.items()
@@ -127,7 +126,7 @@ class Validation:
             yield from self._corrected(apparent, main)
         if main.plan.nri:
             yield from _of_noise(main, NOISE, self.refits.held_out("noise"))
-            yield from _of_noise(fitted, NOISE_APPARENT, self.refits.whole("noise"))
+            yield from _of_noise(fitted, NOISE_APPARENT, self.refits.whole(self.refits.of("noise")))
 
     def _corrected(self, apparent: list[Statistic], main: Performance) -> Iterator[Row]:
         """Less the mean optimism: how much better a refit does on its resample than on the cohort.
@@ -138,7 +137,7 @@ class Validation:
         gaps: dict[Key, list[float]] = defaultdict(list)
         basis, refits = main.replicates.typical, self.refits
         for (drawn, rows), everyone in zip(
-            refits.resamples(), refits.whole("bootstrap"), strict=True
+            refits.resamples(), refits.whole(refits.reruns), strict=True
         ):
             with suppress(DataError):  # a resample may not bear the model of censoring
                 outcome = main.sample_of(replace(basis.take(rows), cohort=drawn.cohort)).outcome
@@ -148,7 +147,7 @@ class Validation:
                     gaps[key].append(own[key][0] - original[key][0])
         for found in (found for found in apparent if found.measure in MEASURES):
             row = main.get(found.measure, **found.keys)
-            if row and row.se is not None and 2 * len(gaps[found.key]) > self.spec.bootstraps:
+            if row and row.se is not None and 2 * len(gaps[found.key]) > self.spec.reruns:
                 corrected = replace(
                     found, value=found.value - fmean(gaps[found.key]), se=Known(row.se)
                 )

@@ -32,6 +32,12 @@ class Classifier:
     def __str__(self) -> str:
         return f"{type(self.estimator).__name__} on {self.formula.text}"
 
+    @property
+    def is_flexible(self) -> bool:
+        """Whether it may remember its people, as a linear model cannot."""
+        last = getattr(self.estimator, "steps", [("", self.estimator)])[-1][1]
+        return not type(last).__module__.startswith("sklearn.linear_model")
+
     def learn(self, cohort: Cohort, horizons: Horizons, rng: np.random.Generator) -> Predict:
         encoding = learn_encoding(self.formula, cohort.table, cohort.design.weight)
         x = encoding.matrix(cohort.table)

@@ -15,7 +15,8 @@ from riskwise.validation.contenders import Contenders
 from riskwise.validation.curves import roc_curve
 from riskwise.validation.internal import Validation
 from riskwise.validation.predictions import Sample
-from riskwise.validation.replicates import Compute, with_refitting
+from riskwise.validation.refitted import with_refitting
+from riskwise.validation.replicates import Compute
 
 
 @dataclass(frozen=True, eq=False)

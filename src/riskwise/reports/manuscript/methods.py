@@ -131,6 +131,7 @@ def _calibration(part: Performance, ran: set[str]) -> Iterator[str]:
         oe_ratio="the ratio of observed to mean predicted risk",
         calibration_intercept="the calibration intercept (with the slope fixed at 1)",
         calibration_slope="the slope of a logistic regression on the log odds of risk (Cox 1958)",
+        hazard_slope="that of a proportional hazards model on log(-log(1 - risk))",
     ):
         yield f"Calibration was measured by {listing(used)}."
     distances = _among(ran, ici="mean (ICI)", e50="median", e90="90th centile")

@@ -22,6 +22,8 @@ SOURCES = {
     "to evaluate risk prediction. J R Stat Soc A 2009;172:729-748.",
     "Barnard and Rubin 1999": "Barnard J, Rubin DB. Small-sample degrees of freedom with multiple "
     "imputation. Biometrika 1999;86:948-955.",
+    "Bates et al. 2024": "Bates S, Hastie T, Tibshirani R. Cross-validation: what does it estimate "
+    "and how well does it do it? J Am Stat Assoc 2024;119:1434-1445.",
     "Blanche et al. 2013": "Blanche P, Dartigues JF, Jacqmin-Gadda H. Estimating and comparing "
     "time-dependent areas under receiver operating characteristic curves for censored event times "
     "with competing risks. Stat Med 2013;32:5381-5397.",
@@ -96,6 +98,8 @@ SOURCES = {
     "multiple hypothesis testing. J Am Stat Assoc 2005;100:94-108.",
     "Rubin 1987": "Rubin DB. Multiple Imputation for Nonresponse in Surveys. New York: Wiley; "
     "1987.",
+    "Sadatsafavi et al. 2022": "Sadatsafavi M, Lee TY, Gustafson P. Uncertainty and the value of "
+    "information in risk prediction modeling. Med Decis Making 2022;42:661-671.",
     "Scheike et al. 2008": "Scheike TH, Zhang MJ, Gerds TA. Predicting cumulative incidence "
     "probability by direct binomial regression. Biometrika 2008;95:205-220.",
     "Snell et al. 2018": "Snell KIE, Ensor J, Debray TPA, Moons KGM, Riley RD. Meta-analysis of "
