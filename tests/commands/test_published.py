@@ -192,6 +192,10 @@ def test_a_fitted_model_takes_a_mapping_and_the_output_keeps_the_input(tmp_path)
 
     assert written["risk"].to_numpy() == pytest.approx(risks(model, people, horizon=5))
     assert written.select(mine.columns).equals(mine)
+    with pytest.raises(riskwise.DataError, match='--column "smoking = COLUMN"'):
+        riskwise.predict(model, mine, horizon=5)
+    with pytest.raises(riskwise.DataError, match="also a column of the outcome"):
+        riskwise.evaluate(mine, risk=model, column=column, time="age", event="event", horizon=5)
     with pytest.raises(riskwise.DataError, match="there is none here"):
         riskwise.evaluate(written, risk="risk", horizon=5, column=column, **options)
 
@@ -267,3 +271,11 @@ def test_published_says_how_an_equation_was_checked(name, capsys):
 def test_an_unknown_name_is_refused_with_the_choices():
     with pytest.raises(riskwise.DataError, match="Choose: euroscore-2, "):
         riskwise.load("published:../qrisk3")
+
+
+def test_a_model_knows_its_own_data_beside_an_equation_that_leaves_some_out():
+    own = riskwise.fit(HEART, model="cox", formula="age + sbp", time="years", event="event")
+    column, risk = MAPPED | {"region": "low"}, {"own": own, "score2": "published:score2"}
+    result = riskwise.evaluate(HEART, risk=risk, column=column, **OUTCOME)
+
+    assert [claim.model for claim in result.claims if claim.claim == "withheld"] == ["own"]

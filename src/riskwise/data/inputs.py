@@ -125,6 +125,11 @@ class Inputs:
             },
         )
 
+    @property
+    def names(self) -> list[str]:
+        """Those of the inputs, in their own units and in any others."""
+        return [name for own, one in self.each.items() for name in (own, *one.conversions)]
+
     def ineligible(self, table: Table) -> dict[str, Bools]:
         """By rule, the rows that break it. A gap breaks none."""
         table = self._answers(table, self.deciding)

@@ -35,12 +35,12 @@ class ColumnMap:
     given: Mapping[str, str]  # by input, a column or an expression of the table's own columns
     equations: Sequence[tuple[str, Inputs]]  # each with its title
     others: Collection[str]  # the inputs of any fitted models
+    reserved: Collection[str] = ()  # the columns of the outcome and the design
 
     def __post_init__(self) -> None:
-        known = [*(k for name, one in self._inputs for k in (name, *one.conversions)), *self.others]
-        for name in (name for name in self.given if name not in known):
+        for name in (name for name in self.given if name not in self._names):
             raise DataError(
-                f"--column: {name!r} is no input of a model here. {nearest(name, known)}"
+                f"--column: {name!r} is no input of a model here. {nearest(name, self._names)}"
             )
 
     @cached_property
@@ -48,12 +48,15 @@ class ColumnMap:
         inputs = [pair for _, inputs in self.equations for pair in inputs.each.items()]
         return [*inputs, *((name, Input()) for name in self.others)]
 
+    @cached_property
+    def _names(self) -> list[str]:
+        return [*(name for _, inputs in self.equations for name in inputs.names), *self.others]
+
     def sought(self, wanted: Wanted) -> Wanted:
-        """Every column that might serve is optional, so that `check` can name all that lack."""
-        found = {k: None for name, one in self._inputs for k in (name, *one.conversions)}
-        supplied = {*self.given, *(name for name, _ in self._inputs)}
-        required = [name for name in wanted.required if name not in supplied]
-        optional = [name for name in (*wanted.optional, *found) if name not in self.given]
+        """Where several columns might serve, each is optional, and `check` sees that one does."""
+        choices = {name: one.conversions for name, one in self._inputs if one.conversions}
+        required = [k for k in wanted.required if k not in self.given and k not in choices]
+        optional = [name for name in (*wanted.optional, *self._names) if name not in self.given]
         for text in self.given.values():
             value: Expression = text
             with suppress(DataError):  # it may be a column's odd name
@@ -68,9 +71,12 @@ class ColumnMap:
         every = {**known, **levels}
         return {self.given.get(name, name): own for name, own in every.items()}
 
-    def check(self, found: Collection[str], header: Sequence[str]) -> None:
+    def check(self, header: Sequence[str]) -> None:
+        found = self.sought(Wanted(())).locate(header)
         for name in self.given:
             with naming(f"--column {name!r}"):
+                if name in self.reserved and Wanted((), (name,)).locate(header):
+                    raise DataError("That is also a column of the outcome or design. Rename it.")
                 value = self._source(name, found)
                 for column in (c for c in columns_in(value or 0.0) if c not in found):
                     raise DataError(f"There is no column {column!r}. {nearest(column, header)}")
@@ -83,14 +89,20 @@ class ColumnMap:
         if lacking:
             first = next(iter(lacking))
             needs = first_few((_described(*pair) for pair in lacking.items()), 40)
+            # The name most like age_years may well be years, the follow-up.
+            offer = (
+                nearest(first, header) if first in self.others else f"Found: {some(header, 30)}."
+            )
             raise DataError(
-                f"There is no column {first!r}. These inputs are needed and lacking: {needs}. Say "
+                f"There is no column {first!r}. {offer} These inputs are lacking: {needs}. Say "
                 f'where each comes from, as --column "{first} = COLUMN"; an expression of columns, '
-                f"or one value for everyone, will do too. The table has {some(header, 30)}."
+                "or one value for everyone, will do too."
             )
 
     def applied(self, raw: Table, wanted: Wanted) -> Table:
         """The wanted columns and the inputs, with who is not eligible."""
+        if not (self.given or self.equations):
+            return raw
         columns, notes = dict(raw.columns), list(raw.notes)
         for name in self.given:
             with naming(f"--column {name!r}"):

@@ -1,6 +1,6 @@
 """How a table is to be read, and which of its columns hold the outcome."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Protocol
 
@@ -34,7 +34,7 @@ class View(Protocol):
 
     def levels(self, levels: "Levels") -> "Levels": ...
 
-    def check(self, found: Collection[str], header: Sequence[str]) -> None: ...
+    def check(self, header: Sequence[str]) -> None: ...
 
     def applied(self, raw: "Table", wanted: "Wanted") -> "Table": ...
 

@@ -18,7 +18,7 @@ from riskwise.data.column import (
     parse_column,
     parse_identifiers,
 )
-from riskwise.data.formats.header import Wanted
+from riskwise.data.formats.header import MissingColumn, Wanted
 from riskwise.data.formats.opened import LikeInput, Opened
 from riskwise.data.formats.sources import open_source
 from riskwise.data.gaps import DASH, SIGN, DeclaredGaps, advice, as_number, is_mark
@@ -305,11 +305,16 @@ class _Reader:
         declared, view = DeclaredGaps.parse(spec.na), spec.view
         own = view.sought(wanted) if view else wanted
         looked_for = replace(own, optional=(*own.optional, *declared.by_column))
-        opened = open_source(source, looked_for, spec)
+        try:
+            opened = open_source(source, looked_for, spec)
+        except MissingColumn as error:
+            if view:
+                view.check(error.header)
+            raise
         for name in declared.by_column.keys() - opened.names.keys():
             raise DataError(f"--na: there is no column {name!r}.")
         if view:
-            view.check(opened.names, opened.header)
+            view.check(opened.header)
             levels = view.levels(levels or {})
         asked = {*own.required, *own.optional, *own.verbatim}
         names = tuple(name for name in opened.names if name in asked)

@@ -1,7 +1,7 @@
 """How the people are read for whom a model predicts. Only here is a family model told apart."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, ClassVar
 
@@ -73,6 +73,7 @@ def file_for(
     file: FileSpec,
     start: str | None = None,
     unit: TimeUnit | None = None,
+    reserved: Collection[str] = (),
 ) -> FileSpec:
     """How to read a table so that it has these models' inputs, in their own names and units.
 
@@ -81,7 +82,7 @@ def file_for(
     published, given = [model for model in models if model.inputs.each], dict(file.column)
     if given and not models:
         raise DataError("--column is for a saved or published model, and there is none here.")
-    if not (given or published):
+    if not (given or published) and all(reader_of(model).needs_relatives for model in models):
         return file
     for model in published:
         if start and model.inputs.age not in (None, start):
@@ -90,10 +91,18 @@ def file_for(
             given.setdefault(str(model.inputs.age), age)
     equations = [(model.about.title or "the equation", model.inputs) for model in published]
     others = dict.fromkeys(k for model in models if not model.inputs.each for k in model.columns)
-    return replace(file, view=ColumnMap(given, equations, tuple(others)))
+    return replace(file, view=ColumnMap(given, equations, tuple(others), reserved))
 
 
 def reading_for(models: Sequence["Model"], spec: CohortSpec) -> CohortSpec:
     """`file_for`, for a cohort."""
-    outcome = spec.outcome
-    return replace(spec, file=file_for(models, spec.file, outcome.entry, outcome.time_unit))
+    entry, unit = spec.outcome.entry, spec.outcome.time_unit
+    reserved = {*spec.columns, *spec.sampling.identifiers} - {str(entry)}
+    return replace(spec, file=file_for(models, spec.file, entry, unit, reserved))
+
+
+def reading_alone(model: "Model", spec: CohortSpec) -> CohortSpec:
+    """As if no other model were here, whose eligibility would leave out other people."""
+    names = {*model.columns, *model.inputs.names}
+    column = {name: source for name, source in spec.file.column.items() if name in names}
+    return reading_for([model], replace(spec, file=replace(spec.file, column=column, view=None)))

@@ -29,6 +29,7 @@ from riskwise.models.prediction import (
     span_after,
 )
 from riskwise.models.reach import into_follow_up, refuse_far_outside
+from riskwise.models.reading import reading_alone
 from riskwise.models.risks import Span
 from riskwise.models.scope import Digest
 from riskwise.outcomes.events import Events
@@ -147,7 +148,7 @@ class SavedModel:
         same_rows = flow.analysed == flow.read == digest.people and not sets
         if self.source is not None and not same_rows and flow.read in (digest.read, digest.people):
             with suppress(DataError):  # a column that the fit had is not here
-                yield _read_as_fitted(self.source, self.spec, digest)
+                yield _read_as_fitted(self.source, reading_alone(self.model, self.spec), digest)
 
     def counts_from_origin(self, cohort: Cohort) -> bool:
         """Whether entry is a time on the model's clock, and not the moment at which it starts."""

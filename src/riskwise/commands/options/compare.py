@@ -10,7 +10,7 @@ from riskwise.specs import FilePath, Source
 
 
 class _Models(TypedDict, total=False):
-    old: Required[Annotated[Any, "The old model's formula, or a saved model."]]
+    old: Required[Annotated[Any, "The old model's formula, a saved model or published:NAME."]]
     new: Required[
         Annotated[Any, "The new model's formula. After a saved model, write 'old + marker'."]
     ]

@@ -50,8 +50,8 @@ class JudgingOptions(DecisionOptions, ClockOptions, total=False):
 
 
 _RISK = (
-    "A column of predicted risks, or a saved model. NAME=COL5,COL10 gives a model one column for "
-    "each horizon. Each later model is compared with the first."
+    "A column of predicted risks, a saved model or published:NAME. NAME=COL5,COL10 gives a model "
+    "one column for each horizon. Each later model is compared with the first."
 )
 
 

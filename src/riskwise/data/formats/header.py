@@ -11,6 +11,12 @@ from riskwise.words import some
 SEARCHED_ROWS = 50  # for a header under a title
 
 
+class MissingColumn(DataError):
+    """With the header, so that a caller who knows what the column is for can say more."""
+
+    header: Sequence[str] = ()
+
+
 @dataclass(frozen=True)
 class Wanted:
     required: tuple[str, ...]
@@ -32,7 +38,9 @@ class Wanted:
             if found:
                 places[name] = found[0]
             elif name in required:
-                raise DataError(f"There is no column {name!r}. {nearest(name, exact)}")
+                error = MissingColumn(f"There is no column {name!r}. {nearest(name, exact)}")
+                error.header = header
+                raise error
         return places
 
     def select(self, header: Sequence[str]) -> tuple[dict[str, str], dict[str, int]]:

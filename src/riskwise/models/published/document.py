@@ -200,9 +200,8 @@ def _merged(parts: list[dict[str, Any]]) -> dict[str, Any]:
 def _check_example(model: PublishedModel, example: Mapping[str, Any]) -> None:
     """An answer that may be unknown is left out for a gap."""
     inputs, expected = model.inputs, example["risk"]
-    known = [k for name, one in inputs.each.items() for k in (name, *one.conversions)]
-    for name in (name for name in example["person"] if name not in known):
-        raise DataError(f"{name!r} is no input. {nearest(name, known)}")
+    for name in (name for name in example["person"] if name not in inputs.names):
+        raise DataError(f"{name!r} is no input. {nearest(name, inputs.names)}")
     person = {name: [value] for name, value in example["person"].items()}
     for name, one in inputs.each.items():
         if not person.keys() & {name, *one.conversions}:
