@@ -134,6 +134,8 @@ def describe(
         lost = events.status[last] == CENSORED
         everyone = replace(everyone, follow_up=_reverse_kaplan_meier(time, lost, weight))
     weighted, noun = cohort.design.weighted, cohort.flow.noun
+    if cohort.spec.landmarks[1:]:
+        noun = "people, each at their first landmark"
     gaps = None
     if (lacking := table.lacks(names) & present).any():
         groups = [~lacking & present, lacking]
@@ -166,6 +168,9 @@ def _first_and_last_rows(cohort: Cohort) -> tuple[Ints, Ints]:
     rows, time = np.arange(len(cohort.table)), cohort.events.time
     if cohort.person is None:
         return rows, rows
+    if cohort.spec.landmarks:  # each person at their first, as each record has its own outcome
+        first = np.unique(cohort.person, return_index=True)[1]
+        return first, first
     order = np.lexsort((cohort.events.status, rows if time is None else time, cohort.person))
     starts = np.flatnonzero(np.diff(cohort.person[order], prepend=-1))
     return order[starts], order[np.r_[starts[1:], rows.size] - 1]

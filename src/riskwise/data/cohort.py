@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Self
+from typing import Annotated, Self
 
 import numpy as np
 
 from riskwise.data.flow import Flow
 from riskwise.data.follow_up import check_intervals, read_follow_up
+from riskwise.data.landmarks import LANDMARK, LANDMARK_RULES, Records, checked_landmarks
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.sampling.base import Sampling
 from riskwise.data.sampling.matched import Matched, MatchedSets
@@ -18,7 +19,7 @@ from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.inference.design import Design
 from riskwise.outcomes.events import CAUSE, Events
-from riskwise.specs import Source, Spec
+from riskwise.specs import Source, Spec, from_flag
 
 STACKED = (".imp", "_mi_m", "_Imputation_", "Imputation_")  # from mice, Stata, SAS and SPSS
 
@@ -32,6 +33,9 @@ class CohortSpec(Spec):
     file: FileSpec = PLAIN_FILE
     imputation: str | None = None  # the column that numbers stacked imputations
     may_lack: tuple[str, ...] = ()  # columns that are read, but whose gaps leave nobody out
+    landmarks: Annotated[tuple[float, ...], checked_landmarks] = from_flag(LANDMARK, ())
+
+    rules = LANDMARK_RULES
 
     @property
     def columns(self) -> tuple[str, ...]:
@@ -80,6 +84,8 @@ def read_cohort(
     read = read_columns(source, spec, (*measured, *spec.may_lack), levels=levels)
     refuse_stacked(read)
     events = everyone = _read_events(read, spec)
+    if spec.landmarks:
+        return _at_landmarks(read, events, spec, measured)
     kept, flow = leave_out_rows(
         read, sampling, events, dict.fromkeys((*measured, *sampling.identifiers))
     )
@@ -112,6 +118,27 @@ def read_cohort(
     )
 
 
+def _at_landmarks(read: Table, events: Events, spec: CohortSpec, measured: Iterable[str]) -> Cohort:
+    """A gap in a latest value leaves the person out at that landmark alone."""
+    records = Records.of(read, events, spec.landmarks, spec.outcome, spec.sampling)
+    each = replace(spec.sampling, id=None)  # so that records are counted, and not people
+    names = dict.fromkeys((*measured, *each.identifiers))
+    kept, flow = leave_out_rows(records.table, each, records.events, names)
+    rows, flow, design = np.flatnonzero(kept), records.flow(flow), records.design(kept)
+    table, events = records.table.take(rows), _without_absent_causes(records.events.take(rows))
+    notes = _notes(read, table, spec.outcome.event, events, design)
+    return Cohort(
+        spec=spec,
+        table=table,
+        events=events,
+        design=design,
+        flow=flow,
+        notes=(*read.notes, *records.notes(kept), *flow.notes, *notes),
+        person=records.person(kept),
+        incomplete=None if kept.all() else _incomplete(records.table, each, records.events, kept),
+    )
+
+
 def read_columns(
     source: Source,
     spec: CohortSpec,
@@ -121,6 +148,9 @@ def read_columns(
 ) -> Table:
     """Every row of `columns`, and of those that hold the outcome and the design."""
     measured = dict.fromkeys((*spec.columns, *columns))
+    if spec.landmarks:  # that column is made, so it is read only to refuse another of its name
+        measured.pop(LANDMARK, None)
+        if_present = (*if_present, LANDMARK)
     identifiers = [name for name in spec.sampling.identifiers if name not in measured]
     return read_table(
         source,

@@ -99,7 +99,7 @@ def check_intervals(table: Table, name: str, person: Ints, events: Events) -> No
         advice = "Give each row's interval with --entry and --time, or use --cluster"
         table.refuse(name, repeats, f"is on several rows. {advice}")
         return
-    order = np.lexsort((events.entry, person))
+    order = np.lexsort((events.time, events.entry, person))
     before, after = order[:-1], order[1:]
     same = person[before] == person[after]
     for fault, problem in (

@@ -26,10 +26,12 @@ def read_people(
     if isinstance(spec.sampling, Matched):
         people = as_weighted_sample(cohort)
         return replace(people, spec=replace(spec, outcome=spec.sampling.own_outcome(spec.outcome)))
-    if cohort.person is not None and cohort.person.max() + 1 < cohort.person.size:
+    person = None if spec.landmarks else cohort.person
+    if person is not None and person.max() + 1 < person.size:
         raise DataError(
             f"--id {spec.sampling.id!r} repeats, and a risk is judged on one row for each person. "
-            "Keep each person's row at the time of prediction, with their whole follow-up."
+            "Keep each person's row at the time of prediction, with their whole follow-up; or "
+            "give that time as --landmark."
         )
     return cohort
 

@@ -30,6 +30,7 @@ def digest_for(
         columns=columns,
         read=cohort.flow.read,
         complete_in=tuple(name for name in also if cohort.flow.left_out and name not in columns),
+        landmarks=cohort.spec.landmarks,
     )
 
 

@@ -102,6 +102,7 @@ def _scope(model: Model, cohort: Cohort, spec: ModelSpec) -> Scope:
         summary=summary_for(model, cohort),
         outcome=cohort.event_name(),
         labels=cohort.table.labels.of(model.columns),
+        landmarks=cohort.spec.landmarks,
     ).knowing(digest_for(model, cohort, also=(*spec.columns_read, *also)))
 
 

@@ -8,6 +8,7 @@ from riskwise.data.dates import DAYS_IN
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.specs import TimeUnit
 from riskwise.imputation.imputer import Imputer
+from riskwise.errors import DataError
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +20,7 @@ class Digest:
     columns: tuple[str, ...]  # hashed beside the outcome
     read: int  # people, before any were left out
     complete_in: tuple[str, ...] = ()  # other columns, if gaps in them may have left people out
+    landmarks: tuple[float, ...] = ()  # at which the data were read
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +46,7 @@ class Scope:
     outcome: str | None = None  # in words
     labels: Labels = field(default_factory=Labels)  # of the columns that the model reads
     imputer: Imputer | None = None  # for people who lack one of those
+    landmarks: tuple[float, ...] = ()  # at which it was fitted; its clock starts afresh at each
 
     def knowing(self, *digests: Digest) -> Self:
         """With more digests. One of very few people is not kept, as guessing could undo it."""
@@ -52,4 +55,9 @@ class Scope:
 
     def per(self, unit: TimeUnit | None) -> float:
         """How many of the model's units of time make one `unit`; 1 unless both are known."""
+        if self.landmarks and unit and self.time_unit and unit != self.time_unit:
+            raise DataError(
+                f"This model's landmarks are in {self.time_unit}. Give all times in "
+                f"{self.time_unit}, and not in {unit}."
+            )
         return DAYS_IN[unit] / DAYS_IN[self.time_unit] if unit and self.time_unit else 1.0

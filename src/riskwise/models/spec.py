@@ -86,6 +86,8 @@ class ModelSpec:
         }
         given |= {} if formula is None else {"formula": formula}
         horizons = listed(options.get("horizon") if horizons is None else horizons)
+        if "landmark" in options and not horizons:  # a landmark model is for the next horizon only
+            horizons = sorted(listed(options.get("horizon")))[-1:]
         if horizons:
             given["horizon"] = horizons
         parsed = parse_formula(given.get("formula", "1"))
@@ -102,6 +104,8 @@ class ModelSpec:
             asked.add("seed")
         if "time_unit" in given and not kind.takes.ages:
             asked.discard("entry")  # it may hold dates, which are no late entry: `fitting` sees
+        if "landmark" in given:
+            asked -= {"entry", "id"}  # each record starts at 0, and has its own outcome
         for part in (parsed, *cause_formulas.values()):
             asked |= {"strata()" for _ in part.strata} | {"offset()" for _ in part.offsets}
         refuse_untaken(kind, asked)
@@ -221,6 +225,7 @@ def _flags_of(kind: type[Fittable]) -> dict[str, Need]:
         "count": "weights" in takes.corrections,
         "entry": takes.late_entry,
         "id": takes.start_stop,
+        "landmark": takes.time == "needed" and not takes.ages,
         "cause_formula": takes.each_cause,
         "strata()": takes.strata,
         "offset()": takes.offsets,

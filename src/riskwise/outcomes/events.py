@@ -19,10 +19,12 @@ class Events:
     causes: tuple[str, ...] = ("1",)  # the user's codes for status 1, 2, ...
     time: Floats | None = None
     entry: Floats | None = None
+    landmark: Floats | None = None  # from which each row's time counts, where there are several
 
     def take(self, rows: Ints) -> Self:
-        time, entry = (None if part is None else part[rows] for part in (self.time, self.entry))
-        return replace(self, status=self.status[rows], time=time, entry=entry)
+        parts = self.time, self.entry, self.landmark
+        time, entry, landmark = (None if part is None else part[rows] for part in parts)
+        return replace(self, status=self.status[rows], time=time, entry=entry, landmark=landmark)
 
     def since_entry(self) -> Self:
         """The same follow-up on a clock that starts at each person's entry."""

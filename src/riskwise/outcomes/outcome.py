@@ -10,12 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Bools, Floats, Ints, independent_columns
+from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, independent_columns
 from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import satterthwaite
 from riskwise.inference.policy import DegreesOfFreedom
-from riskwise.outcomes.censoring import CoxCensoring, KaplanMeierCensoring
+from riskwise.outcomes.censoring import CoxCensoring, GroupedCensoring, KaplanMeierCensoring
 from riskwise.outcomes.events import CAUSE, CENSORED, Events
 from riskwise.outcomes.timeline import KINDS, Timeline, aalen_johansen, reaches_horizon
 
@@ -222,7 +222,14 @@ def outcome_at(horizon: float | None, events: Events, design: Design) -> Outcome
     events = events.since_entry()
     if events.time is None or horizon is None:
         return Outcome(events.status == CAUSE, design)
-    return CensoredAtRandom(Timeline.until(horizon, events.time, events.status), design)
+    timeline = Timeline.until(horizon, events.time, events.status)
+    if events.landmark is not None and np.ptp(events.landmark):
+        # Less follow-up is left after a later landmark, so each has its own curve of censoring.
+        # One that falls short of the horizon could not stand for its people, and needs the rest.
+        within = GroupedCensoring(timeline, design.weight, dense_ranks(events.landmark)[1])
+        if all(reaches_horizon(timeline.tabulate(design.weight, rows)) for rows in within.rows):
+            return Censored(timeline, design, within)
+    return CensoredAtRandom(timeline, design)
 
 
 def censored_by(outcome: Outcome, covariates: Floats) -> Outcome:

@@ -88,9 +88,10 @@ def _methods(study: Study, link: str, rows: Sequence[Row]) -> Iterator[str]:
     spec, censoring = study.cohort.spec, study.plan.censoring
     sample = f" from {spec.sampling.title}" if spec.sampling.title else ""
     yield (
-        f"We recalibrated the model in {study.parts[0].counts.people:,.0f} people{sample}, "
-        f"with riskwise {__version__}."
+        f"We recalibrated the model in {study.parts[0].counts.people:,.0f} "
+        f"{study.cohort.flow.noun}{sample}, with riskwise {__version__}."
     )
+    yield from participants.landmarking(spec.landmarks)
     yield from left_out(study.cohort.flow)
     both = select(rows, measure="recalibration_slope")
     what = "A shift and a slope were" if both else "With the slope held at 1, a shift was"

@@ -55,7 +55,8 @@ def counts_sentence(part: Performance) -> str:
     text += f": {people(counts.cases)} cases ({named.event} = {cause})"
     if named.time:
         text += f" by horizon {part.horizon:g} ({named.time_unit or named.time}"
-        text += " since entry)" if named.entry else ")"
+        start = "the landmark" if cohort.spec.landmarks else named.entry and "entry"
+        text += f" since {start})" if start else ")"
         if competing:
             text += f", {people(counts.competing)} competing events ({', '.join(competing)})"
         text += f", {people(counts.censored)} censored earlier"

@@ -13,7 +13,7 @@ from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.data.formulas.formula import Formula
 from riskwise.data.table import Table
 from riskwise.errors import DataError, Undefined
-from riskwise.inference.arrays import Floats, Ints, quantiles
+from riskwise.inference.arrays import Floats, Ints, dense_ranks, quantiles
 from riskwise.inference.policy import Omission, Statistic, Statistics
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.measures.subjects import finite_logit
@@ -165,6 +165,8 @@ class Predictions:
         x = [spline_basis(x, np.unique(quantiles(x, outcome.weight, knots))) for x in scores]
         if not any(np.ptp(columns) for columns in x):
             return outcome
+        if (landmark := self.cohort.events.landmark) is not None:
+            x.append(1.0 * (landmark[:, None] == np.unique(landmark)[1:]))
         censoring = Dropout(np.hstack(x), "the risks").censoring(outcome.timeline, outcome.design)
         return Censored(outcome.timeline, outcome.design, censoring)
 
@@ -182,6 +184,10 @@ class Predictions:
             self._weights[horizon] = everyone.censoring.inverse
         borrowed = KnownCensoring(self._weights[horizon][rows])
         return Censored(outcome.timeline, outcome.design, borrowed)
+
+
+def _centred_within(group: Ints, values: Floats, weight: Floats) -> Floats:
+    return values - (np.bincount(group, weight * values) / np.bincount(group, weight))[group]
 
 
 def censored_by_formula(outcome: Outcome, formula: Formula, table: Table) -> Outcome:

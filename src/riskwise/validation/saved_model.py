@@ -14,6 +14,7 @@ import numpy as np
 
 from riskwise.data.cohort import Cohort, CohortSpec, read_cohort
 from riskwise.data.imputations import read_imputations
+from riskwise.data.landmarks import before_reset
 from riskwise.data.sampling.base import Sampling
 from riskwise.data.specs import TimeUnit
 from riskwise.data.table import Table
@@ -36,6 +37,7 @@ from riskwise.outcomes.events import Events
 from riskwise.outcomes.outcome import outcome_at
 from riskwise.specs import Source
 from riskwise.validation.plan import Plan
+from riskwise.words import listing
 
 _NEARLY_ALL = 0.95
 _OTHER_SCALE = 3  # one cohort's follow-up is so many times as long as the other's
@@ -88,7 +90,7 @@ class SavedModel:
             if of_time and _times_apart(self._relative_follow_up(cohort)) >= _OTHER_SCALE:
                 raise DataError(f"{error} {self._other_scale(cohort)}") from error
             if isinstance(error, Undefined) and span.start is not None:
-                raise DataError(f"With --entry {self.spec.outcome.entry!r}: {error}") from error
+                raise DataError(f"With {self._start}: {error}") from error
             raise
         if horizon is not None and self._is_on_another_scale(cohort, horizon, risk):
             raise DataError(
@@ -108,12 +110,14 @@ class SavedModel:
         if model.scope.per(self.time_unit) != 1:
             units = f"from {self.time_unit} to {model.scope.time_unit}"
             yield f"Times were converted {units}, the unit of {self.name}."
-        if model.clock == "study" and _enter_late(cohort.events):
+        own, here = model.scope.landmarks, self.spec.landmarks
+        if own and not own[0] <= min(here, default=-1) <= max(here, default=-1) <= own[-1]:
+            at = listing(f"{landmark:g}" for landmark in own)
+            yield f"The landmarks of {self.name} were {at}, and here it may be put to other times."
+        if model.clock == "study" and _enter_late(self._follow_up(cohort)):
             reading = "a time on" if self.counts_from_origin(cohort) else "the start of"
-            yield (
-                f"Entry in {self.spec.outcome.entry!r} is taken as {reading} the clock of "
-                f"{self.name}."
-            )
+            start = "A landmark" if here else f"Entry in {self.spec.outcome.entry!r}"
+            yield f"{start} is taken as {reading} the clock of {self.name}."
         for column, outside in model.outside_range(cohort.table).items():
             if outside.any():
                 where = f"{column!r} is outside the range of {self.name}"
@@ -146,13 +150,24 @@ class SavedModel:
         # A fit saw the matched sets, where the cohort holds their people.
         sets = self.spec.sampling.correction == "matching"
         same_rows = flow.analysed == flow.read == digest.people and not sets
-        if self.source is not None and not same_rows and flow.read in (digest.read, digest.people):
+        alike = not same_rows and flow.read in (digest.read, digest.people)
+        if self.source is not None and (alike or digest.landmarks != self.spec.landmarks):
             with suppress(DataError):  # a column that the fit had is not here
                 yield _read_as_fitted(self.source, reading_alone(self.model, self.spec), digest)
 
+    @property
+    def _start(self) -> str:
+        return "--landmark" if self.spec.landmarks else f"--entry {self.spec.outcome.entry!r}"
+
+    def _follow_up(self, cohort: Cohort) -> Events:
+        """To a model that was not fitted at landmarks, each is a time of entry."""
+        if self.spec.landmarks and not self.model.scope.landmarks:
+            return before_reset(cohort.table, cohort.events)
+        return cohort.events
+
     def counts_from_origin(self, cohort: Cohort) -> bool:
         """Whether entry is a time on the model's clock, and not the moment at which it starts."""
-        model, entry = self.model, cohort.events.entry
+        model, entry = self.model, self._follow_up(cohort).entry
         if entry is None and self.clock:
             raise DataError("--clock is for an --entry that holds numbers. Leave it out.")
         if model.clock != "study":
@@ -167,7 +182,7 @@ class SavedModel:
             if scope.late_entry or model.fixed_horizons:
                 return scope.late_entry
             raise DataError(
-                f"--entry {self.spec.outcome.entry!r} can be read in two ways for {self.name}. If "
+                f"{self._start} can be read in two ways for {self.name}. If "
                 "it is a time on the model's own clock, such as months since diagnosis, pass "
                 "--clock model. If it is an age or a day on which that clock starts, pass "
                 "--clock entry."
@@ -181,7 +196,8 @@ class SavedModel:
 
     def on_its_clock(self, cohort: Cohort) -> Events:
         """The cohort's follow-up from the model's origin, in the cohort's unit."""
-        return cohort.events if self.counts_from_origin(cohort) else cohort.events.since_entry()
+        events = self._follow_up(cohort)
+        return events if self.counts_from_origin(cohort) else events.since_entry()
 
     def span(self, cohort: Cohort, horizon: float | None) -> tuple[Span, float]:
         """What the model is asked, and for how many people that was moved into its follow-up."""
@@ -261,6 +277,7 @@ def _times_apart(ratio: float) -> float:
 def _read_as_fitted(data: Source, spec: CohortSpec, digest: Digest) -> Cohort:
     if spec.sampling.correction != "matching":
         spec = replace(spec, sampling=Sampling(count=spec.sampling.count, id=spec.sampling.id))
+    spec = replace(spec, landmarks=digest.landmarks)
     columns = (*digest.columns, *digest.complete_in)
     read = partial(read_cohort, spec=spec, columns=columns)
     return read_imputations(data, spec, columns, read)[0] if spec.imputation else read(data)

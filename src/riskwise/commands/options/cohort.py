@@ -40,6 +40,11 @@ class OutcomeOptions(TypedDict, total=False):
         "The unit of --horizon, and of --entry and --time unless they are dates.",
     ]
     date_order: Annotated[Literal["dmy", "mdy"], "Whether 03/04/2020 has the day or month first."]
+    landmark: Annotated[
+        Many[float],
+        "Start the horizon at this time, for those still at risk, with their latest values in "
+        "start-stop rows. May repeat.",
+    ]
 
 
 class DesignOptions(TypedDict, total=False):

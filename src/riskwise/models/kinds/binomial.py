@@ -138,7 +138,8 @@ def _weights_used(
         if dropout := dropouts.get(horizon):
             source = f"a lightly penalised Cox model, in up to three periods, on {dropout.words}"
         if isinstance(outcome.censoring, GroupedCensoring):
-            source = f"Kaplan-Meier curves within groups formed by {source}"
+            groups = f"groups formed by {source}" if dropout else "landmarks"
+            source = f"Kaplan-Meier curves within {groups}"
         yield f"At {horizon:g}, censoring weights came from {source}."
 
 

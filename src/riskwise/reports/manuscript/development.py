@@ -105,7 +105,8 @@ def _outcomes(made: Development, model: Model, rows: Sequence[Row]) -> dict[str,
 
 def _data(made: Development, model: Model) -> Iterator[str]:
     spec, outcome, sampling = made.spec, made.spec.cohort.outcome, made.spec.cohort.sampling
-    yield f"We analysed {people(made.flow.analysed)} people, with riskwise {__version__}."
+    yield f"We analysed {people(made.flow.analysed)} {made.flow.noun}, with riskwise {__version__}."
+    yield from participants.landmarking(spec.cohort.landmarks)
     yield from left_out(made.flow)
     if isinstance(model, ImputedModel):
         imputations = f"each of {len(model.fits)} imputed data sets"

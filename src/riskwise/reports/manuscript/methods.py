@@ -7,6 +7,7 @@ from riskwise.data.flow import Flow
 from riskwise.measures.catalogue import MEASURES, Topic
 from riskwise.reports.document import Block, Figure, walk
 from riskwise.reports.manuscript.intervals import interval_methods
+from riskwise.reports.manuscript.participants import landmarking
 from riskwise.reports.numbers import level, people
 from riskwise.rows import Row
 from riskwise.validation.performance import Performance
@@ -65,6 +66,7 @@ def _data(part: Performance, *, fitted: bool) -> Iterator[str]:
         f"We evaluated {', and '.join(judged)} in "
         f"{people(part.counts.people)} {cohort.flow.noun}{sample}, with riskwise {__version__}."
     )
+    yield from landmarking(cohort.spec.landmarks)
     yield from left_out(cohort.flow)
     if part.replicates.imputations:
         yield (
@@ -79,6 +81,7 @@ def _data(part: Performance, *, fitted: bool) -> Iterator[str]:
         horizons = listing(f"{horizon:g}" for horizon in plan.horizons)
         unit = named.time_unit or f"in the units of `{named.time}`"
         since = f", counted from `{named.entry}`" if named.entry else ""
+        since = ", counted from the landmark" if cohort.spec.landmarks else since
         yield f"{case} at or before the horizon of {horizons} ({unit}{since})."
         if competing := cohort.events.causes[1:]:
             yield f"People with a competing event ({listing(competing)}) were non-cases."

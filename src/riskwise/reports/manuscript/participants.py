@@ -21,6 +21,7 @@ from riskwise.reports.manuscript.gaps import gap_tables
 from riskwise.reports.numbers import ABSENT, decimal, people, percent, significant
 from riskwise.validation.groupings import Grouping
 from riskwise.validation.study import Study
+from riskwise.words import listing
 
 _NOBODY = Share(0, 0)
 
@@ -47,6 +48,19 @@ def of_study(study: Study) -> Section:
         items["20c"] = "The outcome, and demographics that are not predictors"
     tables.append(columns_read(cohort, study.encodings, study.risk_columns, study.plan.groupings))
     return Section("Participants", tables, items)
+
+
+def landmarking(landmarks: Sequence[float]) -> Iterator[str]:
+    """For the Methods."""
+    if not landmarks:
+        return
+    yield (
+        f"At {'each landmark time' if landmarks[1:] else 'the landmark time'} "
+        f"({listing(f'{at:g}' for at in landmarks)}), we took those still at risk, with the values "
+        "of their latest visit, and counted time from there (van Houwelingen 2007)."
+    )
+    if landmarks[1:]:
+        yield "These records were stacked, and standard errors were clustered by person."
 
 
 def columns_read(

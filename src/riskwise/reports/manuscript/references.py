@@ -118,6 +118,14 @@ SOURCES = {
     "conditional specification. Stat Methods Med Res 2007;16:219-242.",
     "van Houwelingen and le Cessie 1990": "van Houwelingen JC, le Cessie S. Predictive value of "
     "statistical models. Stat Med 1990;9:1303-1325.",
+    "van Houwelingen 2007": "van Houwelingen HC. Dynamic prediction by landmarking in event "
+    "history analysis. Scand J Stat 2007;34:70-85.",
+    "van Klaveren et al. 2016": "van Klaveren D, Gönen M, Steyerberg EW, Vergouwe Y. A new "
+    "concordance measure for risk prediction models in external validation settings. Stat Med "
+    "2016;35:4136-4152.",
+    "Vergouwe et al. 2010": "Vergouwe Y, Moons KGM, Steyerberg EW. External validity of risk "
+    "models: use of benchmark values to disentangle a case-mix effect from incorrect "
+    "coefficients. Am J Epidemiol 2010;172:971-980.",
     "Vickers and Elkin 2006": "Vickers AJ, Elkin EB. Decision curve analysis: a novel method for "
     "evaluating prediction models. Med Decis Making 2006;26:565-574.",
     "Vickers et al. 2008": "Vickers AJ, Cronin AM, Elkin EB, Gonen M. Extensions to decision curve "
