@@ -133,7 +133,7 @@ def test_every_citation_has_its_reference():
     result = riskwise.evaluate(data, risk=["old", "new"], **TIMED, threshold=0.2, centre="site")
     paragraphs = blocks(result, Paragraph)
     text = " ".join(p.text for p in paragraphs if p.role == "body")
-    cited = re.findall(r"([A-Z]\w+)(?: and \w+| et al\.)? \(?((?:19|20)\d\d)\)", text)
+    cited = re.findall(r"((?:van )?[A-Z]\w+)(?: and \w+| et al\.)? \(?((?:19|20)\d\d)\)", text)
 
     assert len(cited) > 15
     for author, year in cited:

@@ -86,6 +86,7 @@ def run(data: Source, options: EvaluateOptions) -> Evaluation:
         predictors=tuple(name for encoding in sources.encodings for name in encoding.columns),
         encodings=sources.encodings,
         risk_columns=(*sources.risk_columns, *(score.column for score in scores.values())),
+        saved={} if plan.measures else {name: one.model for name, one in sources.saved.items()},
     )
     no_verdict = [f"There is no verdict: {sources.no_verdict}."] if sources.no_verdict else []
     return Evaluation(

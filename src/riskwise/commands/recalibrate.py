@@ -83,7 +83,8 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
         both = {BEFORE: risk, AFTER: update.applied(Risks(risk), link).value.round(12)}
         parts.append(part := replace(part, sample=replace(part.sample, risks=both)))
         rows += (*_parameters(update, part, slope=slope), *_calibration(part))
-    study = replace(study, parts=tuple(parts))
+    study = replace(study, parts=tuple(parts), saved={BEFORE: original})
+    rows += study.case_mix
     model = RecalibratedModel(
         clock=original.clock,
         causes=cohort.events.causes,

@@ -5,6 +5,7 @@ from riskwise.measures import (  # isort: skip # noqa: F401
     calibration,
     smooth_calibration,
     discrimination,
+    case_mix,
     concordance,
     accuracy,
     decisions,

@@ -2,18 +2,24 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import replace
 
 import numpy as np
 
 from riskwise.data.categories import Categories
 from riskwise.data.cohort import Cohort
 from riskwise.data.limits import FEWEST_PEOPLE
-from riskwise.inference.arrays import Floats
+from riskwise.data.table import Table
+from riskwise.inference.arrays import Floats, dense_ranks
 from riskwise.models.base import Model
 from riskwise.models.digest import digest_of, one_row_a_person
 from riskwise.models.reading import reader_of
-from riskwise.models.scope import Digest, Summary
+from riskwise.models.scope import Digest, Distribution, Summary
 from riskwise.outcomes.events import CAUSE
+
+_FEWEST = FEWEST_PEOPLE - 1e-6  # as fractions of people are added up
+_GROUPS = 40  # of the linear predictor: enough to give its model-based AUC to 0.001 or so
+_ENOUGH = 100_000  # people, drawn at random, to know its distribution to the two digits kept
 
 
 def digest_for(
@@ -43,34 +49,94 @@ def latest_exit(time: Floats | None) -> float | None:
 
 
 def summary_for(model: Model, cohort: Cohort) -> Summary | None:
-    """The people at the start of follow-up, in the columns of the model's formulas."""
-    if cohort.flow.analysed < FEWEST_PEOPLE:
+    """`described`, rounded, and with the distribution of the linear predictor."""
+    cohort = one_row_a_person(cohort)
+    if (exact := described(model, cohort)) is None:
         return None
-    cohort, categorical = one_row_a_person(cohort), _categorical(model)
-    table, people = cohort.table, cohort.design.sampled
-    weight = cohort.design.weight / cohort.design.weight.sum()
+    return replace(
+        exact,
+        means={name: _rounded(mean, exact.sds[name]) for name, mean in exact.means.items()},
+        sds={name: _rounded(sd, sd) for name, sd in exact.sds.items()},
+        shares={
+            name: {level: float(f"{share:.2g}") for level, share in shares.items()}
+            for name, shares in exact.shares.items()
+        },
+        linear_predictor=_distribution(model, cohort),
+    )
+
+
+def described(model: Model, cohort: Cohort) -> Summary | None:
+    """The people at the start of follow-up, in the columns of the model's formulas."""
+    people, categorical = _people(cohort), _categorical(model)
+    if people.sum() < _FEWEST:
+        return None
+    table, weight = cohort.table, cohort.design.weight / cohort.design.weight.sum()
     scaled = {encoding.formula: encoding.on_the_fits_scale(table) for encoding in model.encodings}
     means, sds, shares = {}, {}, {}
     for name, encoding in {name: e for e in model.encodings for name in e.columns}.items():
         if name in categorical:
             shares[name] = _shares(table.categories(name), weight, people)
         else:
-            means[name], sds[name] = _mean_and_sd(scaled[encoding.formula].numbers(name), weight)
-    events = int(people @ (cohort.events.status == CAUSE))
+            means[name], sds[name] = mean_and_sd(scaled[encoding.formula].numbers(name), weight)
+    events = int(cohort.design.sampled @ (cohort.events.status == CAUSE))
     return Summary(people=cohort.flow.analysed, events=events, means=means, sds=sds, shares=shares)
+
+
+def linear_predictor(model: Model, table: Table) -> Floats | None:
+    """That of the event of interest, before any recalibration, if the model has one."""
+    equation = None if reader_of(model).needs_relatives else model.origin.equation()
+    return equation.fits[0][0].predictor.terms(table)[1] if equation else None
+
+
+def _distribution(model: Model, cohort: Cohort) -> Distribution | None:
+    """In groups of about equal size, and of ten people or more. Equal values stay together."""
+    table, weight, people = cohort.table, cohort.design.weight, _people(cohort)
+    if not model.columns:
+        return None
+    if len(table) > _ENOUGH and cohort.design.is_simple and cohort.design.count is None:
+        rows = np.random.default_rng(0).choice(len(table), _ENOUGH, replace=False)
+        table, weight, people = table.take(rows), weight[rows], people[rows]
+    if (eta := linear_predictor(model, table)) is None:
+        return None
+    rank = dense_ranks(eta.round(9))[1]
+    passed = np.cumsum(np.bincount(rank, people))
+    size, ends, so_far = max(passed[-1] / _GROUPS - 1e-6, _FEWEST), [], 0.0
+    while (end := np.searchsorted(passed, so_far + size)) < passed.size:
+        if passed[-1] - (so_far := passed[end]) >= _FEWEST:
+            ends.append(end)
+    group = np.searchsorted(ends, rank)
+    mean, sd = mean_and_sd(eta, weight)
+    total = np.bincount(group, weight)
+    values = np.bincount(group, weight * eta)[total > 0] / total[total > 0]
+    return Distribution(
+        mean=_rounded(mean, sd),
+        sd=_rounded(sd, sd),
+        values=tuple(_rounded(value, sd) for value in values.tolist()),
+        shares=tuple(float(f"{share:.2g}") for share in total[total > 0] / total.sum()),
+    )
+
+
+def _people(cohort: Cohort) -> Floats:
+    """In each row. Someone's records at several landmarks are one person between them."""
+    if cohort.spec.landmarks and cohort.person is not None:
+        return 1 / np.bincount(cohort.person)[cohort.person]
+    return cohort.design.sampled
 
 
 def _categorical(model: Model) -> set[str]:
     return {name for encoding in model.encodings for name in encoding.categorical}
 
 
-def _mean_and_sd(values: Floats, weight: Floats) -> tuple[float, float]:
-    """Both to two digits of the standard deviation."""
-    mean = float(weight @ values)
+def mean_and_sd(values: Floats, weight: Floats) -> tuple[float, float]:
+    total = weight.sum()
+    mean = float(weight @ values / total)
     deviation = values - mean
-    sd = math.sqrt(weight @ np.square(deviation, out=deviation))
-    digits = 1 - math.floor(math.log10(sd)) if 0 < sd < math.inf else 2
-    return round(mean, digits) + 0.0, round(sd, digits)
+    return mean, math.sqrt(weight @ np.square(deviation, out=deviation) / total)
+
+
+def _rounded(value: float, sd: float) -> float:
+    """To two digits of the standard deviation."""
+    return round(value, 1 - math.floor(math.log10(sd)) if 0 < sd < math.inf else 2) + 0.0
 
 
 def _shares(column: Categories, weight: Floats, people: Floats) -> dict[str, float]:
@@ -78,5 +144,5 @@ def _shares(column: Categories, weight: Floats, people: Floats) -> dict[str, flo
     size, share = (np.bincount(column.codes, each) for each in (people, weight))
     order = np.argsort(size, kind="stable")
     rarer = np.cumsum(size[order]) - size[order]
-    shown = order[(size[order] >= FEWEST_PEOPLE) & ((rarer == 0) | (rarer >= FEWEST_PEOPLE))]
-    return {column.levels[k]: float(f"{share[k]:.2g}") for k in np.sort(shown)}
+    shown = order[(size[order] >= _FEWEST) & ((rarer == 0) | (rarer >= _FEWEST))]
+    return {column.levels[k]: float(share[k]) for k in np.sort(shown)}

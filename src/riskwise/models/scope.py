@@ -7,8 +7,8 @@ from riskwise.data.codebook import Labels
 from riskwise.data.dates import DAYS_IN
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.specs import TimeUnit
-from riskwise.imputation.imputer import Imputer
 from riskwise.errors import DataError
+from riskwise.imputation.imputer import Imputer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,6 +24,16 @@ class Digest:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Distribution:
+    """Of a linear predictor: also its mean in each of some groups, from low to high."""
+
+    mean: float
+    sd: float
+    values: tuple[float, ...]
+    shares: tuple[float, ...]  # of those groups
+
+
+@dataclass(frozen=True, kw_only=True)
 class Summary:
     """The development data. Each mean and share is weighted, and rests on ten people or more."""
 
@@ -32,6 +42,7 @@ class Summary:
     means: dict[str, float]
     sds: dict[str, float]
     shares: dict[str, dict[str, float]]  # by column and level
+    linear_predictor: Distribution | None = None
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,7 +17,7 @@ from riskwise.models.fitting import infer
 from riskwise.rows import Row
 from riskwise.validation import subgroups
 from riskwise.validation.compared_cohorts import Cohorts, put_to_validation
-from riskwise.validation.contenders import NEW, RECALIBRATED, Contenders
+from riskwise.validation.contenders import NEW, OLD, RECALIBRATED, Contenders
 from riskwise.validation.internal import Validation
 from riskwise.validation.markers import AdjustedMarkers
 from riskwise.validation.nesting import added_terms_test, nesting
@@ -73,6 +73,7 @@ class Contest:
             predictors=contenders.columns,
             encodings=(*(contenders.saved.encodings if contenders.saved else ()), *learnt),
             development=cohorts.validation and cohort,
+            saved={OLD: contenders.saved} if contenders.saved and not plan.measures else {},
         )
         cautions += (f"In `{name}`: {note}" for name, fit in fits.items() for note in fit.notes)
         notes = (

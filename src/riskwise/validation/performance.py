@@ -8,9 +8,9 @@ from typing import Any, Self
 import numpy as np
 
 from riskwise.data.cohort import Cohort
-from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.arrays import Floats
 from riskwise.inference.policy import Findings, Key
+from riskwise.models.hazards.followed import too_few
 from riskwise.rows import Row, select
 from riskwise.validation import curves
 from riskwise.validation.estimates import estimates, overall, tables, treating_all
@@ -119,7 +119,9 @@ class Performance:
     @property
     def withheld(self) -> bool:
         """A small group's figures would describe its members."""
-        return self.group is not None and self.counts.people < FEWEST_PEOPLE
+        if self.group is None:
+            return False
+        return too_few(self.cohort, self.replicates.typical.groups(self.plan)[self.group])
 
     @cached_property
     def counts(self) -> Counts:

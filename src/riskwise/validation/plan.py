@@ -183,7 +183,8 @@ class Plan(Spec):
         """With one more column whose values are groups as they stand."""
         if self.centre:
             raise DataError(f"--centre cannot be used here, as {column!r} already makes groups.")
-        return replace(self, by=(Grouping(column, "categories"), *self.by))
+        others = (one for one in self.by if one.column != column)
+        return replace(self, by=(Grouping(column, "categories"), *others))
 
     def gives(self, measure: str, model: str | None) -> bool:
         """Whether a model is of the kind that has this measure."""

@@ -136,6 +136,8 @@ class Predictions:
         if not isinstance(outcome, Censored) or censored < _FEWEST_CENSORED:
             return False, None
         scores = self._covariates(plan, horizon, finite_logit)
+        if (landmark := self.cohort.events.landmark) is not None:  # each has its own curve already
+            scores = [_centred_within(dense_ranks(landmark)[1], x, outcome.weight) for x in scores]
         if dependence_p(outcome.timeline, outcome.design, scores) >= CLEAR_DEPENDENCE:
             return False, None
         on = "predicted risk" if plan.has_risks else "the score"

@@ -1,8 +1,8 @@
 """A validation study: some models' performance at every horizon, and the claims that it bears."""
 
 import math
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -12,11 +12,13 @@ from riskwise.data.formulas.encoding import Encoding
 from riskwise.errors import Undefined
 from riskwise.inference.intervals import normal_p
 from riskwise.inference.policy import Findings
+from riskwise.models.base import Model
 from riskwise.outcomes.outcome import outcome_at
 from riskwise.rows import Row
 from riskwise.specs import listed
 from riskwise.validation import subgroups
 from riskwise.validation.between_groups import between_groups
+from riskwise.validation.case_mix import case_mix
 from riskwise.validation.claims import Claim, claims_of
 from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
@@ -37,6 +39,7 @@ class Study:
     encodings: tuple[Encoding, ...] = ()
     risk_columns: tuple[str, ...] = ()
     development: Cohort | None = None
+    saved: Mapping[str, Model] = field(default_factory=dict)  # whose case mix is to be given
 
     @classmethod
     def of(cls, plan: Plan, replicates: Replicates, **more: Any) -> Self:
@@ -71,6 +74,11 @@ class Study:
             for part in (whole, *whole.groups):
                 yield from part.labelled_rows()
             yield from (replace(r, horizon=whole.horizon) for r in self.across_groups[whole].rows)
+        yield from (row for row in self.case_mix if row.variant or row.term)  # its AUCs are above
+
+    @cached_property
+    def case_mix(self) -> list[Row]:
+        return [row for name, one in self.saved.items() for row in case_mix(name, one, self.parts)]
 
     @cached_property
     def across_groups(self) -> dict[Performance, Findings]:

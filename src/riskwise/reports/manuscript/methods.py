@@ -170,6 +170,7 @@ def _discrimination(part: Performance, ran: set[str]) -> Iterator[str]:
         ran,
         "discrimination",
         auc=f"the {auc}",
+        expected_auc="the AUC expected if the risks were right (van Klaveren et al. 2016)",
         harrell_c="Harrell's C up to the horizon (Harrell et al. 1982)",
         uno_c="Uno's C up to the horizon (Uno et al. 2011)",
         partial_auc=f"the partial AUC up to a false-positive rate of {at_fpr}",

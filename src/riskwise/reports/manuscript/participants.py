@@ -17,8 +17,11 @@ from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.meanings import Coded, meanings_of
 from riskwise.reports import meanings
 from riskwise.reports.document import Section, Table
+from riskwise.reports.manuscript import case_mix
 from riskwise.reports.manuscript.gaps import gap_tables
 from riskwise.reports.numbers import ABSENT, decimal, people, percent, significant
+from riskwise.rows import select
+from riskwise.validation.case_mix import DEVELOPMENT
 from riskwise.validation.groupings import Grouping
 from riskwise.validation.study import Study
 from riskwise.words import listing
@@ -44,7 +47,12 @@ def of_study(study: Study) -> Section:
     if found:
         tables += characteristics(found)
         items["20b"] = "Dates, treatments and other demographics"
-    if study.development:
+    for name in study.saved:
+        if rows := select(study.case_mix, model=name):
+            tables.append(
+                case_mix.table(name if len(study.saved) > 1 else None, rows, cohort.flow.noun)
+            )
+    if study.development or select(study.case_mix, variant=DEVELOPMENT):
         items["20c"] = "The outcome, and demographics that are not predictors"
     tables.append(columns_read(cohort, study.encodings, study.risk_columns, study.plan.groupings))
     return Section("Participants", tables, items)

@@ -1,0 +1,56 @@
+"""The discrimination that a model would reach in these people, if its risks were right."""
+
+import numpy as np
+
+from riskwise.errors import Undefined
+from riskwise.inference.arrays import Floats, Ints, sum_by
+from riskwise.inference.estimate import Estimate
+from riskwise.inference.intervals import PROPORTION
+from riskwise.measures.catalogue import measure
+from riskwise.measures.subjects import Scored, ranks
+
+
+def model_based_auc(values: Floats, rank: Ints, weight: Floats, people: Floats) -> Estimate:
+    """Σ pᵢ(1 - pⱼ)[pᵢ > pⱼ] / Σ pᵢ(1 - pⱼ) over weighted pairs of different people; ties are half.
+
+    `values` are the distinct risks, rising, and `rank` is each row's place among them.
+
+    Source: van Klaveren et al. (2016), Statistics in Medicine 35:4136-4152.
+    """
+    mass = sum_by(rank, weight, values.size)
+    cases, noncases = mass * values, mass * (1 - values)
+    all_cases, all_noncases = cases.sum(), noncases.sum()
+    # For one person at each risk: their pairs as the case and as the non-case, and those in order.
+    pairs = values * all_noncases + (1 - values) * all_cases
+    ordered = values * (np.cumsum(noncases) - noncases / 2)
+    ordered += (1 - values) * (all_cases - np.cumsum(cases) + cases / 2)
+    with_self = (values * (1 - values))[rank]
+    with_self *= weight * weight / people
+    own = with_self.sum()
+    total = all_cases * all_noncases - own
+    if not total > 1e-12 * all_cases * all_noncases:
+        raise Undefined("the risks imply no pair of a case and a non-case")
+    value = float((mass @ ordered - own) / 2 / total)
+    influence = ((ordered - value * pairs) / total)[rank]
+    influence *= weight
+    with_self *= (2 * value - 1) / total
+    influence += with_self
+    return Estimate(value, influence)
+
+
+def _per_expected_pair(scored: Scored) -> float:
+    mean = float(np.average(scored.risk, weights=scored.outcome.weight))
+    return mean * (1 - mean)
+
+
+@measure(
+    "discrimination",
+    PROPORTION,
+    "AUC expected from case mix",
+    "The AUC that these people would give if the risks were right. It uses no outcomes.",
+    denominator=_per_expected_pair,
+    between_people=True,
+)
+def expected_auc(scored: Scored) -> Estimate:
+    design = scored.outcome.design
+    return model_based_auc(*scored.shared(ranks), design.weight, design.sampled)
