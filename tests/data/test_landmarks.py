@@ -183,3 +183,15 @@ def test_refusals(change, flags, message):
     given = {name: value for name, value in (AT | flags).items() if value is not None}
     with pytest.raises(DataError, match=message):
         riskwise.fit(PBC.with_columns(**change), model="cox", formula="age", **given)
+
+
+def test_each_landmark_is_a_group_and_a_few_peoples_records_are_withheld():
+    data = SCORED.with_columns(few=pl.col("id").is_in([2, 6, 7, 8]).cast(pl.String))
+    given = {"risk": "risk", "measure": ["n", "auc"], "censoring": "1"}
+    rows = riskwise.evaluate(data, **given, **AT).rows
+    assert find(rows, "auc", model="risk", horizon=3, group="2").estimate == pytest.approx(
+        0.863446904
+    )
+    rows = riskwise.evaluate(data, by="few", **given | {"measure": ["n", "mean_risk"]}, **AT).rows
+    (size,) = (row for row in rows if row.group == "few: true")
+    assert (size.measure, size.estimate) == ("n", 16)

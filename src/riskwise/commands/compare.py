@@ -52,6 +52,7 @@ class Comparison(Evaluation):
 
 def run(data: Source, options: CompareOptions) -> Comparison:
     spec, plan, resampling = CohortSpec.of(options), Plan.of(options), ResamplingSpec.of(options)
+    plan = plan.by_landmark(spec.landmarks)
     plan.check(models=2)
     contenders = read_contenders(
         options["old"], options["new"], plan, partial(_model, options, plan)

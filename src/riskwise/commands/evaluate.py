@@ -9,7 +9,6 @@ import polars as pl
 from riskwise.commands.options.judging import EvaluateOptions
 from riskwise.commands.result import Result
 from riskwise.data.cohort import CohortSpec
-from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.errors import DataError
 from riskwise.reports import summary, verdict
 from riskwise.reports.document import Document, Paragraph
@@ -60,7 +59,7 @@ class Evaluation(Result):
         """If few people's figures are withheld, exact totals less the other groups' are theirs."""
         whole = self.study.parts[0]
         hidden = ([p.counts.people for p in whole.groups_of(s) if p.withheld] for s in whole.splits)
-        if not any(0 < sum(people) < FEWEST_PEOPLE for people in hidden):
+        if not any(0 < sum(people) < whole.cohort.spec.fewest_rows for people in hidden):
             return self._frame()
         return replace(self, rows=tuple(map(as_printed, self.rows)))._frame()
 
@@ -70,10 +69,8 @@ def run(data: Source, options: EvaluateOptions) -> Evaluation:
     scores = ScoreSpec.of(options).scores()
     if not ("risk" in options or scores):
         raise DataError("--risk is required, or --score for a number that is no probability.")
-    spec, plan = (
-        CohortSpec.of(options),
-        Plan.of(options, scores=scores, has_risks=bool(risks.named)),
-    )
+    spec = CohortSpec.of(options)
+    plan = Plan.of(options, scores=scores, has_risks=bool(risks.named)).by_landmark(spec.landmarks)
     sources = RiskSources.of(risks, data, spec, plan)
     for name in scores:
         refuse_taken(name, (*sources.sources, TREAT_ALL))

@@ -23,8 +23,9 @@ class Reclassification(Evaluation):
 
 
 def run(data: Source, options: ReclassifyOptions) -> Reclassification:
-    plan, columns = Plan.of(options), (options["old"], options["new"])
-    cohort = read_people(data, CohortSpec.of(options), (*columns, *plan.columns))
+    spec, columns = CohortSpec.of(options), (options["old"], options["new"])
+    plan = Plan.of(options).by_landmark(spec.landmarks)
+    cohort = read_people(data, spec, (*columns, *plan.columns))
     categories, (old, new) = ordered_categories(
         cohort.table, columns, listed(options.get("category"))
     )

@@ -41,6 +41,11 @@ class CohortSpec(Spec):
     def columns(self) -> tuple[str, ...]:
         return (*self.outcome.columns, *self.sampling.columns)
 
+    @property
+    def fewest_rows(self) -> int:
+        """That are sure to hold ten people, where each may have a record at every landmark."""
+        return FEWEST_PEOPLE * max(len(self.landmarks), 1)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Cohort:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from riskwise.data import limits
 from riskwise.data.formulas.formula import Formula, parse_formula
+from riskwise.data.landmarks import LANDMARK
 from riskwise.errors import DataError
 from riskwise.measures.catalogue import MEASURES
 from riskwise.specs import (
@@ -178,6 +179,10 @@ class Plan(Spec):
         """With the thresholds that hold at one horizon."""
         own = {value for of, value in self.timed_thresholds if of in (None, horizon)}
         return replace(self, thresholds=tuple(sorted(own))) if self.timed_thresholds else self
+
+    def by_landmark(self, landmarks: Sequence[float]) -> Self:
+        """Several landmarks make groups, unless centres do."""
+        return self.also_by(LANDMARK) if landmarks[1:] and not self.centre else self
 
     def also_by(self, column: str) -> Self:
         """With one more column whose values are groups as they stand."""

@@ -114,7 +114,12 @@ def _shown(part: Performance, split: Split, lines: Sequence[Line]) -> tuple[list
 def _sizes(part: Performance, split: Split, lines: Sequence[Line]) -> Table:
     """Where few people are withheld in all, the others' cases would give theirs by subtraction."""
     withheld = sum(line.people or 0 for line in lines if line.withheld)
-    kept = [True, True, not 0 < withheld < FEWEST_PEOPLE, part.plan.wants("observed_risk")]
+    kept = [
+        True,
+        True,
+        not 0 < withheld < part.cohort.spec.fewest_rows,
+        part.plan.wants("observed_risk"),
+    ]
     header = [split.column, "People", "Cases", label("observed_risk")]
     rows = [
         [
