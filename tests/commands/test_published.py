@@ -212,8 +212,9 @@ def test_several_models_are_judged_in_those_who_are_eligible_for_all():
     )
     expected = riskwise.evaluate(kept, risk=["score2", "us"], **OUTCOME)
 
-    assert [r.model for r in result.rows] == [r.model for r in expected.rows]
-    assert [r.estimate for r in result.rows] == pytest.approx([r.estimate for r in expected.rows])
+    judged = [r for r in result.rows if not r.measure.startswith("case_mix")]
+    assert [r.model for r in judged] == [r.model for r in expected.rows]
+    assert [r.estimate for r in judged] == pytest.approx([r.estimate for r in expected.rows])
     assert f"Left out {len(people) - len(kept):,} of {len(people):,} people" in " ".join(
         result.notes
     )
