@@ -92,6 +92,7 @@ def of_model(world: World, model: str) -> dict[str, float]:
         "e50": np.quantile(distance, 0.5),
         "e90": np.quantile(distance, 0.9),
         "auc": auc(r, p),
+        "expected_auc": auc(r, r),
         "partial_auc": np.trapezoid(tpr[fpr <= 0.2], fpr[fpr <= 0.2]),
         "sensitivity_at_fpr": np.interp(0.2, fpr, tpr),
         "fpr_at_sensitivity": np.interp(0.9, tpr, fpr),

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from riskwise.data.cohort import Cohort, CohortSpec
 from riskwise.data.formulas.encoding import levels_in
 from riskwise.data.formulas.expression import spelt
+from riskwise.data.landmarks import LANDMARK
 from riskwise.data.mapping import ColumnMap
 from riskwise.data.specs import FileSpec, TimeUnit
 from riskwise.data.table import Table, read_batches
@@ -74,10 +75,12 @@ def file_for(
     start: str | None = None,
     unit: TimeUnit | None = None,
     reserved: Collection[str] = (),
+    made: Collection[str] = (),
 ) -> FileSpec:
     """How to read a table so that it has these models' inputs, in their own names and units.
 
-    `start` is the column of each person's age at the start, in `unit`.
+    `start` is the column of each person's age at the start, in `unit`. Inputs that are `made`
+    later, from the rows, are not looked for.
     """
     published, given = [model for model in models if model.inputs.each], dict(file.column)
     if given and not models:
@@ -91,14 +94,17 @@ def file_for(
             given.setdefault(str(model.inputs.age), age)
     equations = [(model.about.title or "the equation", model.inputs) for model in published]
     others = dict.fromkeys(k for model in models if not model.inputs.each for k in model.columns)
-    return replace(file, view=ColumnMap(given, equations, tuple(others), reserved))
+    return replace(
+        file, view=ColumnMap(given, equations, tuple(k for k in others if k not in made), reserved)
+    )
 
 
 def reading_for(models: Sequence["Model"], spec: CohortSpec) -> CohortSpec:
     """`file_for`, for a cohort."""
     entry, unit = spec.outcome.entry, spec.outcome.time_unit
     reserved = {*spec.columns, *spec.sampling.identifiers} - {str(entry)}
-    return replace(spec, file=file_for(models, spec.file, entry, unit, reserved))
+    made = [LANDMARK] if spec.landmarks else []
+    return replace(spec, file=file_for(models, spec.file, entry, unit, reserved, made))
 
 
 def reading_alone(model: "Model", spec: CohortSpec) -> CohortSpec:
