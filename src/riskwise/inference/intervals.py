@@ -27,6 +27,17 @@ def log_wald(value: float, se: float, step: float) -> Bounds:
     return value / factor, value * factor
 
 
+def poisson(value: float, count: float) -> Bounds:
+    """The exact limits of a Poisson count, which need not be whole, in proportion to `value`.
+
+    Garwood (1936), Biometrika 28:437-442.
+    """
+    from scipy.special import gammaincinv
+
+    lower, upper = gammaincinv([count, count + 1], [0.025, 0.975]) * value / count
+    return float(lower), float(upper)
+
+
 def score(value: float, se: float, step: float) -> Bounds:
     """Wilson's interval for a proportion, widened by any variance beyond the binomial's.
 
@@ -50,6 +61,7 @@ class Scale:
     low: float = -math.inf
     high: float = math.inf
     method: Callable[[float, float, float], Bounds] = wald
+    counts_events: bool = False  # it is in proportion to their number
 
     def clip(self, value: float) -> float:
         return float(min(max(value, self.low), self.high))
@@ -71,6 +83,7 @@ class Scale:
 
 REAL = Scale()
 POSITIVE = Scale(0, math.inf, log_wald)
+RATE = Scale(0, math.inf, log_wald, counts_events=True)
 PROPORTION = Scale(0, 1, score)
 SIGNED_PROPORTION = Scale(-1, 1)
 AT_MOST_ONE = Scale(high=1)

@@ -15,6 +15,7 @@ from riskwise.inference.intervals import (
     Scale,
     chi_square_p,
     normal_p,
+    poisson,
     student_factor,
 )
 from riskwise.rows import Row
@@ -22,6 +23,7 @@ from riskwise.rows import Row
 Key = tuple[Any, ...]
 T = TypeVar("T")
 _MANY = 100  # degrees of freedom, from which Student's limits are as good as normal ones
+_FEW_EVENTS = 10
 
 
 @dataclass(frozen=True, slots=True)
@@ -147,7 +149,24 @@ def as_row(found: Statistic, freedom: DegreesOfFreedom = LARGE_SAMPLE) -> Row:
     if found.se is None:
         p = chi_square_p(value, found.df) if found.df else None
         return Row(measure=found.measure, estimate=value, df=found.df, p=p, **found.keys)
-    return with_interval(found, found.se(), freedom.of(found.basis))
+    se = found.se()
+    return of_small_count(found, se, freedom) or with_interval(found, se, freedom.of(found.basis))
+
+
+def of_small_count(found: Statistic, se: float, freedom: DegreesOfFreedom) -> Row | None:
+    """Poisson's limits for a ratio or rate that rests on ten events or fewer; otherwise None.
+
+    Student's t on so few degrees of freedom, in the logarithm, would span orders of magnitude. The
+    count is that of the events, or a smaller one with the same relative error.
+    """
+    if not (found.scale.counts_events and found.value > 0 and 0 <= freedom.events < _FEW_EVENTS):
+        return None
+    if found.value**2 > 2.5 * (freedom.events + 1) * se**2:  # it is the non-cases that are few
+        return None
+    df = replace(freedom, events=math.inf).of(found.basis)
+    count = min((found.value / (se * student_factor(df))) ** 2, freedom.events + 1)
+    limits = Known(poisson(found.value, count))
+    return with_interval(replace(found, bounds=limits, method="poisson"), se, df)
 
 
 def with_interval(found: Statistic, se: float, df: float) -> Row:

@@ -16,6 +16,7 @@ from riskwise.inference.policy import (
     Omission,
     Statistic,
     as_row,
+    of_small_count,
     with_interval,
 )
 from riskwise.inference.random_effects import PoolingScale
@@ -44,7 +45,9 @@ def pool_imputations(
     for key, group in alike.items():
         if len(group) == total:
             basis = "difference" if group[0].basis == "difference" else "sandwich"
-            rows.append(_pooled(group, complete.of(basis, many=math.inf)))
+            row = _pooled(group, complete.of(basis, many=math.inf))
+            pooled = replace(group[0], value=row.estimate)
+            rows.append(of_small_count(pooled, row.se or 0.0, complete) or row)
         else:
             omissions[key] = Omission(key[0], group[0].keys, "not every imputation defines it")
     return Findings(rows, list(omissions.values()))

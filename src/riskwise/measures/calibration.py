@@ -7,7 +7,7 @@ import numpy as np
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats
 from riskwise.inference.estimate import Estimate, mean
-from riskwise.inference.intervals import POSITIVE, PROPORTION, REAL
+from riskwise.inference.intervals import PROPORTION, RATE, REAL
 from riskwise.inference.links import expit, logit
 from riskwise.measures.catalogue import Step, measure, per_person
 from riskwise.measures.subjects import Scored, finite_logit
@@ -32,7 +32,7 @@ def mean_risk(scored: Scored) -> Estimate:
 
 @measure(
     "calibration",
-    POSITIVE,
+    RATE,
     "Observed / expected",
     "1 is ideal. Above 1 the risks are too low on average; below 1, too high.",
     decimals=2,

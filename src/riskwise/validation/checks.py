@@ -164,6 +164,9 @@ def _z_of_ratio(row: Row) -> float:
     if not (row.lower and row.estimate):
         none_seen = math.exp(-NO_EVENTS / row.upper) if row.upper and not row.estimate else 0.5
         return NormalDist().inv_cdf(min(max(none_seen, 1e-300), 0.5))
+    if row.interval == "poisson":  # whose limits are nearly even in the square root
+        roots = replace(row, estimate=row.estimate**0.5, lower=row.lower**0.5)
+        return _z(replace(roots, upper=(row.upper or 0) ** 0.5), 1)
     size, reach = math.log(row.estimate), math.log(row.estimate / row.lower)
     deviance = math.sqrt(max(2 * (size - 1 + 1 / row.estimate), 0))
     return Z * min(size, deviance) / reach if reach else 0.0

@@ -9,7 +9,7 @@ import numpy as np
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Bools, Floats, Ints, sum_by
 from riskwise.inference.estimate import Estimate, mean
-from riskwise.inference.intervals import POSITIVE, PROPORTION, SIGNED_PROPORTION, Scale, score
+from riskwise.inference.intervals import PROPORTION, RATE, SIGNED_PROPORTION, Scale, score
 from riskwise.inference.policy import Statistic, Statistics, attempt
 from riskwise.measures.subjects import Group
 from riskwise.outcomes.outcome import Censored, Outcome
@@ -98,7 +98,7 @@ def _observed(keys: Mapping[str, Any], group: Group, people: float) -> Statistic
     )
     if isinstance(outcome, Censored):
         rate = partial(_event_rate, outcome, group.members)
-        yield attempt("cell_rate", keys, rate, POSITIVE, outcome.design)
+        yield attempt("cell_rate", keys, rate, RATE, outcome.design)
 
 
 def _event_rate(outcome: Censored, members: Bools) -> Estimate:

@@ -14,6 +14,7 @@ _OWN = {
     "simulated": "Noise inflates distances to the calibration curve, so their lower limits came "
     "from inverting a simulation of the curve.",
     "satterthwaite": "Explained variation has heavy tails, and Satterthwaite's degrees of freedom.",
+    "poisson": "A ratio or rate that rested on ten events or fewer had exact Poisson limits.",
     "mover": "Differences in measures with lopsided limits combine those (Zou and Donner 2008).",
 }
 
