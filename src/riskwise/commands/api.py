@@ -125,11 +125,15 @@ def registry(**options: Unpack[RegistryOptions]) -> "Registry":
 
 @command
 def recalibrate(
-    model: Annotated[Any, "A saved model or published:NAME; from Python, also the result of fit."],
-    data: Annotated[Source, "A table of the new population, with outcomes and predictors."],
+    model: Annotated[
+        Any,
+        "A saved model or published:NAME; from Python, also the result of fit. With --risk or "
+        "--score, give the table alone.",
+    ] = None,
+    data: Annotated[Source, "A table of the new population, with outcomes and predictors."] = None,
     **options: Unpack[RecalibrateOptions],
 ) -> "Recalibration":
-    """Update a model's intercept or baseline, and perhaps its slope, for a new population."""
+    """Update a model, a column of risks or a score for a new population, as a saved model."""
     from riskwise.commands.recalibrate import run
 
     return run(model, data, options)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import cycle
 from pathlib import Path
 from typing import Any
 
@@ -14,15 +16,16 @@ from riskwise.data.formulas.encoding import levels_in
 from riskwise.data.people import read_people
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
-from riskwise.inference.links import LinkName
+from riskwise.inference.links import LINKS, LinkName
 from riskwise.inference.policy import Known, Statistic, as_row
 from riskwise.models.derived import link_of
-from riskwise.models.development import digest_for, latest_exit
+from riskwise.models.development import digest_for, latest_exit, summary_for
+from riskwise.models.equation import linked
 from riskwise.models.file import save
+from riskwise.models.kinds.column import ColumnModel, encoding_of
 from riskwise.models.kinds.recalibrated import RecalibratedModel, Update
 from riskwise.models.prediction import as_model, predict_risks
 from riskwise.models.reading import reader_of, reading_for
-from riskwise.models.risks import Risks
 from riskwise.models.scope import Scope
 from riskwise.outcomes.outcome import Outcome
 from riskwise.reports import recalibration as report
@@ -31,12 +34,14 @@ from riskwise.reports.omissions import study_notes
 from riskwise.reports.recalibration import AFTER, BEFORE
 from riskwise.rows import Row
 from riskwise.solvers.newton import NoMaximum
-from riskwise.specs import Source
+from riskwise.specs import Source, flag
 from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
 from riskwise.validation.predictions import Predictions
 from riskwise.validation.replicates import Replicates
+from riskwise.validation.risk_sources import RiskSources, RiskSpec
 from riskwise.validation.saved_model import SavedModel, check_clock
+from riskwise.validation.scores import Score
 from riskwise.validation.study import Study
 
 _MEASURES = ("n", "observed_risk", "bin_mean_risk", "bin_observed_risk", *report.MEASURES)
@@ -47,7 +52,7 @@ _FEW_CASES = 100  # the usual least for judging calibration
 class Recalibration(ModelResult):
     """The updated model."""
 
-    model: RecalibratedModel
+    model: RecalibratedModel | ColumnModel
     study: Study
     saved: str
 
@@ -60,6 +65,75 @@ class Recalibration(ModelResult):
 
 
 def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration:
+    """With --risk or --score the table comes alone, and so may stand in the model's place."""
+    named = [flag(name) for name in ("risk", "score") if name in options]
+    given = [one for one in (source, data) if one is not None]
+    if len(named) > 1 or len(given) + len(named) != 2:
+        raise DataError(
+            "Give a table and one thing to recalibrate: MODEL FILE, FILE --risk COL or FILE "
+            "--score COL."
+        )
+    if "percent" in options and "risk" not in options:
+        raise DataError("--percent is for a column of risks, named by --risk.")
+    found = _of_column(given[0], options) if named else _of_model(source, data, options)
+    if "save" in options:
+        save(found.model, options["save"])
+    return found
+
+
+def _of_column(data: Source, options: RecalibrateOptions) -> Recalibration:
+    spec, plan = CohortSpec.of(options), Plan.of(options).only(*_MEASURES)
+    if "score" in options:
+        plan = replace(plan, scores={BEFORE: Score(options["score"])})
+    risks = RiskSpec.of({"risk": (), **options})
+    sources = RiskSources.of(risks, data, spec, plan)
+    for saved in sources.saved.values():
+        return _of_model(saved.model, data, options)
+    cohort = sources.read(data, spec)[0].cohort
+    table, columns = cohort.table, sources.risk_columns or (options["score"],)
+    before = {
+        horizon: {
+            BEFORE: table.numbers(name) if plan.scores else table.risks(name, percent=risks.percent)
+        }
+        for horizon, name in zip(plan.horizons, cycle(columns))
+    }
+    study = Study.of(plan, Replicates(typical=Predictions(cohort, before)), risk_columns=columns)
+    link: LinkName = "logit" if cohort.events.time is None else "cloglog"
+    study, updates, rows = _updated(study, link, slope="slope" in options or "score" in options)
+    in_points = {risks.percent and table.columns[name].kind != "percent" for name in columns}
+    if len(in_points) > 1:
+        raise DataError(
+            "Some of the --risk columns have % signs and some do not. Write them alike."
+        )
+    certain = None if plan.scores else 100.0 if any(in_points) else 1.0
+    model = ColumnModel(
+        clock="none" if link == "logit" else "study",
+        causes=cohort.events.causes,
+        df=min(part.sample.outcome.freedom.of() for part in study.parts),
+        link=link,
+        encoding=encoding_of(columns, link, certain, table, cohort.design.weight),
+        horizons=tuple(filter(None, plan.horizons)),
+        updates=updates,
+        certain=certain,
+    )
+    scope = Scope(
+        time_unit=spec.outcome.time_unit,
+        follow_up=latest_exit(cohort.events.since_entry().time),
+        summary=summary_for(model, cohort),
+        outcome=cohort.event_name(),
+        labels=table.labels.of(columns),
+    )
+    return Recalibration(
+        rows=tuple(rows),
+        notes=(*cohort.notes, *_few_cases(study), *study_notes(study)),
+        like_input=table.like_input,
+        model=replace(model, scope=scope.knowing(digest_for(model, cohort))),
+        study=study,
+        saved=str(options.get("save", "")),
+    )
+
+
+def _of_model(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration:
     original, spec, plan = (
         as_model(source),
         CohortSpec.of(options),
@@ -75,35 +149,27 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
     study = Study.of(
         plan, Replicates(typical=Predictions(cohort, before)), encodings=original.encodings
     )
-    link, slope = link_of(original), "slope" in options
-    updates, parts, rows = [], [], list[Row]()
-    for part in study.parts:
-        risk = part.sample.risks[BEFORE]
-        updates.append(update := _update(risk, part.sample.outcome, link, slope=slope))
-        both = {BEFORE: risk, AFTER: update.applied(Risks(risk), link).value.round(12)}
-        parts.append(part := replace(part, sample=replace(part.sample, risks=both)))
-        rows += (*_parameters(update, part, slope=slope), *_calibration(part))
-    study = replace(study, parts=tuple(parts), saved={BEFORE: original})
+    link = link_of(original)
+    study, updates, rows = _updated(study, link, slope="slope" in options)
+    study = replace(study, saved={BEFORE: original})
     rows += study.case_mix
     model = RecalibratedModel(
         clock=original.clock,
         causes=cohort.events.causes,
-        df=min(original.df, *(part.sample.outcome.freedom.of() for part in parts)),
+        df=min(original.df, *(part.sample.outcome.freedom.of() for part in study.parts)),
         exact=original.exact,
         scope=_scope(saved, cohort),
         link=link,
         horizons=tuple(horizon for horizon in plan.horizons if horizon is not None),
-        updates=tuple(updates),
+        updates=updates,
         original=original,
     )
     notes = (
         *cohort.notes,
         *saved.notes(cohort, plan.horizons),
-        *_cautions(saved, cohort, parts),
+        *_cautions(saved, study),
         *study_notes(study),
     )
-    if "save" in options:
-        save(model, options["save"])
     return Recalibration(
         rows=tuple(rows),
         notes=notes,
@@ -112,6 +178,23 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
         study=study,
         saved=str(options.get("save", "")),
     )
+
+
+def _updated(
+    study: Study, link: LinkName, *, slope: bool
+) -> tuple[Study, tuple[Update, ...], list[Row]]:
+    """The study with the new risks beside the old, each horizon's update, and their figures."""
+    updates, parts, rows, is_score = [], [], list[Row](), bool(study.plan.scores)
+    for part in study.parts:
+        old = part.sample.risks[BEFORE]
+        updates.append(update := _update(old, part.sample.outcome, link, slope, is_score=is_score))
+        new = LINKS[link].risk(
+            update.shift + update.slope * (old if is_score else linked(link, old))
+        )
+        both = {BEFORE: old, AFTER: new.round(12)}
+        parts.append(part := replace(part, sample=replace(part.sample, risks=both)))
+        rows += (*_parameters(update, part, slope=slope), *_calibration(part))
+    return replace(study, parts=tuple(parts)), tuple(updates), rows
 
 
 def _scope(saved: SavedModel, cohort: Cohort) -> Scope:
@@ -126,20 +209,27 @@ def _scope(saved: SavedModel, cohort: Cohort) -> Scope:
     ).knowing(digest_for(saved.model, cohort))
 
 
-def _update(risk: Floats, outcome: Outcome, link: LinkName, *, slope: bool) -> Update:
+def _update(
+    old: Floats, outcome: Outcome, link: LinkName, slope: bool, *, is_score: bool
+) -> Update:
+    what, fit = (
+        ("scores", Update.of_score) if is_score else ("risks", partial(Update.fit, slope=slope))
+    )
     try:
-        update = Update.fit(risk, outcome, link, slope=slope)
+        update = fit(old, outcome, link)
     except NoMaximum as failure:
-        raise DataError(
-            "The recalibration has no finite solution: the risks are all but 0 or 1, or they "
-            "separate the cases from the rest. Check the predictors' units"
-            f"{', or leave out --slope' * slope}."
-        ) from failure
+        cause = (
+            "the risks are all but 0 or 1, or they separate the cases from the rest. Check the "
+            f"predictors' units{', or leave out --slope' * slope}."
+        )
+        if is_score:
+            cause = "the score separates the cases from the rest."
+        raise DataError(f"The recalibration has no finite solution: {cause}") from failure
     if update.slope <= 0:
         raise DataError(
-            f"The slope is {update.slope:.2g}: here, people with higher risks have no more events, "
-            "and the update would reverse their order. Check the coding of the outcome and the "
-            "predictors, or fit a new model."
+            f"The slope is {update.slope:.2g}: here, people with higher {what} have no more "
+            "events, and the update would reverse their order. Check the coding of the outcome "
+            "and the predictors, or fit a new model."
         )
     return update
 
@@ -162,13 +252,18 @@ def _calibration(part: Performance) -> Iterator[Row]:
             yield row
 
 
-def _cautions(saved: SavedModel, cohort: Cohort, parts: list[Performance]) -> Iterator[str]:
-    if saved.is_own_data(cohort):
-        yield "The model was made from these people, so even the figures before are apparent."
-    for part in parts:
+def _few_cases(study: Study) -> Iterator[str]:
+    for part in study.parts:
         by = "" if part.horizon is None else f" by horizon {part.horizon:g}"
         if (cases := part.counts.cases) < _FEW_CASES:
             yield f"With only {cases:,.0f} cases{by}, the update may do more harm than good."
+
+
+def _cautions(saved: SavedModel, study: Study) -> Iterator[str]:
+    cohort, parts = study.cohort, study.parts
+    if saved.is_own_data(cohort):
+        yield "The model was made from these people, so even the figures before are apparent."
+    yield from _few_cases(study)
     original, first = saved.model, np.arange(1)
     one, span = cohort.table.take(first), saved.span(cohort, parts[0].horizon)[0].take(first)
     if not reader_of(original).needs_relatives and predict_risks(original, one, span).se is None:

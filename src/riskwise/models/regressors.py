@@ -76,7 +76,7 @@ def regressors(
         scaled = _coarse(scaled)
     offset = encoding.offset(table)
     offset_centre = 0.0 if offset is None else float(np.average(offset, weights=weight))
-    ranges = {name: _rounded_out(*ends) for name, ends in encoding.ranges.items()}
+    ranges = {name: rounded_out(*ends) for name, ends in encoding.ranges.items()}
     return Regressors(
         formula=formula,
         encoding=replace(encoding, ranges=ranges),
@@ -161,7 +161,7 @@ def with_rounded_knots(encoding: Encoding) -> Encoding:
     return replace(encoding, knots=knots)
 
 
-def _rounded_out(low: float, high: float) -> tuple[float, float]:
+def rounded_out(low: float, high: float) -> tuple[float, float]:
     """Each end of a range is one person's value, so keep only two digits of its width."""
     if not high > low:
         return low, high

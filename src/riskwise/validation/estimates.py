@@ -89,7 +89,8 @@ def of_whole_models(plan: Plan, sample: Sample) -> Iterator[Task]:
         scored = {model: Scored(risk, sample.outcome) for model, risk in risks.items()}
         for entry in entries:
             models = [model for model in scored if plan.gives(entry.name, model)]
-            for rate in plan.rates[entry.at] if entry.at else [None]:
+            rates: Sequence[float | None] = plan.rates[entry.at] if entry.at else [None]
+            for rate in rates if models else ():
                 of = {model: Estimand(entry.name, model, at=rate) for model in models}
                 yield Task(
                     {of[model]: scored[model] for model in models},

@@ -10,6 +10,11 @@ from riskwise.specs import FilePath, Many, Probability, Source
 
 
 class RecalibrateOptions(CohortOptions, HorizonOptions, ClockOptions, OutputOptions, total=False):
+    risk: Annotated[
+        str, "In place of a model: a column of risks, or NAME=COL5,COL10 for several horizons."
+    ]
+    percent: Annotated[bool, "That column holds percentages."]
+    score: Annotated[str, "Or a column of points or of a linear predictor, to turn into risks."]
     slope: Annotated[bool, "Also stretch or shrink the risks, and not only shift them."]
     save: Annotated[FilePath, "Write the recalibrated model to this JSON file."]
 

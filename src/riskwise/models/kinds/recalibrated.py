@@ -67,6 +67,19 @@ class Update:
         shift, stretch = (uncentre @ change).tolist()
         return cls(shift=shift, slope=1 + stretch, covariance=outcome.design.covariance(influence))
 
+    @classmethod
+    def of_score(cls, score: Floats, outcome: Outcome, name: LinkName) -> Self:
+        """link(risk) = shift + slope × score, by way of mild risks that are linear in the score."""
+        if np.ptp(score) == 0:
+            raise Undefined("The score is the same for everyone, so it gives no risks.")
+        centre = float(np.average(score, weights=outcome.weight))
+        unit = 1 / np.abs(score - centre).max()
+        start = -2 - unit * centre
+        mild = cls.fit(LINKS[name].risk(start + unit * score), outcome, name, slope=True)
+        back = np.array([[1, start], [0, unit]])
+        shift, slope = (back @ [mild.shift, mild.slope]).tolist()
+        return cls(shift=shift, slope=slope, covariance=back @ mild.covariance @ back.T)
+
     def applied(self, old: Risks, name: LinkName) -> Risks:
         """The variance on the link's scale is the update's own, plus slope² × the old risk's.
 
