@@ -147,7 +147,7 @@ def test_measure_limits_the_report():
     result = riskwise.evaluate(SMALL, **BOTH, count="n", measure="auc")
 
     assert names(result) == ["roc"]
-    assert [row[0] for row in table(result, "Discrimination").rows] == ["AUC"]
+    assert [row[0] for row in table(result, "Performance").rows] == ["AUC"]
     assert not re.search("Calibration was|Brier|Net benefit", prose(result))
 
 
@@ -155,7 +155,7 @@ def test_scores_get_no_curve_that_needs_risks():
     result = riskwise.reclassify(SMALL, old="old", new="new", event="case", count="n")
     (slider,) = blocks(result, Slider)
 
-    assert names(result) == ["people", "roc"]
+    assert names(result) == ["roc", "people"]
     assert [stop.label for stop in slider.stops] == ["category 0.5", "category 0.6"]
     assert not any(crowd.benefit for stop in slider.stops for crowd in stop.crowds)
     points = next(x for x in result.plot().axes[0].lines if x.get_label() == "old").get_xydata()
@@ -178,7 +178,10 @@ def test_each_horizon_has_its_own_figures():
 
     assert {"overview-2", "overview-5", "roc-2", "roc-5"} <= set(names(result))
     assert len(set(names(result))) == len(names(result))
-    assert len(blocks(result, Slider)) == 2
+    assert [panel.get_title("left") for panel in result.plot("roc").axes] == [
+        "Horizon 2",
+        "Horizon 5",
+    ]
 
 
 def test_a_narrow_interval_gets_more_decimals():
@@ -213,10 +216,10 @@ def test_a_fit_has_participants_methods_and_the_checklist():
     cases = data.filter(status=1)
 
     assert ["Cases", str(len(cases))] == table(result, "Flow").rows[3][:2]
-    (mean,) = (row for row in table(result, "Characteristics").rows if row[0] == "Mean (SD)")
+    (mean,) = (row for row in table(result, "Characteristics").rows if row[0] == "age, mean (SD)")
     assert mean[2] == f"{cases['age'].mean():.1f} ({cases['age'].std():.1f})"
     assert all(words in prose(result) for words in ("Efron", "for each cause", "Grambsch PM"))
     assert "22" in [row[0] for row in table(result, "TRIPOD").rows]
 
     validated = riskwise.evaluate(data, risk=result, event="status", time="time", horizon=120)
-    assert ["male"] in table(validated, "Characteristics").rows
+    assert "male: 1" in [row[0] for row in table(validated, "Characteristics").rows]

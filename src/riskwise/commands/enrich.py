@@ -7,7 +7,7 @@ from riskwise.commands.options.enrich import EnrichOptions
 from riskwise.commands.result import Result
 from riskwise.data.cohort import CohortSpec
 from riskwise.planning.enrichment import Trial, enriched
-from riskwise.reports import enrichment
+from riskwise.reports import enrichment, meanings
 from riskwise.reports.document import Block, Document
 from riskwise.reports.manuscript.participants import columns_read
 from riskwise.reports.numbers import level
@@ -56,7 +56,7 @@ def run(data: Source, options: EnrichOptions) -> Enrichment:
             )
     return Enrichment(
         trial=trial,
-        columns=columns_read(study.cohort, sources.encodings, sources.risk_columns),
+        columns=meanings.table(columns_read(study.cohort, sources.encodings, sources.risk_columns)),
         rows=tuple(rows),
         notes=tuple(dict.fromkeys(notes)),
         like_input=study.cohort.table.like_input,

@@ -1,7 +1,6 @@
 """`fit`: a model from data, with its coefficients."""
 
 from dataclasses import dataclass, replace
-from pathlib import Path
 
 from riskwise.commands.options.missing import MissingOptions
 from riskwise.commands.options.model import FitOptions
@@ -33,9 +32,8 @@ class Fitted(ModelResult):
         return report.document(self.outline, self.rows, self.notes, self.made.meanings)
 
     def document(self) -> Document:
-        outline = replace(self.outline, saved=Path(self.outline.saved).name)  # no private folders
-        results = report.document(outline, self.rows, self.notes)
-        return development.document(results, self.made)
+        fitted = report.document(replace(self.outline, saved=""), self.rows, ())
+        return development.document(fitted, self.made, self.notes)
 
 
 def run(data: Source, options: FitOptions) -> Fitted:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import cycle
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -60,8 +59,7 @@ class Recalibration(ModelResult):
         return report.summary(self.study, self.model.link, self.rows, self.notes, self.saved)
 
     def document(self) -> Document:
-        saved = Path(self.saved).name  # no private folders
-        return report.document(self.study, self.model.link, self.rows, self.notes, saved)
+        return report.document(self.study, self.model, self.rows, self.notes)
 
 
 def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration:

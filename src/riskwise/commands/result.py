@@ -13,7 +13,7 @@ import polars as pl
 
 from riskwise.data.formats.opened import LikeInput
 from riskwise.errors import DataError
-from riskwise.reports.document import Document, Figure, figures_of, walk
+from riskwise.reports.document import Document, figures_of
 from riskwise.reports.formats import terminal
 from riskwise.rows import Row
 from riskwise.runtime.provenance import Call
@@ -55,9 +55,7 @@ class Result(ABC):
 
     def plot(self, name: str | None = None) -> matplotlib.figure.Figure:
         """The report's first figure, or the one with this name."""
-        document = self.document()
-        plain = (block for block in walk(document.blocks) if isinstance(block, Figure))
-        figures = {figure.name: figure for figure in (*plain, *figures_of(document))}
+        figures = {figure.name: figure for figure in figures_of(self.document())}
         if not figures:
             raise DataError("This result has no figure.")
         if name is not None and name not in figures:

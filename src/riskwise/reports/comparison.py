@@ -38,7 +38,7 @@ def document(contest: Contest, notes: Sequence[str]) -> Document:
     from riskwise.reports.plots import comparison as figures
 
     study = contest.validation.study
-    detail: list[Block] = []
+    detail: list[Section] = []
     for horizon in study.plan.horizons:
         name = "" if len(study.plan.horizons) == 1 else f"-{horizon:g}"
         blocks: list[Block] = [
@@ -62,7 +62,7 @@ def document(contest: Contest, notes: Sequence[str]) -> Document:
             Section(
                 "Coefficients",
                 tables,
-                {"22": "The model file from fit --save, and the terms of its use"},
+                {"22": "The model file, and the terms of its use"},
             )
         )
     return evaluation.document(
@@ -85,7 +85,7 @@ def _is_external(contest: Contest) -> bool:
     return contest.validation.study.development is not None
 
 
-def _lead(contest: Contest) -> list[Block]:
+def _lead(contest: Contest) -> list[Paragraph]:
     return [_about_the_test(contest), Paragraph(_where_judged(contest))]
 
 

@@ -6,18 +6,21 @@ exception is that a name in `backticks` is set as code in paragraphs, captions a
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     import matplotlib.figure
+    from matplotlib.axes import Axes
 
 
 @dataclass(frozen=True)
 class Paragraph:
     text: str
     role: Literal["body", "verdict", "warning", "note", "code"] = "body"
+    lead: str = ""  # in bold before the text, as in a structured summary
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Table:
     rows: Sequence[Sequence[str]]  # one with a single cell heads the rows below it
     note: str = ""
     label_columns: int = 1  # these align left; the rest hold numbers
+    label: str = ""  # from `numbered`
 
     def is_heading(self, row: Sequence[str]) -> bool:
         return len(row) == 1 < len(self.header)
@@ -40,6 +44,8 @@ class Figure:
     # The same panels one by one, which a web page can stack on a narrow screen.
     panels: Sequence[Callable[[], matplotlib.figure.Figure]] = ()
     measures: Sequence[str] = ()  # those that it draws, which the Methods must describe
+    painters: Sequence[Callable[[Axes], None]] = ()  # each draws one panel on any axes
+    label: str = ""  # from `numbered`
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,8 @@ class Section:
     blocks: Sequence[Block]
     # The TRIPOD+AI items that it answers, each with what the authors must add.
     tripod: Mapping[str, str] = field(default_factory=dict)
+    # A web page folds a section away. A supplement starts a page, and numbers its tables afresh.
+    role: Literal["open", "folded", "supplement"] = "open"
 
 
 @dataclass(frozen=True)
@@ -97,13 +105,12 @@ class Stop:
 
 @dataclass(frozen=True)
 class Slider:
-    """People at each threshold. A format that cannot move shows `stills` in its place."""
+    """People at each threshold. A format that cannot move leaves it out."""
 
     label: str
     stops: Sequence[Stop]
     start: int
     note: str
-    stills: Sequence[Block]
 
 
 Block = Paragraph | Table | Figure | Glossary | Section | Beside | Slider
@@ -113,23 +120,57 @@ Block = Paragraph | Table | Figure | Glossary | Section | Beside | Slider
 class Document:
     title: str
     blocks: Sequence[Block]
+    unprinted: Sequence[Figure] = ()  # for `.plot` and `--figures` alone
+
+    def ending_with(self, section: Section) -> Document:
+        """Within the supplement, if there is one."""
+        last = self.blocks[-1] if self.blocks else None
+        if isinstance(last, Section) and last.role == "supplement":
+            last = replace(last, blocks=[*last.blocks, replace(section, role="folded")])
+            return replace(self, blocks=[*self.blocks[:-1], last])
+        return replace(self, blocks=[*self.blocks, section])
 
 
-def walk(blocks: Sequence[Block], *, stills: bool = False) -> Iterator[Block]:
+def walk(blocks: Sequence[Block]) -> Iterator[Block]:
     """Every block in reading order, those inside others included."""
     for block in blocks:
         yield block
         match block:
             case Section():
-                yield from walk(block.blocks, stills=stills)
+                yield from walk(block.blocks)
             case Beside():
-                yield from walk([*block.left, *block.right], stills=stills)
-            case Slider() if stills:
-                yield from block.stills
+                yield from walk([*block.left, *block.right])
+
+
+def figures_in(blocks: Sequence[Block]) -> list[Figure]:
+    return [block for block in walk(blocks) if isinstance(block, Figure)]
 
 
 def figures_of(document: Document) -> list[Figure]:
-    return [block for block in walk(document.blocks, stills=True) if isinstance(block, Figure)]
+    """Each once, those that are printed first."""
+    every = (*figures_in(document.blocks), *document.unprinted)
+    return list({figure.name: figure for figure in every}.values())
+
+
+def numbered(blocks: Sequence[Block], prefix: str = "") -> list[Block]:
+    """With labels: Table 1 and Figure 1, and from Table S1 in a supplement."""
+    tables, figures = itertools.count(1), itertools.count(1)
+
+    def labelled(block: Block) -> Block:
+        match block:
+            case Table():
+                return replace(block, label=f"Table {prefix}{next(tables)}")
+            case Figure():
+                return replace(block, label=f"Figure {prefix}{next(figures)}")
+            case Section(role="supplement"):
+                return replace(block, blocks=numbered(block.blocks, "S"))
+            case Section():
+                return replace(block, blocks=list(map(labelled, block.blocks)))
+            case Beside():
+                return Beside(*(list(map(labelled, side)) for side in (block.left, block.right)))
+        return block
+
+    return list(map(labelled, blocks))
 
 
 def closing(notes: Iterable[str], saved: str = "") -> list[Paragraph]:

@@ -4,15 +4,18 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from riskwise.measures.catalogue import MEASURES as CATALOGUE
-from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
-from riskwise.reports.manuscript import participants
+from riskwise.models.kinds.recalibrated import RecalibratedModel
+from riskwise.reports.document import Block, Document, Paragraph, Section, Table, closing
+from riskwise.reports.evaluation import story
+from riskwise.reports.evaluation.captions import AtHorizon, composed, side_by_side
+from riskwise.reports.manuscript import participants, tripod
 from riskwise.reports.manuscript.intervals import interval_methods
 from riskwise.reports.manuscript.methods import left_out
-from riskwise.reports.manuscript.references import methods_section
-from riskwise.reports.numbers import decimal, percent, significant, with_interval
-from riskwise.reports.plots.canvas import compose
+from riskwise.reports.manuscript.paper import paper, structured
+from riskwise.reports.numbers import ABSENT, decimal, percent, significant, with_interval
 from riskwise.reports.plots.curves import calibration_of
 from riskwise.reports.summary import counts_sentence
+from riskwise.reports.times import heading, within
 from riskwise.reports.verdict_on_decisions import quoted
 from riskwise.rows import Row, select
 from riskwise.validation.performance import Performance
@@ -33,67 +36,103 @@ _APPARENT = (
 def summary(
     study: Study, link: str, rows: Sequence[Row], notes: Sequence[str], saved: str
 ) -> Document:
-    blocks: list[Block] = []
-    for part in study.parts:
-        own = select(rows, horizon=part.horizon)
-        blocks += [
-            Paragraph(counts_sentence(part)),
-            _update(part, link, own),
-            _calibration(part, own),
-        ]
-    blocks += closing(notes, saved)
-    return Document(_TITLE, blocks)
+    counts = [Paragraph(counts_sentence(part)) for part in study.parts]
+    tables = [_update(study, link, rows), _calibration(study, rows)]
+    return Document(_TITLE, [*counts, *tables, *closing(notes, saved)])
 
 
 def document(
-    study: Study, link: str, rows: Sequence[Row], notes: Sequence[str], saved: str
+    study: Study, model: RecalibratedModel, rows: Sequence[Row], notes: Sequence[str]
 ) -> Document:
-    return Document(
+    who, part = story.participants(study), story.longest(study)
+    described, more_on_people = participants.of_study(study, who)
+    each = [_figure(part) for part in study.parts]
+    figure, left_over = side_by_side(each)
+    findings = _findings(part, select(rows, horizon=part.horizon))
+    updating: list[Block] = [
+        Paragraph(findings),
+        _update(study, model.link, rows),
+        _calibration(study, rows),
+    ]
+    answers = {
+        **tripod.OF_ANY_STUDY,
+        "12e": ("Methods", "Why these measures"),
+        "12f": ("Methods", "Why the model needed updating"),
+    }
+    aim = "turn a score into" if study.plan.scores else "update a model's"
+    overview = structured(
+        objective=f"To {aim} risks of {story.outcome(study)} in this population.",
+        participants=who,
+        results=findings,
+        conclusions="The updated model fits these people by construction. It must be validated in "
+        "others before it is used.",
+    )
+    return paper(
         _TITLE,
-        [
-            *summary(study, link, rows, notes, saved).blocks,
-            *(_figure(part, several=len(study.parts) > 1) for part in study.parts),
-            participants.of_study(study),
-            methods_section([" ".join(_methods(study, link, rows))]),
-        ],
+        summary=list(overview),
+        methods=[" ".join(_methods(study, model.link, rows))],
+        results=[described, Section("The update", [*updating, figure], {"23a": "", "24": ""})],
+        supplement=[Section("Calibration at the other horizons", left_over), more_on_people],
+        notes=notes,
+        checklist=tripod.Checklist(answers, ("evaluation",)),
+        unprinted=each,
     )
 
 
-def _update(part: Performance, link: str, rows: Sequence[Row]) -> Table:
-    (shift,) = select(rows, measure="recalibration_shift")
-    slope = select(rows, measure="recalibration_slope")
-    score = part.plan.scores.get(BEFORE)
+def _findings(part: Performance, rows: Sequence[Row]) -> str:
+    def told(measure: str, **keys: str) -> str:
+        return with_interval(next(iter(select(rows, measure=measure, **keys)), None), significant)
+
+    slope, when = told("recalibration_slope"), within(part.cohort, part.horizon)
+    steeper = "" if slope == ABSENT else f" and a slope of {slope}"
+    before = (
+        f"Before the update, the ratio of observed to expected risk{when} was "
+        f"{told('oe_ratio', model=BEFORE)} and the calibration slope was "
+        f"{told('calibration_slope', model=BEFORE)}. "
+    )
+    update = f"The update has a shift of {told('recalibration_shift')}{steeper}."
+    return before * (BEFORE in part.risk_models) + update
+
+
+def _update(study: Study, link: str, rows: Sequence[Row]) -> Table:
+    score = study.plan.scores.get(BEFORE)
     rule = f"risk = shift + slope × `{score.column}`" if score else "new = shift + slope × old"
     spell = significant if score else decimal
+
+    def line(horizon: float | None) -> list[str]:
+        (shift,) = select(rows, measure="recalibration_shift", horizon=horizon)
+        slope = select(rows, measure="recalibration_slope", horizon=horizon)
+        name = heading(study.cohort, horizon) if horizon else "Estimate"
+        return [name, with_interval(shift), with_interval(slope[0], spell) if slope else "1"]
+
     return Table(
         "The update",
-        ["", "Estimate (95% CI)"],
-        [
-            ["Shift", with_interval(shift)],
-            ["Slope", with_interval(slope[0], spell) if slope else "1"],
-        ],
+        ["", "Shift (95% CI)", "Slope (95% CI)"],
+        list(map(line, study.plan.horizons)),
         note=f"On the scale of {_SCALES[link]}, {rule}.",
     )
 
 
-def _calibration(part: Performance, rows: Sequence[Row]) -> Table:
-    def cell(measure: str, model: str) -> str:
-        row = next(iter(select(rows, measure=measure, model=model)), None)
+def _calibration(study: Study, rows: Sequence[Row]) -> Table:
+    def cell(measure: str, model: str, horizon: float | None) -> str:
+        row = next(iter(select(rows, measure=measure, model=model, horizon=horizon)), None)
         return with_interval(row, percent if measure == "mean_risk" else decimal)
 
-    models, headings = part.risk_models, {BEFORE: "Before (95% CI)", AFTER: "After"}
-    lines = [[CATALOGUE[name].label, *(cell(name, model) for model in models)] for name in MEASURES]
+    models, headings = study.parts[0].risk_models, {BEFORE: "Before (95% CI)", AFTER: "After"}
+    lines: list[list[str]] = []
+    for at in study.plan.horizons:
+        lines += [[heading(study.cohort, at)]] if study.parts[1:] else []
+        lines += ([CATALOGUE[n].label, *(cell(n, m, at) for m in models)] for n in MEASURES)
     return Table("Calibration", ["", *(headings[m] for m in models)], lines, note=_APPARENT)
 
 
-def _figure(part: Performance, *, several: bool) -> Figure:
-    at = "" if part.horizon is None else f" at horizon {part.horizon:g}"
-    when = "after" if part.plan.scores else "before and after"
-    return Figure(
-        f"calibration-{part.horizon:g}" if several else "calibration",
-        f"Observed against predicted risk{at}, {when} the update: a smooth curve and "
-        "tenths of risk, with 95% intervals that take the risks as given.",
-        partial(compose, [partial(calibration_of, part, model) for model in part.risk_models]),
+def _figure(part: Performance) -> AtHorizon:
+    return composed(
+        part,
+        "calibration",
+        "Observed against predicted risk. Each panel has a smooth "
+        "curve and tenths of risk, with 95% intervals that take the risks as given.",
+        [partial(calibration_of, part, model) for model in part.risk_models],
     )
 
 

@@ -156,11 +156,11 @@ def test_word_continues_a_table_too_wide_for_the_page(tmp_path):
     table = Table("Wide", header, [["Heading"], ["Row", *header[1:]]])
     write_report(Document("", [table]), pl.DataFrame, None, tmp_path / "a.docx")
 
-    pieces = docx.Document(tmp_path / "a.docx").tables
-    assert [[cell.text for cell in piece.rows[-1].cells] for piece in pieces] == [
-        ["Row", *header[1:7]],
-        ["Row", *header[7:]],
-    ]
+    (whole,) = docx.Document(tmp_path / "a.docx").tables
+    lines = [[cell.text for cell in row.cells] for row in whole.rows]
+    assert [text for line in lines[2::3] for text in line[1:]] == header[1:]
+    assert [line[1:] for line in lines[::3]] == [line[1:] for line in lines[2::3]]
+    assert [line[0] for line in lines[2::3]] == ["Row"] * 3
     with zipfile.ZipFile(tmp_path / "a.docx") as file:
         assert not any("media" in name for name in file.namelist())
 

@@ -26,8 +26,6 @@ def by_model(
     corner: str,
     entries: Sequence[Entry | str],
     note: str = "",
-    *,
-    place: str | None = None,
 ) -> Iterator[Table]:
     """A string is a heading. With three models or more, differences get a table of their own."""
     lines = [entry for entry in entries if not isinstance(entry, str)]
@@ -47,7 +45,7 @@ def by_model(
 
     each = list(filter(applies, ((model, None) for model in part.models)))
     gains = list(filter(applies, part.rivals.items()))
-    place = where(part) if place is None else place
+    place = where(part)
     if len(gains) < 2:
         yield table(caption + place, [*each, *gains])
     else:

@@ -1,4 +1,4 @@
-"""Performance across horizons, in one table and one figure."""
+"""Performance across horizons, in one figure."""
 
 from __future__ import annotations
 
@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from riskwise.measures.catalogue import MEASURES
-from riskwise.reports.document import Block, Figure
-from riskwise.reports.evaluation.estimates import Entry, by_model, name_of
+from riskwise.reports.document import Figure
 from riskwise.reports.measure_tables import estimands_of, in_column, label, row_of, unit_of
 from riskwise.reports.plots.canvas import GUIDE, compose, line_style, point_style, wrapped
 from riskwise.reports.plots.series import of_rows
@@ -27,24 +26,15 @@ if TYPE_CHECKING:
 _MOST_PANELS = 4
 
 
-def blocks(study: Study) -> Iterator[Block]:
-    """A figure at a threshold is listed for the horizons that have that threshold."""
+def figure(study: Study) -> Iterator[Figure]:
     parts, first = sorted(study.parts, key=lambda part: part.horizon or 0), study.parts[0]
-    having: dict[Estimand, list[Performance]] = {}
-    for part in parts:
-        for line in estimands_of(part, study.plan.measures or COMPARED):
-            having.setdefault(line, []).append(part)
-    entries: list[Entry | str] = []
-    for line, own in having.items():
-        entries += [name_of(line, study.plan), *((f"{p.horizon:g}", line, p.rows) for p in own)]
-    if not entries:
-        return
+    wanted = study.plan.measures or COMPARED
+    having = dict.fromkeys(line for part in parts for line in estimands_of(part, wanted))
     named = study.cohort.spec.outcome
     axis = f"Horizon, {named.time_unit or named.time}"
     adjusted = [f"{part.horizon:g}" for part in parts if part.adjusted]
     note = f"Figures at {listing(adjusted)} are adjusted for censoring." if adjusted else ""
     subject, place = "Performance across horizons", apparent_for(first)
-    yield from by_model(first, subject, axis, entries, note, place=place)
     drawn = [line for line in having if not line.decides][:_MOST_PANELS]
     if painters := [partial(_panel, parts, line, axis) for line in drawn]:
         yield Figure(
@@ -52,6 +42,7 @@ def blocks(study: Study) -> Iterator[Block]:
             f"{subject}{place}. Bars are 95% intervals, set a little apart. {note}".strip(),
             partial(compose, painters, height=2.3),
             [partial(compose, [painter], height=2.3) for painter in painters],
+            painters=painters,
         )
 
 

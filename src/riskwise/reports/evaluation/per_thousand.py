@@ -23,6 +23,7 @@ from riskwise.reports.evaluation.captions import composed, where
 from riskwise.reports.measure_tables import cell, rule_name
 from riskwise.reports.numbers import ABSENT, decimal, level, places
 from riskwise.reports.plots.canvas import title, wrapped
+from riskwise.reports.times import within
 from riskwise.rows import Row
 from riskwise.validation.estimands import Estimand
 from riskwise.validation.estimates import TREAT_ALL
@@ -40,7 +41,8 @@ _ROUNDED = "Counts are rounded estimates; any intervals are 95%."
 Lookup = Mapping[Estimand, Row]
 
 
-def slider(part: Performance) -> Slider:
+def slider_and_stills(part: Performance) -> tuple[Slider, list[Block]]:
+    """The second shows the chosen thresholds as a figure and a table."""
     risk = part.observed_risk
     # The main rows come last and so prevail: a curve may round times, and the verdict does not.
     rows = {Estimand.of(row): row for row in (*part.decision_curve, *part.rows)}
@@ -63,9 +65,9 @@ def slider(part: Performance) -> Slider:
         )
     shown = [stop for stop in stops if stop.chosen] or [stops[start]]
     label = "Threshold" if thresholds[0] else "Cut"
-    return Slider(
-        label, stops, start, f"{caveat}{_SQUARE} {_ROUNDED}", list(_stills(part, shown, caveat))
-    )
+    when = f"Cases are{within(part.cohort, part.horizon)}. " if part.horizon else ""
+    note = f"{when}{caveat}{_SQUARE} {_ROUNDED}"
+    return Slider(label, stops, start, note), list(_stills(part, shown, caveat))
 
 
 def _stop(part: Performance, rows: Lookup, cuts: Sequence[Cut], risk: float) -> Stop:

@@ -68,7 +68,7 @@ class Line:
 def blocks(part: Performance, across: Findings) -> Iterator[Block]:
     subjects = estimands_of(part, MEASURES if part.plan.measures else COMPARED)
     for split in part.splits:
-        lines = _lines(part, split, across)
+        lines = lines_of(part, split, across)
         yield _sizes(part, split, lines)
         lines, which = _shown(part, split, lines)
         yield from _forests(part, split, lines, subjects, which)
@@ -78,12 +78,17 @@ def blocks(part: Performance, across: Findings) -> Iterator[Block]:
             yield differences
 
 
+def suffix_of(part: Performance, split: Split) -> str:
+    """Ends a figure's name, where there are several columns to tell apart."""
+    return f"-{part.plan.grouped_by.index(split.column) + 1}" if part.splits[1:] else ""
+
+
 def _of(part: Performance, split: Split) -> str:
     """Follows the word "groups", where there are several columns to tell apart."""
     return f" of `{split.column}`" if part.splits[1:] else ""
 
 
-def _lines(whole: Performance, split: Split, across: Findings) -> list[Line]:
+def lines_of(whole: Performance, split: Split, across: Findings) -> list[Line]:
     lines = [
         Line(
             "Everyone" if part.group is None else split.levels[part.group],
@@ -133,10 +138,10 @@ def _sizes(part: Performance, split: Split, lines: Sequence[Line]) -> Table:
     header, *rows = (list(compress(row, kept)) for row in (header, *rows))
     small = f"Only its size is given for a group of under {FEWEST_PEOPLE} people. " * bool(withheld)
     caption = f"The groups{_of(part, split)}{where(part)}"
-    return Table(caption, header, rows, (small + _about_pooling(lines)).strip())
+    return Table(caption, header, rows, (small + about_pooling(lines)).strip())
 
 
-def _about_pooling(lines: Sequence[Line]) -> str:
+def about_pooling(lines: Sequence[Line]) -> str:
     if lines[-1].variant is None:
         return ""
     return (
@@ -156,7 +161,7 @@ def _measures(
         ]
     if entries:
         caption = f"Within groups{_of(part, split)}"
-        yield from by_model(part, caption, split.column, entries, _about_pooling(lines) + which)
+        yield from by_model(part, caption, split.column, entries, about_pooling(lines) + which)
 
 
 def _differences(part: Performance, split: Split, across: Findings) -> Table:
@@ -208,7 +213,6 @@ def _forests(
         reading += (
             " Diamonds are pooled by random effects; thick bars are 95% prediction intervals."
         )
-    number = f"-{part.plan.grouped_by.index(split.column) + 1}" if part.splits[1:] else ""
     label_lines = max(wrapped(line.name, 16).count("\n") + 1 for line in lines)
     height = 0.9 + len(lines) * max(0.1 + 0.085 * len(models), 0.14 * label_lines + 0.05)
     for (name, subject), panels in plots.items():
@@ -217,7 +221,7 @@ def _forests(
             caption = f"{subject} within groups. Groups are by `{split.column}`."
             yield composed(
                 part,
-                name + number,
+                name + suffix_of(part, split),
                 f"{caption} {reading}",
                 painters,
                 columns=4,

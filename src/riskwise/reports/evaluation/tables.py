@@ -4,17 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 
-from riskwise.measures.catalogue import MEASURES, Topic
-from riskwise.reports.document import Beside, Block, Glossary, Paragraph, Table
+from riskwise.measures.catalogue import MEASURES
+from riskwise.reports.document import Block, Glossary, Paragraph, Table
 from riskwise.reports.evaluation.captions import where
-from riskwise.reports.evaluation.estimates import Entry, by_model, name_of
+from riskwise.reports.evaluation.estimates import name_of
 from riskwise.reports.measure_tables import (
     cell,
     cross_table,
-    cut_name,
-    estimands_of,
     grand_totals,
-    label,
 )
 from riskwise.reports.numbers import (
     ABSENT,
@@ -30,6 +27,7 @@ from riskwise.rows import Row, find, select
 from riskwise.validation.estimands import Estimand
 from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.performance import Performance
+from riskwise.validation.study import Study
 from riskwise.validation.subgroups import COMPARED
 
 _MOST_CATEGORIES = 20  # of a cross table that can still be read
@@ -45,17 +43,11 @@ _ABOUT_TESTS = (
 Spell = Callable[[float], str]
 
 
-def measures(part: Performance, caption: str, *topics: Topic) -> Iterator[Block]:
-    """Estimates and paired differences, and then how to read each measure."""
-    subjects = estimands_of(part, [name for name, m in MEASURES.items() if m.topic in topics])
-    entries: list[Entry | str] = []
-    for cut, run in groupby(subjects, lambda subject: cut_name(subject, part.plan)):
-        entries += [cut] if cut else []
-        entries += ((label(each.measure, each.rate), each, part.rows) for each in run)
-    if subjects:
-        shown = (MEASURES[name] for name in dict.fromkeys(each.measure for each in subjects))
-        readings = Glossary([(f"{_term(m.label, m.at)}.", m.reading) for m in shown])
-        yield Beside(list(by_model(part, caption, "", entries)), [readings])
+def glossary(study: Study) -> Glossary:
+    """How to read each measure that the study has."""
+    ran = {row.measure for part in study.parts for row in part.rows}
+    shown = (measure for name, measure in MEASURES.items() if name in ran)
+    return Glossary([(f"{_term(m.label, m.at)}.", m.reading) for m in shown])
 
 
 def _term(name: str, at: str | None) -> str:

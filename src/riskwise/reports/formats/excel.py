@@ -16,7 +16,7 @@ from riskwise.reports.document import (
     Paragraph,
     Section,
     Table,
-    figures_of,
+    figures_in,
     walk,
 )
 from riskwise.reports.plots.canvas import rendered
@@ -39,15 +39,15 @@ _ROLES: dict[str, dict[str, Any]] = {
 def workbook(document: Document, estimates: pl.DataFrame) -> bytes:
     content = io.BytesIO()
     with xlsxwriter.Workbook(content, {"in_memory": True, "nan_inf_to_errors": True}) as book:
-        sheet = _ReportSheet(book)
+        sheet = _ReportSheet(book, "Report")
         sheet.prose(document.title, "title")
-        for block in walk(document.blocks, stills=True):
+        for block in walk(document.blocks):
             match block:
                 case Section():
                     sheet.row += 1
                     sheet.prose(block.title, "section")
                 case Paragraph():
-                    sheet.prose(block.text, block.role)
+                    sheet.prose(f"{block.lead} {block.text}".removeprefix(" "), block.role)
                 case Glossary():
                     for term, meaning in block.entries:
                         sheet.prose(f"{term} {meaning}", "note")
@@ -55,7 +55,7 @@ def workbook(document: Document, estimates: pl.DataFrame) -> bytes:
                     sheet.table(block)
         if not estimates.is_empty():
             _add_estimates(book, estimates)
-        if figures := figures_of(document):
+        if figures := figures_in(document.blocks):
             _add_figures(book, figures)
     return content.getvalue()
 
@@ -91,13 +91,9 @@ class _Sheet:
 
 
 class _ReportSheet(_Sheet):
-    def __init__(self, book: Any) -> None:
-        super().__init__(book, "Report")
-        self.numbers = itertools.count(1)
-
     def table(self, table: Table) -> None:
         self.row += 1
-        self.prose(f"Table {next(self.numbers)}. {table.caption}", "caption")
+        self.prose(f"{table.label}. {table.caption}", "caption")
         self._line(table.header, table, {"bold": True, "top": 1, "bottom": 1})
         for index, line in enumerate(table.rows, start=1):
             if table.is_heading(line):
@@ -139,9 +135,9 @@ def _add_estimates(book: Any, frame: pl.DataFrame) -> None:
 
 def _add_figures(book: Any, figures: list[Figure]) -> None:
     sheet, starts = _Sheet(book, "Figures"), []
-    for number, figure in enumerate(figures, start=1):
+    for figure in figures:
         starts.append(sheet.row)
-        sheet.prose(f"Figure {number}. {figure.caption}", "body")
+        sheet.prose(f"{figure.label}. {figure.caption}", "body")
         drawn = figure.draw()
         image = {"image_data": io.BytesIO(rendered(drawn, "png")), "description": figure.name}
         sheet.cells.insert_image(sheet.row, 0, "figure.png", image)

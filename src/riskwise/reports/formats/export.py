@@ -8,7 +8,7 @@ from pathlib import Path
 import polars as pl
 
 from riskwise.errors import DataError
-from riskwise.reports.document import Document, figures_of
+from riskwise.reports.document import Document, figures_of, numbered
 from riskwise.reports.manuscript.colophon import colophon
 from riskwise.reports.plots.canvas import rendered
 from riskwise.runtime.files import check_output, replacing
@@ -21,7 +21,7 @@ def write_report(
 ) -> None:
     """HTML, Word or Excel, by extension. Excel also gets `frame`, less any person's own rows."""
     check_output("The report", path, call.inputs if call else ())
-    document = replace(document, blocks=[*document.blocks, colophon(call)])
+    document = replace(document, blocks=numbered(document.ending_with(colophon(call)).blocks))
     match Path(path).suffix.lower():
         case ".html":
             from riskwise.reports.formats.html import page

@@ -22,8 +22,7 @@ def fragment(document: Document) -> str:
 
 
 def _render(template: str, document: Document) -> str:
-    counters = {"table_numbers": itertools.count(1), "figure_numbers": itertools.count(1)}
-    return _environment().get_template(template).render(document=document, **counters)
+    return _environment().get_template(template).render(document=document)
 
 
 @cache
@@ -38,7 +37,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {"FATES": FATES, "COLUMNS": CROWD_COLUMNS, "ROWS": CROWD_ROWS}
     environment.filters |= {
         "layers": _layers,
-        "kind": lambda block: type(block).__name__,
+        "kind": lambda block: type(block).__mro__[-2].__name__,  # its class in document.py
         "images": _images,
         "plain": plain,
         "printable": printable,

@@ -30,7 +30,7 @@ def _parts(document: Document, width: int) -> Iterator[RenderableType]:
             case Section():
                 yield _text(block.title, "bold underline")
             case Paragraph():
-                yield _text(block.text, _STYLES[block.role])
+                yield _text(f"{block.lead} {block.text}".removeprefix(" "), _STYLES[block.role])
             case Table():
                 yield _grid(block, width)
 

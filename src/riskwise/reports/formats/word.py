@@ -1,10 +1,7 @@
 """A document for Word, with tables that can be edited."""
 
 import io
-import itertools
-import math
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -23,14 +20,13 @@ from riskwise.reports.document import (
     Glossary,
     Paragraph,
     Section,
-    Slider,
     Table,
 )
+from riskwise.reports.formats.fitting import fitted
 from riskwise.reports.plots.canvas import rendered
 from riskwise.reports.text import plain, printable, spans
 
 _TEXT_WIDTH = Mm(170)  # fits both A4 and Letter
-_LETTERS_ACROSS = 122  # of a table that fills the page
 _MONOSPACE = "Courier New"
 # Each style's size in points, colour, and space after.
 _STYLES = {
@@ -54,7 +50,6 @@ def manuscript(document: Document) -> bytes:
 class _Writer:
     def __init__(self, title: str) -> None:
         self.file: Any = docx.Document()
-        self.numbers = {"Table": itertools.count(1), "Figure": itertools.count(1)}
         properties = self.file.core_properties
         properties.title, properties.author, properties.comments = title[:255], "riskwise", ""
         properties.last_modified_by = "riskwise"
@@ -67,23 +62,21 @@ class _Writer:
         for block in blocks:
             match block:
                 case Section():
-                    self.file.add_heading(plain(block.title), depth)
+                    heading = self.file.add_heading(plain(block.title), depth)
+                    heading.paragraph_format.page_break_before = block.role == "supplement" or None
                     self.add(block.blocks, depth + 1)
                 case Beside():
                     self.add([*block.left, *block.right], depth)
-                case Slider():
-                    self.add(block.stills, depth)
                 case Paragraph(role="code"):
                     self.file.add_paragraph(printable(block.text), "Code")
                 case Paragraph():
-                    self._prose(block.text, block.role.title())
+                    self._prose(block.text, block.role.title(), block.lead)
                 case Glossary():
                     for term, meaning in block.entries:
                         self._prose(meaning, "Note", lead=term)
                 case Table():
-                    self._caption("Table", block.caption).paragraph_format.keep_with_next = True
-                    for piece in _narrowed(block):
-                        self._table(piece)
+                    self._caption(block).paragraph_format.keep_with_next = True
+                    self._table(block)
                 case Figure():
                     self._figure(block)
 
@@ -123,8 +116,8 @@ class _Writer:
             paragraph.add_run(piece).font.name = _MONOSPACE if code else None
         return paragraph
 
-    def _caption(self, kind: str, text: str) -> Any:
-        return self._prose(text, "Caption", lead=f"{kind} {next(self.numbers[kind])}.")
+    def _caption(self, block: Table | Figure) -> Any:
+        return self._prose(block.caption, "Caption", lead=f"{block.label}.")
 
     def _figure(self, figure: Figure) -> None:
         drawn = figure.draw()
@@ -134,22 +127,26 @@ class _Writer:
         picture._inline.docPr.set("descr", plain(figure.caption))
         layout = self.file.paragraphs[-1].paragraph_format
         layout.keep_with_next, layout.space_before, layout.space_after = True, Pt(10), Pt(0)
-        self._caption("Figure", figure.caption)
+        self._caption(figure)
 
     def _table(self, table: Table) -> None:
         """Ruled as journals do: above, under the header, and below."""
-        if sum(_lengths(table)) > _LETTERS_ACROSS:
-            table = _stacked(table)
-        lines, lengths = [table.header, *table.rows], _lengths(table)
-        grid = self.file.add_table(0, len(table.header))
+        layout = fitted(table)
+        grid = self.file.add_table(0, len(layout.widths))
         grid.autofit = False
-        for column, length in zip(grid.columns, lengths, strict=True):
-            column.width = _TEXT_WIDTH * length // max(sum(lengths), 90)
-        style_id = self.file.styles["Cell"].style_id
+        for column, share in zip(grid.columns, layout.widths, strict=True):
+            column.width = int(_TEXT_WIDTH * share)
+        for piece in layout.pieces:
+            self._rows(grid, piece, repeats=len(layout.pieces) == 1)
+        self._prose(table.note, "Note")
+
+    def _rows(self, grid: Any, table: Table, *, repeats: bool) -> None:
+        """`repeats` says whether the header heads each later page too."""
+        style_id, lines = self.file.styles["Cell"].style_id, [table.header, *table.rows]
         for index, line in enumerate(lines):
             row, heading = grid.add_row(), table.is_heading(line)
             row._tr.get_or_add_trPr().append(_xml("cantSplit"))
-            if index == 0:
+            if index == 0 and repeats:
                 row._tr.trPr.append(_xml("tblHeader"))
             if heading:
                 row.cells[0].merge(row.cells[-1])
@@ -165,42 +162,6 @@ class _Writer:
                 if sides:
                     rules = "".join(f'<w:{side} w:val="single" w:sz="6"/>' for side in sides)
                     cell._tc.get_or_add_tcPr().append(_xml("tcBorders", inside=rules))
-        self._prose(table.note, "Note")
-
-
-def _narrowed(table: Table) -> Iterator[Table]:
-    """A table too wide for the page in even pieces, each with the labels."""
-    labels, width = table.label_columns, len(table.header)
-    lengths = _lengths(_stacked(table))
-    room = max(1.08 * _LETTERS_ACROSS - sum(lengths[:labels]), 60)  # labels can wrap a little more
-    pieces = math.ceil(sum(lengths[labels:]) / room)
-    if pieces <= 1:
-        yield table
-        return
-    step = math.ceil((width - labels) / pieces)
-    for start in range(labels, width, step):
-        header, *rows = (
-            [*row[:labels], *row[start : start + step]] for row in (table.header, *table.rows)
-        )
-        yield replace(
-            table, header=header, rows=rows, note=table.note if start + step >= width else ""
-        )
-
-
-def _stacked(table: Table) -> Table:
-    """Each interval under its estimate, which is neater than a break wherever the line ends."""
-    labels = table.label_columns
-    rows = [[*row[:labels], *(c.replace(" (", "\n(") for c in row[labels:])] for row in table.rows]
-    return replace(table, rows=rows)
-
-
-def _lengths(table: Table) -> list[int]:
-    """The letters that each column needs, margins included. Long labels and headers wrap."""
-    rows = [row for row in table.rows if not table.is_heading(row)]
-    return [
-        min(max(min(len(name), 16), 3, *map(len, "\n".join(cells).split("\n"))), 34) + 3
-        for name, *cells in itertools.zip_longest(table.header, *rows, fillvalue="")
-    ]
 
 
 def _xml(tag: str, attributes: str = "", inside: str = "") -> Any:

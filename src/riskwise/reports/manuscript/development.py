@@ -10,18 +10,17 @@ from riskwise.models.base import Model
 from riskwise.models.fittable import Fit
 from riskwise.models.kinds.imputed import ImputedModel
 from riskwise.models.spec import ModelSpec
-from riskwise.reports import meanings as reading
-from riskwise.reports.document import Document, Section
+from riskwise.reports.document import Document, Section, Table
 from riskwise.reports.fit import is_panel, largest_effects, shortened
 from riskwise.reports.manuscript import participants, tripod
 from riskwise.reports.manuscript.methods import POOLED_BY_RUBIN, left_out
-from riskwise.reports.manuscript.references import methods_section
+from riskwise.reports.manuscript.paper import paper, structured
 from riskwise.reports.numbers import people, significant
 from riskwise.rows import Row, select
-from riskwise.specs import flag
 from riskwise.version import __version__
-from riskwise.words import listing
+from riskwise.words import first_few, listing
 
+_MOST_NAMED, _MOST_TABLES = 12, 2
 _INTERVALS = {
     "wald": "Wald interval",
     "log-wald": "Wald interval on the log scale",
@@ -46,37 +45,59 @@ class Development:
     meanings: Sequence[Meaning]
 
 
-def document(summary: Document, made: Development) -> Document:
-    (overview, *results), model, rows = summary.blocks, made.fit.model, made.fit.rows
-    people_tables = [participants.flow_table(made.flow, {"Outcome": _outcomes(made, model, rows)})]
+def document(fitted: Document, made: Development, notes: Sequence[str]) -> Document:
+    """`fitted` is an overview, and then the model's tables and figures."""
+    model, rows = made.fit.model, made.fit.rows
+    outcomes, found = _outcomes(made, model, rows), made.characteristics and made.characteristics()
+    unlisted = _unlisted(made)
+    seen = ", ".join(f"{people(n)} {name[0].lower()}{name[1:]}" for name, n in outcomes.items())
+    who = f"{people(made.flow.analysed)} {made.flow.noun}: {seen}."
+    described, more_on_people = participants.sections(
+        who,
+        participants.flow_table(made.flow, {"Outcome": outcomes}),
+        replace(found, columns=tuple(n for n in found.columns if n not in unlisted))
+        if found
+        else None,
+        model.labels,
+        [one for one in made.meanings if one.name not in unlisted],
+    )
+    shown, more_on_the_model = model_sections(fitted, made)
     answers = {
         **tripod.OF_ANY_STUDY,
         **tripod.OF_FITTING,
-        "12c": ("Methods", "Why this model; internal validation, as from riskwise compare"),
-        "22": ("The model", "The model file from --save, and the terms of its use"),
+        "12c": ("Methods", "Why this model, and its internal validation"),
     }
-    unlisted = _unlisted(made)
-    if made.characteristics:
-        found = made.characteristics()
-        found = replace(found, columns=tuple(n for n in found.columns if n not in unlisted))
-        people_tables += participants.characteristics(found)
-        answers |= tripod.OF_CHARACTERISTICS
-    people_tables.append(reading.table([one for one in made.meanings if one.name not in unlisted]))
+    predictors = first_few(map(model.labels.name, model.columns), _MOST_NAMED)
+    outcome = model.scope.outcome or "the outcome"
     paragraphs = (
         _data(made, model),
         (*_model(made.spec, model), *made.fit.methods),
         _inference(made.fit),
     )
-    return Document(
-        summary.title,
-        [
-            overview,
-            Section("The model", results),
-            Section("Participants", people_tables),
-            methods_section(map(" ".join, paragraphs)),
-            tripod.checklist(answers, "development"),
-        ],
+    summary = structured(
+        objective=f"To model the risk of {outcome}{f' from {predictors}' if predictors else ''}.",
+        participants=who,
+        methods=f"{fitted.title}.",
+        conclusions="The model has not been validated: these results say how it fits the people "
+        "from whom it was made, and not how well it predicts for others.",
     )
+    return paper(
+        fitted.title,
+        summary=list(summary),
+        methods=map(" ".join, paragraphs),
+        results=[described, *shown],
+        supplement=[*more_on_the_model, more_on_people],
+        notes=notes,
+        checklist=tripod.Checklist(answers, ("development",)),
+    )
+
+
+def model_sections(fitted: Document, made: Development) -> tuple[list[Section], list[Section]]:
+    """For the results, and for the supplement."""
+    further = [block for block in fitted.blocks if isinstance(block, Table)][_MOST_TABLES:]
+    shown = [block for block in fitted.blocks if block not in further]
+    whole = {"22": "The model file, and the terms of its use"}
+    return [Section("The model", shown, whole)], [Section("More on the model", further)]
 
 
 def _unlisted(made: Development) -> set[str]:
@@ -123,9 +144,10 @@ def _data(made: Development, model: Model) -> Iterator[str]:
             if spec.ended_at is None
             else f"Follow-up was ended after {horizons}."
         )
-    given = {name: getattr(sampling, name) for name in sampling.own_flags()}
-    if design := [f"`{flag(name)} {value}`" for name, value in given.items() if value]:
-        yield f"The sampling design was given by {listing(design)}."
+    if sampling.title:
+        columns = [f"`{name}`" for name in (*sampling.columns, *sampling.identifiers)]
+        given = f", described by {listing(columns)}" if columns else ""
+        yield f"The data were {sampling.title}{given}."
 
 
 def _model(spec: ModelSpec, model: Model) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """The works that a methods paragraph may cite, and the section that lists those it did."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from riskwise.reports.document import Block, Paragraph, Section, Table, walk
 
@@ -148,14 +148,13 @@ SOURCES = {
 }
 
 
-def methods_section(paragraphs: Iterable[str], others: Sequence[Block] = ()) -> Section:
-    """The paragraphs, and the sources that they or `others` cite: "Cox 1958" or "Cox (1958)"."""
-    blocks = [Paragraph(text) for text in paragraphs if text]
+def references(blocks: Sequence[Block]) -> Section:
+    """The sources that are cited, as "Cox 1958" or "Cox (1958)"."""
     texts = (
         block.text if isinstance(block, Paragraph) else block.note
-        for block in walk([*blocks, *others])
+        for block in walk(blocks)
         if isinstance(block, Paragraph | Table)
     )
     cited = re.sub(r"\((?=\d{4})", "", " ".join(texts))
     sources = [Paragraph(full, "note") for short, full in SOURCES.items() if short in cited]
-    return Section("Methods", [*blocks, *([Section("References", sources)] if sources else [])])
+    return Section("References", sources)

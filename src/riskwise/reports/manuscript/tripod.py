@@ -1,9 +1,10 @@
 """Which items of the TRIPOD+AI checklist a report answers, and which are left to its authors."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Literal
 
-from riskwise.reports.document import Block, Paragraph, Section, Table
+from riskwise.reports.document import Paragraph, Section, Table
 from riskwise.reports.manuscript.colophon import TITLE as REPEATING
 from riskwise.validation.study import Study
 
@@ -58,13 +59,13 @@ _ONLY_FOR: dict[str, Purpose] = {
 }
 
 OF_ANY_STUDY: Answers = {
+    "2": ("Summary", "Background, setting and what the results mean"),
     "8a": ("Methods", "What the outcome is, and how it was assessed"),
     "11": ("Participants; Methods", "Why values were missing"),
     "18f": (REPEATING, "The code that prepared the data"),
     "20a": ("Participants", "Anyone excluded before this file was made"),
     "21": ("Participants", ""),
 }
-OF_CHARACTERISTICS: Answers = {"20b": ("Participants", "Dates, treatments and other demographics")}
 OF_FITTING: Answers = {
     "12a": ("Methods", "Whether the data were enough"),
     "12b": ("Methods", "Why these forms"),
@@ -72,8 +73,25 @@ OF_FITTING: Answers = {
 }
 
 
-def checklist(answers: Answers, *purposes: Purpose) -> Section:
+@dataclass(frozen=True)
+class Checklist:
     """Items that serve only another purpose are passed over."""
+
+    answers: Answers  # besides those that the sections give
+    purposes: tuple[Purpose, ...]
+
+    def section(self, results: Sequence[Section], supplement: Sequence[Section]) -> Section:
+        answers = dict(self.answers)
+        places = [(s.title, s) for s in results] + [
+            (f"Supplement: {s.title}", s) for s in supplement
+        ]
+        for item, todo in (pair for _, section in places for pair in section.tripod.items()):
+            where = [title for title, section in places if item in section.tripod]
+            answers[item] = where[0], todo
+        return _section(answers, self.purposes)
+
+
+def _section(answers: Answers, purposes: Sequence[Purpose]) -> Section:
     items = {i: t for i, t in _TOPICS.items() if _ONLY_FOR.get(i, purposes[0]) in purposes}
     rows = [[item, topic, *answers[item]] for item, topic in items.items() if item in answers]
     left = (f"{topic} ({item})" for item, topic in items.items() if item not in answers)
@@ -88,12 +106,9 @@ def checklist(answers: Answers, *purposes: Purpose) -> Section:
     return Section("TRIPOD+AI", [table, Paragraph(f"Left to the authors: {'; '.join(left)}.")])
 
 
-def of_study(study: Study, results: Sequence[Block], *, fitted: bool) -> Section:
+def of_study(study: Study, *, fitted: bool) -> Checklist:
     answers = {**OF_ANY_STUDY, "12e": ("Methods", "Why these measures and thresholds")}
     answers |= {"12d": ("Methods", "")} if study.plan.centre else {}
-    sections = [block for block in results if isinstance(block, Section)]
-    for item, todo in (pair for section in sections for pair in section.tripod.items()):
-        answers[item] = "; ".join(s.title for s in sections if item in s.tripod), todo
     if fitted:
-        return checklist({**answers, **OF_FITTING}, "development", "evaluation")
-    return checklist(answers, "evaluation")
+        return Checklist({**answers, **OF_FITTING}, ("development", "evaluation"))
+    return Checklist(answers, ("evaluation",))
