@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from riskwise.measures.catalogue import MEASURES as CATALOGUE
+from riskwise.models.kinds.column import ColumnModel
 from riskwise.models.kinds.recalibrated import RecalibratedModel
 from riskwise.reports.document import Block, Document, Paragraph, Section, Table, closing
 from riskwise.reports.evaluation import story
@@ -42,7 +43,7 @@ def summary(
 
 
 def document(
-    study: Study, model: RecalibratedModel, rows: Sequence[Row], notes: Sequence[str]
+    study: Study, model: RecalibratedModel | ColumnModel, rows: Sequence[Row], notes: Sequence[str]
 ) -> Document:
     who, part = story.participants(study), story.longest(study)
     described, more_on_people = participants.of_study(study, who)
