@@ -280,3 +280,30 @@ def test_a_model_knows_its_own_data_beside_an_equation_that_leaves_some_out():
     result = riskwise.evaluate(HEART, risk=risk, column=column, **OUTCOME)
 
     assert [claim.model for claim in result.claims if claim.claim == "withheld"] == ["own"]
+
+
+def test_registry_puts_gails_relative_risks_on_other_rates():
+    band = {"from_age": [20], "to_age": [90]}
+    tables = {
+        "incidence": band | {"rate": [0.002]},
+        "mortality": band | {"rate": [0]},
+        "attributable_risk": band | {"attributable_risk": [0.5]},
+    }
+    local = riskwise.registry(coefficients="published:gail", **tables)
+    # White and 62, with one biopsy and nothing else known.
+    found = risks(local, people_of("gail")[3], age="age_years", horizon=5)
+
+    assert found == pytest.approx([1 - np.exp(-5 * 0.001 * np.exp(0.2412216856))])
+    with pytest.raises(riskwise.DataError, match="`recalibrate`"):
+        riskwise.registry(coefficients="published:score2", **tables)
+
+
+def test_gail_refuses_to_go_past_its_rates():
+    with pytest.raises(riskwise.DataError, match=r"cover 20 to 90 \(1 of 12 rows\)"):
+        risks("published:gail", people_of("gail"), age="age_years", horizon=10)
+
+
+def test_equation_prints_the_numbers_of_one_that_is_shipped():
+    rows = riskwise.equation("published:kfre").rows
+    found = {(r.group, r.horizon): r.estimate for r in rows if r.measure == "baseline_survival"}
+    assert found["region=elsewhere", 5] == 0.9365

@@ -141,7 +141,7 @@ def recalibrate(
 
 @command
 def equation(
-    file: Annotated[FilePath | None, "An equation file (TOML), in place of the flags."] = None,
+    file: Annotated[FilePath | None, "An equation file (TOML) or published:NAME."] = None,
     **options: Unpack[EquationOptions],
 ) -> "Equation":
     """Write a published equation as a model, for `predict`, `evaluate` or `recalibrate`.

@@ -8,6 +8,8 @@ from riskwise.commands.options.updating import EquationOptions
 from riskwise.commands.result import ModelResult
 from riskwise.errors import DataError
 from riskwise.models.base import Model
+from riskwise.models.prediction import PUBLISHED
+from riskwise.models.published.catalogue import file_of
 from riskwise.models.published.document import read_equation
 from riskwise.models.published.equation import EquationSpec, build
 from riskwise.models.published.listing import notes_on, rows_of
@@ -40,6 +42,8 @@ def run(file: FilePath | None, options: EquationOptions) -> Equation:
     else:
         for name in sorted(options.keys() - {"save", *OutputOptions.__annotations__}):
             raise DataError(f"The file holds the whole equation, so leave out {flag(name)}.")
+        if isinstance(file, str) and file.startswith(PUBLISHED):
+            file = file_of(file.removeprefix(PUBLISHED))
         model, examples = read_equation(file)
     if "save" in options:
         model.save(options["save"])

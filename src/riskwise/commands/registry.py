@@ -1,6 +1,6 @@
 """`registry`: a model from relative risks and population rates, checked in a cohort."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from riskwise.commands.options.registry import RegistryOptions
 from riskwise.commands.result import ModelResult, Result
@@ -12,6 +12,7 @@ from riskwise.errors import DataError, naming
 from riskwise.inference.arrays import quantiles
 from riskwise.models.base import Model
 from riskwise.models.exporting import relative_risks_of
+from riskwise.models.kinds.published import PublishedModel
 from riskwise.models.population import distribution as population
 from riskwise.models.population import grouped
 from riskwise.models.population.calibration import build
@@ -23,7 +24,7 @@ from riskwise.models.published.listing import rows_of
 from riskwise.reports import equation
 from riskwise.reports import registry as report
 from riskwise.reports.document import Document
-from riskwise.specs import Source
+from riskwise.specs import Source, flag
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -48,13 +49,10 @@ def run(options: RegistryOptions) -> Registry:
     # The outcome's flags are the validation cohort's, and must not bear on the baseline's sample.
     sampled = {k: value for k, value in options.items() if k in ("weight", "count", "matched_set")}
     spec = RegistrySpec.of(options, sampling=Sampling.of(sampled))
-    if spec.by:
-        if _is_model(spec.coefficients) or spec.adjusted_for or spec.age:
-            raise DataError("--by takes a table of coefficients, without --adjusted-for or --age.")
-        whole, notes = grouped.build(spec)
-        if "save" in options:
-            whole.save(options["save"])
-        return Registry(rows=tuple(rows_of(whole)), notes=tuple(notes), model=whole, overview=None)
+    if _is_model(spec.coefficients):
+        spec = replace(spec, coefficients=as_model(spec.coefficients))
+    if spec.by or isinstance(spec.coefficients, PublishedModel):
+        return _by_groups(spec, options)
     relative, notes = _relative_risks(spec)
     model, found = build(spec, relative)
     names = labelled(relative.terms, relative.from_age)
@@ -94,13 +92,27 @@ def run(options: RegistryOptions) -> Registry:
     return Registry(rows=tuple(rows), notes=tuple(notes), model=model, overview=overview)
 
 
+def _by_groups(spec: RegistrySpec, options: RegistryOptions) -> Registry:
+    for name in sorted(options.keys() & {"adjusted_for", "age", "covariance", "validation"}):
+        raise DataError(f"{flag(name)} cannot be used with --by, or with a published model.")
+    if not spec.by:
+        model, notes = grouped.with_other_rates(spec, spec.coefficients)
+    elif isinstance(spec.coefficients, Model):
+        raise DataError("--by takes a table of coefficients. A published model has its own groups.")
+    else:
+        model, notes = grouped.build(spec)
+    if "save" in options:
+        model.save(options["save"])
+    return Registry(rows=tuple(rows_of(model)), notes=tuple(notes), model=model, overview=None)
+
+
 def _is_model(given: Source) -> bool:
     return bool(model_name(given)) or isinstance(given, Model | Result)
 
 
 def _relative_risks(spec: RegistrySpec) -> tuple[RelativeRisks, list[str]]:
     given, age = spec.coefficients, spec.age
-    if not _is_model(given):
+    if not isinstance(given, Model):
         if spec.adjusted_for:
             raise DataError("--adjusted-for is for a saved model. Leave such terms out of a table.")
         if age is not None and not spec.has_cases:
@@ -109,11 +121,10 @@ def _relative_risks(spec: RegistrySpec) -> tuple[RelativeRisks, list[str]]:
         return from_table(table), notes
     if spec.covariance is not None:
         raise DataError("--covariance is for a table of coefficients. A saved model has its own.")
-    fitted = as_model(given)
-    encoding, coefficients, covariance = relative_risks_of(fitted)
+    encoding, coefficients, covariance = relative_risks_of(given)
     if age not in (None, *encoding.columns) and not spec.has_cases:
         raise DataError(f"--age {age!r} is not a column of the model in --coefficients.")
     relative = from_fit(encoding, coefficients, covariance, age=age, adjusted_for=spec.adjusted_for)
     dropped = ", ".join(name for name in encoding.names if name not in relative.terms)
     notes = [f"The population's rates take the place of: {dropped}."] if dropped else []
-    return relative, [*notes, *fitted.cautions("the model in --coefficients")]
+    return relative, [*notes, *given.cautions("the model in --coefficients")]

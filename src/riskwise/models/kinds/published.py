@@ -11,6 +11,8 @@ from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools
 from riskwise.models.base import Model
 from riskwise.models.equation import Equation, Subequation, horizon_places
+from riskwise.models.hazards.piecewise import ages_within
+from riskwise.models.kinds.registry import RegistryModel
 from riskwise.models.risks import Risks, Span
 
 
@@ -78,6 +80,11 @@ class PublishedModel(Model):
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
         if self.fixed_horizons:
             horizon_places(span, self.fixed_horizons, len(table))
+        if self.clock == "age":  # so that a refusal counts the rows of every group
+            ends = np.array(
+                [g.model.ages[[0, -1]] for g in self.groups if isinstance(g.model, RegistryModel)]
+            )
+            ages_within(table, span, ends.min(), ends.max(), "the model's tables")
         table = self.inputs.completed(table)
         figures, count = np.full((4 if se else 1, len(table)), np.nan), 4
         for group in self.groups:

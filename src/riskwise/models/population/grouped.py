@@ -3,8 +3,10 @@
 from dataclasses import replace
 
 from riskwise.data.inputs import About, Input, Inputs
+from riskwise.errors import DataError, naming
 from riskwise.models.base import Model
 from riskwise.models.kinds.published import PublishedModel
+from riskwise.models.kinds.registry import RegistryModel
 from riskwise.models.population import calibration
 from riskwise.models.population.relative_risks import from_table
 from riskwise.models.population.specs import RegistrySpec
@@ -33,3 +35,27 @@ def build(spec: RegistrySpec) -> tuple[PublishedModel, list[str]]:
 
     declared = Inputs(each={name: Input(levels=own) for name, own in spec.levels.items()})
     return assembled(groups_of(tables.levels, model), declared, About()), list(notes)
+
+
+def with_other_rates(
+    spec: RegistrySpec, source: PublishedModel
+) -> tuple[PublishedModel, list[str]]:
+    """A published model's relative risks, such as Gail's, in another population."""
+    relative = [g.model.relative for g in source.groups if isinstance(g.model, RegistryModel)]
+    if not relative:
+        raise DataError(
+            "--coefficients: this equation has its own baseline survival or intercept, and no "
+            "relative risks that stand apart from age. Move it to your population with "
+            "`recalibrate`."
+        )
+    if spec.attributable_risk is None:
+        raise DataError("A published model's relative risks need --attributable-risk.")
+    rates = {name: columns for name, columns in _TABLES.items() if name != "coefficients"}
+    tables, groups = GroupedTables.read(vars(spec), rates, list(source.groups[0].when)), []
+    for group, own in zip(source.groups, relative, strict=True):
+        with naming(f"For {group.name or 'everyone'}"):
+            local = replace(spec, **tables.of(group.when))  # type: ignore[arg-type]
+            groups.append(replace(group, model=calibration.build(local, own)[0]))
+    title = f"{source.about.title or 'An equation'} with other rates"
+    about = replace(source.about, title=title, checked="")
+    return replace(source, scope=groups[0].model.scope, described=about, groups=tuple(groups)), []

@@ -57,8 +57,6 @@ class RegistrySpec(Spec):
         *(needs_one_of(name, *_BASELINES[1:]) for name in _OF_A_SAMPLE),
         *(needs_one_of(name, "validation") for name in _OF_VALIDATION),
         needs("by", "attributable_risk", why="For another baseline, build each group's model."),
-        excludes("by", "covariance", why="Give --coefficients a column 'se'."),
-        excludes("by", "validation", why="Pass the saved model to `evaluate`."),
         needs("levels", "by"),
         needs("case_control", "case"),
         needs("validation", "entry", "time", "event"),

@@ -14,8 +14,12 @@ def names() -> list[str]:
     return sorted(path.stem for path in _FOLDER.glob("*.toml"))
 
 
-@cache
-def published(name: str) -> PublishedModel:
+def file_of(name: str) -> Path:
     if name not in names():
         raise DataError(f"There is no published equation {name!r}. Choose: {', '.join(names())}.")
-    return read_equation(_FOLDER / f"{name}.toml")[0]
+    return _FOLDER / f"{name}.toml"
+
+
+@cache
+def published(name: str) -> PublishedModel:
+    return read_equation(file_of(name))[0]
