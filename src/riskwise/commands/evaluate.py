@@ -1,7 +1,6 @@
 """`evaluate`: judging risks that are given."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import polars as pl
@@ -18,7 +17,6 @@ from riskwise.specs import Source
 from riskwise.validation.claims import Claim
 from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.plan import Plan
-from riskwise.validation.replicates import Imputed, Replicates
 from riskwise.validation.risk_sources import RiskSources, RiskSpec
 from riskwise.validation.scores import ScoreSpec, refuse_taken
 from riskwise.validation.study import Study
@@ -74,11 +72,11 @@ def run(data: Source, options: EvaluateOptions) -> Evaluation:
     sources = RiskSources.of(risks, data, spec, plan)
     for name in scores:
         refuse_taken(name, (*sources.sources, TREAT_ALL))
-    first, *others = (one.with_scores(plan) for one in sources.read(data, spec))
-    kind = partial(Imputed, others=others) if others else Replicates
+    replicates = sources.replicates(data, spec)
+    first = replicates.typical
     study = Study.of(
         plan,
-        kind(typical=first, apparent=sources.own_data(first.cohort)),
+        replicates,
         no_verdict=sources.no_verdict,
         predictors=tuple(name for encoding in sources.encodings for name in encoding.columns),
         encodings=sources.encodings,

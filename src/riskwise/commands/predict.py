@@ -12,6 +12,7 @@ from riskwise.commands.result import Result
 from riskwise.data.formats.writing import write_table
 from riskwise.errors import DataError
 from riskwise.models.batches import Predictions
+from riskwise.models.gaps import allowing_gaps
 from riskwise.models.prediction import as_model
 from riskwise.models.spans import PredictionSpec
 from riskwise.reports import predict as report
@@ -87,7 +88,8 @@ def _records(frame: pl.DataFrame) -> Iterator[dict[str, Any]]:
 
 
 def run(source: Any, data: Source, options: PredictOptions) -> Prediction:
-    made = Predictions(as_model(source), PredictionSpec.of(options))
+    model, spec = as_model(source), PredictionSpec.of(options)
+    made = Predictions(allowing_gaps(model) if spec.missing == "impute" else model, spec)
     if "output" in options:
         write_table(made.batches(data), options["output"])
     else:

@@ -11,16 +11,17 @@ import numpy as np
 from riskwise.commands.options.updating import RecalibrateOptions
 from riskwise.commands.result import ModelResult
 from riskwise.data.cohort import Cohort, CohortSpec
-from riskwise.data.formulas.encoding import levels_in
-from riskwise.data.people import read_people
 from riskwise.errors import DataError
+from riskwise.imputation.imputer import Imputer
+from riskwise.imputation.spec import MissingSpec
 from riskwise.inference.arrays import Floats
 from riskwise.inference.links import LINKS, LinkName
-from riskwise.inference.policy import Known, Statistic, as_row
+from riskwise.inference.policy import Known, Statistic
 from riskwise.models.derived import link_of
 from riskwise.models.development import digest_for, latest_exit, summary_for
 from riskwise.models.equation import linked
 from riskwise.models.file import save
+from riskwise.models.gaps import allowing_gaps
 from riskwise.models.kinds.column import ColumnModel, encoding_of
 from riskwise.models.kinds.recalibrated import RecalibratedModel, Update
 from riskwise.models.prediction import as_model, predict_risks
@@ -36,15 +37,17 @@ from riskwise.solvers.newton import NoMaximum
 from riskwise.specs import Source, flag
 from riskwise.validation.performance import Performance
 from riskwise.validation.plan import Plan
-from riskwise.validation.predictions import Predictions
-from riskwise.validation.replicates import Replicates
+from riskwise.validation.predictions import Predictions, Sample
+from riskwise.validation.replicates import Imputed, Replicates, over_imputations
 from riskwise.validation.risk_sources import RiskSources, RiskSpec
+from riskwise.validation.saved_gaps import imputer_to_keep
 from riskwise.validation.saved_model import SavedModel, check_clock
 from riskwise.validation.scores import Score
 from riskwise.validation.study import Study
 
 _MEASURES = ("n", "observed_risk", "bin_mean_risk", "bin_observed_risk", *report.MEASURES)
 _FEW_CASES = 100  # the usual least for judging calibration
+_OWN_DATA = "The model was made from these people, so even the figures before are apparent."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)
@@ -87,15 +90,20 @@ def _of_column(data: Source, options: RecalibrateOptions) -> Recalibration:
     sources = RiskSources.of(risks, data, spec, plan)
     for saved in sources.saved.values():
         return _of_model(saved.model, data, options)
-    cohort = sources.read(data, spec)[0].cohort
-    table, columns = cohort.table, sources.risk_columns or (options["score"],)
-    before = {
-        horizon: {
-            BEFORE: table.numbers(name) if plan.scores else table.risks(name, percent=risks.percent)
-        }
-        for horizon, name in zip(plan.horizons, cycle(columns))
-    }
-    study = Study.of(plan, Replicates(typical=Predictions(cohort, before)), risk_columns=columns)
+    cohorts, columns = (
+        [one.cohort for one in sources.read(data, spec)],
+        sources.risk_columns or (options["score"],),
+    )
+
+    def before(cohort: Cohort) -> Predictions:
+        table = cohort.table
+        read = table.numbers if plan.scores else partial(table.risks, percent=risks.percent)
+        return Predictions(
+            cohort, {h: {BEFORE: read(name)} for h, name in zip(plan.horizons, cycle(columns))}
+        )
+
+    cohort, table = cohorts[0], cohorts[0].table
+    study = Study.of(plan, over_imputations([*map(before, cohorts)]), risk_columns=columns)
     link: LinkName = "logit" if cohort.events.time is None else "cloglog"
     study, updates, rows = _updated(study, link, slope="slope" in options or "score" in options)
     in_points = {risks.percent and table.columns[name].kind != "percent" for name in columns}
@@ -140,13 +148,17 @@ def _of_model(source: Any, data: Source, options: RecalibrateOptions) -> Recalib
     if original.no_risks:
         raise DataError(original.no_risks)
     check_clock(plan, [original])
-    spec = reading_for([original], spec)
-    saved = SavedModel.of(original, data, spec, plan)
-    cohort = read_people(data, spec, (*saved.columns, *plan.columns), levels_in(original.encodings))
-    before = {h: {BEFORE: saved.risks(cohort, h).round(12)} for h in plan.horizons}
+    saved = SavedModel.of(original, data, reading_for([original], spec), plan)
+    sources = RiskSources({BEFORE: saved}, plan, percent=False, missing=MissingSpec.of(options))
+    replicates = sources.replicates(data, spec)
+    cohort = replicates.typical.cohort
     study = Study.of(
-        plan, Replicates(typical=Predictions(cohort, before)), encodings=original.encodings
+        plan,
+        replace(replicates, apparent=frozenset()),
+        encodings=original.encodings,
+        predictors=original.columns if cohort.table.lacks(original.columns).any() else (),
     )
+    imputer = imputer_to_keep(original, cohort, sources.missing)
     link = link_of(original)
     study, updates, rows = _updated(study, link, slope="slope" in options)
     study = replace(study, saved={BEFORE: original})
@@ -156,16 +168,16 @@ def _of_model(source: Any, data: Source, options: RecalibrateOptions) -> Recalib
         causes=cohort.events.causes,
         df=min(original.df, *(part.sample.outcome.freedom.of() for part in study.parts)),
         exact=original.exact,
-        scope=_scope(saved, cohort),
+        scope=replace(_scope(saved, replicates), imputer=imputer),
         link=link,
         horizons=tuple(horizon for horizon in plan.horizons if horizon is not None),
         updates=updates,
         original=original,
     )
     notes = (
-        *cohort.notes,
-        *saved.notes(cohort, plan.horizons),
-        *_cautions(saved, study),
+        *sources.notes(cohort),
+        *[_OWN_DATA] * bool(replicates.apparent),
+        *_cautions(saved, study, imputer),
         *study_notes(study),
     )
     return Recalibration(
@@ -182,21 +194,40 @@ def _updated(
     study: Study, link: LinkName, *, slope: bool
 ) -> tuple[Study, tuple[Update, ...], list[Row]]:
     """The study with the new risks beside the old, each horizon's update, and their figures."""
-    updates, parts, rows, is_score = [], [], list[Row](), bool(study.plan.scores)
-    for part in study.parts:
-        old = part.sample.risks[BEFORE]
-        updates.append(update := _update(old, part.sample.outcome, link, slope, is_score=is_score))
-        new = LINKS[link].risk(
-            update.shift + update.slope * (old if is_score else linked(link, old))
-        )
-        both = {BEFORE: old, AFTER: new.round(12)}
-        parts.append(part := replace(part, sample=replace(part.sample, risks=both)))
-        rows += (*_parameters(update, part, slope=slope), *_calibration(part))
-    return replace(study, parts=tuple(parts)), tuple(updates), rows
+    updates, parts, rows = zip(*(_at_horizon(p, link, slope) for p in study.parts), strict=True)
+    return replace(study, parts=parts), updates, [row for own in rows for row in own]
 
 
-def _scope(saved: SavedModel, cohort: Cohort) -> Scope:
+def _at_horizon(
+    part: Performance, link: LinkName, slope: bool
+) -> tuple[Update, Performance, list[Row]]:
+    """Any imputations' updates are pooled into one."""
+    replicates, horizon, is_score = part.replicates, part.horizon, bool(part.plan.scores)
+    samples = {one: part.sample_of(one) for one in replicates.each}
+    each = {
+        one: _update(sample.risks[BEFORE], sample.outcome, link, slope, is_score=is_score)
+        for one, sample in samples.items()
+    }
+    update, freedom = Update.pooled(list(each.values())), part.sample.outcome.freedom
+    found = replicates.combine(lambda one: _parameters(each[one], horizon, slope=slope), freedom)
+
+    def both(sample: Sample) -> dict[str, Floats]:
+        old = sample.risks[BEFORE]
+        eta = update.shift + update.slope * (old if is_score else linked(link, old))
+        return {BEFORE: old, AFTER: LINKS[link].risk(eta).round(12)}
+
+    if isinstance(replicates, Imputed):
+        others = [replace(one, risks={horizon: both(samples[one])}) for one in replicates.others]
+        replicates = replace(replicates, others=others)
+    part = replace(
+        part, replicates=replicates, sample=replace(part.sample, risks=both(part.sample))
+    )
+    return update, part, [*found.rows, *_calibration(part)]
+
+
+def _scope(saved: SavedModel, replicates: Replicates) -> Scope:
     """The original's, but in the new data's unit of time, and knowing those data too."""
+    cohort, *others = dict.fromkeys(one.cohort for one in replicates.each)
     scope, events = saved.model.scope, saved.on_its_clock(cohort)
     return replace(
         scope,
@@ -204,7 +235,7 @@ def _scope(saved: SavedModel, cohort: Cohort) -> Scope:
         late_entry=scope.late_entry if cohort.events.entry is None else events.entry is not None,
         follow_up=latest_exit(events.time),
         labels=scope.labels | cohort.table.labels.of(saved.model.columns),
-    ).knowing(digest_for(saved.model, cohort))
+    ).knowing(*(digest_for(saved.model, one) for one in (cohort, *others)))
 
 
 def _update(
@@ -232,13 +263,11 @@ def _update(
     return update
 
 
-def _parameters(update: Update, part: Performance, *, slope: bool) -> Iterator[Row]:
+def _parameters(update: Update, horizon: float | None, *, slope: bool) -> Iterator[Statistic]:
     values = {"recalibration_shift": update.shift, "recalibration_slope": update.slope}
-    for name, se in zip(
-        list(values)[: 1 + slope], np.sqrt(np.diag(update.covariance)), strict=False
-    ):
-        found = Statistic(name, {"horizon": part.horizon}, values[name], se=Known(se))
-        yield as_row(found, part.sample.outcome.freedom)
+    errors = np.sqrt(np.diag(update.covariance))
+    for name, se in zip(list(values)[: 1 + slope], errors, strict=False):
+        yield Statistic(name, {"horizon": horizon}, values[name], se=Known(se))
 
 
 def _calibration(part: Performance) -> Iterator[Row]:
@@ -257,12 +286,10 @@ def _few_cases(study: Study) -> Iterator[str]:
             yield f"With only {cases:,.0f} cases{by}, the update may do more harm than good."
 
 
-def _cautions(saved: SavedModel, study: Study) -> Iterator[str]:
-    cohort, parts = study.cohort, study.parts
-    if saved.is_own_data(cohort):
-        yield "The model was made from these people, so even the figures before are apparent."
+def _cautions(saved: SavedModel, study: Study, imputer: Imputer | None) -> Iterator[str]:
+    cohort, parts, first = study.cohort, study.parts, np.arange(1)
     yield from _few_cases(study)
-    original, first = saved.model, np.arange(1)
+    original = allowing_gaps(saved.model, imputer) if imputer else saved.model
     one, span = cohort.table.take(first), saved.span(cohort, parts[0].horizon)[0].take(first)
     if not reader_of(original).needs_relatives and predict_risks(original, one, span).se is None:
         yield "The original model gives no intervals for its risks, so neither does the new one."

@@ -173,8 +173,7 @@ def refuse_stacked(table: Table) -> None:
             raise DataError(
                 f"Column {name!r} has several values, so these are stacked imputations. Read as "
                 "one cohort, each person would count several times, and every interval would be "
-                f"too narrow. Pass --imputation {name}, which `fit` and `evaluate` take; for "
-                "another command, keep the rows of one imputation."
+                f"too narrow. Pass --imputation {name}, or keep the rows of one imputation."
             )
 
 

@@ -80,6 +80,9 @@ class Predictions:
         gaps = reader_of(self.model).gaps(table) | {
             name: table.gaps(name) for name in self.spec.columns
         }
+        imputable = self.model.columns if self.spec.missing == "impute" else ()
+        lacking = {name: gaps[name] for name in imputable if name not in self.spec.columns}
+        gaps = {name: rows for name, rows in gaps.items() if name not in lacking}
         usable = ~self._flag(gaps, "No risk is given where there is a gap in {!r}", len(table))
         eligible = ~self._flag(
             table.ineligible, "No risk is given to those not eligible for {}", len(table)
@@ -89,7 +92,12 @@ class Predictions:
         self._flag(
             outside, "Risk is extrapolated where {!r} is outside the fit's range", len(table)
         )
-        flags = _named(outside, len(table))
+        lacking = {name: rows & usable for name, rows in lacking.items()}
+        self._flag(
+            lacking, "Risk is averaged over likely values of {!r} where that is a gap", len(table)
+        )
+        flags = {"outside_range": _named(outside, len(table))}
+        flags |= {"imputed": _named(lacking, len(table))} if lacking else {}
 
         figures: dict[tuple[str, float | None], pl.DataFrame] = {}
         listed = {}
@@ -107,11 +115,11 @@ class Predictions:
             self.held.clear()
         else:
             parts = [
-                self._long(table, frame.with_columns(flags), *key, listed.get(key[1]))
+                self._long(table, frame.with_columns(**flags), *key, listed.get(key[1]))
                 for key, frame in figures.items()
             ]
             self.held.append(pl.concat(parts).sort("row", maintain_order=True))
-        return self._wide(figures, flags if outside else None)
+        return self._wide(figures, {k: v for k, v in flags.items() if outside or k == "imputed"})
 
     def _describe(self, table: Table) -> None:
         """How the columns were read, with the gaps of every batch so far."""
@@ -186,7 +194,7 @@ class Predictions:
         return frame[paths].insert_column(2, pl.Series("group", people, pl.String))
 
     def _wide(
-        self, figures: dict[tuple[str, float | None], pl.DataFrame], flags: pl.Series | None
+        self, figures: dict[tuple[str, float | None], pl.DataFrame], flags: Mapping[str, pl.Series]
     ) -> pl.DataFrame:
         name = self.spec.name or ("pure_risk" if self.spec.pure else "risk")
         columns = []
@@ -195,9 +203,7 @@ class Predictions:
             if horizon is not None and len(self.spec.horizons) > 1:
                 stem += f"_{horizon:.15g}"
             columns += [frame[key].alias(stem + suffix) for key, suffix in _FIGURES.items()]
-        return pl.DataFrame(
-            columns + ([] if flags is None else [flags.alias(f"{name}_outside_range")])
-        )
+        return pl.DataFrame(columns + [one.alias(f"{name}_{key}") for key, one in flags.items()])
 
 
 def _columns(risks: Risks, rows: Ints, size: int) -> pl.DataFrame:
@@ -217,7 +223,7 @@ def _named(marked: dict[str, Bools], size: int) -> pl.Series:
         if names
         else pl.repeat(None, size, dtype=pl.String)
     )
-    return pl.select(outside_range=joined).to_series()
+    return pl.select(joined).to_series()
 
 
 def _beside(given: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:

@@ -66,7 +66,7 @@ def summary_for(model: Model, cohort: Cohort) -> Summary | None:
 
 
 def described(model: Model, cohort: Cohort) -> Summary | None:
-    """The people at the start of follow-up, in the columns of the model's formulas."""
+    """The people at the start of follow-up, by the values seen of the model's columns."""
     people, categorical = _people(cohort), _categorical(model)
     if people.sum() < _FEWEST:
         return None
@@ -74,11 +74,18 @@ def described(model: Model, cohort: Cohort) -> Summary | None:
     scaled = {encoding.formula: encoding.on_the_fits_scale(table) for encoding in model.encodings}
     means, sds, shares = {}, {}, {}
     for name, encoding in {name: e for e in model.encodings for name in e.columns}.items():
+        gaps = table.gaps(name)
+        seen = ~gaps if gaps.any() else slice(None)
+        if people[seen].sum() < _FEWEST:
+            continue
         if name in categorical:
-            shares[name] = _shares(table.categories(name), weight, people)
+            codes, levels = table.categories(name)
+            own = weight[seen] / weight[seen].sum()
+            shares[name] = _shares(Categories(codes[seen], levels), own, people[seen])
         else:
-            means[name], sds[name] = mean_and_sd(scaled[encoding.formula].numbers(name), weight)
-    events = int(cohort.design.sampled @ (cohort.events.status == CAUSE))
+            numbers = scaled[encoding.formula].numbers(name)
+            means[name], sds[name] = mean_and_sd(numbers[seen], weight[seen])
+    events = round(cohort.design.sampled @ (cohort.events.status == CAUSE))
     return Summary(people=cohort.flow.analysed, events=events, means=means, sds=sds, shares=shares)
 
 

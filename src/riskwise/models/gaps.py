@@ -93,10 +93,7 @@ class _Averaged(Derived):
         return self.inner.predicts
 
     def followed_in(self, table: Table) -> Iterator[tuple[Ints, Floats]]:
-        strata = [name for encoding in self.encodings for name in encoding.parsed.strata]
-        known = np.flatnonzero(~table.lacks(strata))
-        for rows, followed in self.inner.followed_in(table.take(known)) if known.size else ():
-            yield known[rows], followed
+        return self.inner.followed_in(table)
 
     def band(self, table: Table, span: Span) -> Risks | None:
         return None if table.lacks(self.columns).any() else self.inner.band(table, span)

@@ -27,8 +27,8 @@ def refuse_far_outside(model: Model, table: Table, people: Floats) -> None:
             raise DataError(
                 f"Column {name!r} lies far outside the model's range, {low:g} to {high:g}, for "
                 f"{count:,.0f} of {people.sum():,.0f} people: its median here is "
-                f"{np.median(values):.3g}. Check its unit and coding. If they are right, the model "
-                "is not for these people."
+                f"{np.nanmedian(values):.3g}. Check its unit and coding. If they are right, the "
+                "model is not for these people."
             )
 
 
@@ -41,7 +41,10 @@ def into_follow_up(model: Model, table: Table, span: Span, people: Floats) -> tu
     if span.start is None or span.end is None:
         return span, 0
     start, length = span.start.copy(), span.end - span.start
-    stretches = [(rows, followed) for rows, followed in model.followed_in(table) if followed.size]
+    strata = (name for encoding in model.encodings for name in encoding.parsed.strata)
+    known = np.flatnonzero(~table.lacks(strata))
+    found = model.followed_in(table if known.size == len(table) else table.take(known))
+    stretches = [(known[rows], followed) for rows, followed in found if followed.size]
     for rows, followed in stretches:
         start[rows] = _nearest(followed, start[rows], length[rows])
     move = np.abs(start - span.start)

@@ -1,7 +1,7 @@
 """The span of time over which each row of a table is to get its risk."""
 
 from dataclasses import dataclass, replace
-from typing import Annotated
+from typing import Annotated, Literal
 
 import numpy as np
 
@@ -25,6 +25,7 @@ class PredictionSpec(Spec):
     id: str | None = None
     pure: bool = False
     band: bool = False
+    missing: Literal["drop", "impute"] = "drop"
     row: int | None = None
     output: FilePath | None = None
     name: str | None = None

@@ -25,16 +25,17 @@ def summary(
     if len({record["measure"] for record in records}) > 1:
         keys["measure"] = "Measure"
     keys = {key: name for key, name in keys.items() if any(key in record for record in records)}
-    flagged = any("outside_range" in record for record in records)
+    marks = {"outside_range": "Outside the fit's range", "imputed": "Imputed"}
+    marks = {key: name for key, name in marks.items() if any(key in record for record in records)}
     lines = [
         [
             *(_cell(record.get(key, "")) for key in keys),
             _risk(record),
-            *[record.get("outside_range", "")] * flagged,
+            *(record.get(key, "") for key in marks),
         ]
         for record in records
     ]
-    header = [*keys.values(), "Risk (95% CI)", *["Outside the fit's range"] * flagged]
+    header = [*keys.values(), "Risk (95% CI)", *marks.values()]
     advice = "These are the first rows. --output FILE or --json gives them all."
     table = Table(_kind(made), header, lines, advice * more, label_columns=len(keys))
     blocks = [*[_distribution(made)] * more, *[table] * (not (more and made.spec.output))]

@@ -11,7 +11,7 @@ from riskwise.reports.evaluation import story
 from riskwise.reports.evaluation.captions import AtHorizon, composed, side_by_side
 from riskwise.reports.manuscript import participants, tripod
 from riskwise.reports.manuscript.intervals import interval_methods
-from riskwise.reports.manuscript.methods import left_out
+from riskwise.reports.manuscript.methods import POOLED_BY_RUBIN, left_out
 from riskwise.reports.manuscript.paper import paper, structured
 from riskwise.reports.numbers import ABSENT, decimal, percent, significant, with_interval
 from riskwise.reports.plots.curves import calibration_of
@@ -148,6 +148,9 @@ def _methods(study: Study, link: str, rows: Sequence[Row]) -> Iterator[str]:
     )
     yield from participants.landmarking(spec.landmarks)
     yield from left_out(study.cohort.flow)
+    yield from study.parts[0].replicates.methods
+    if imputations := study.parts[0].replicates.imputations:
+        yield f"The updates in {imputations} imputed data sets were {POOLED_BY_RUBIN}"
     both = select(rows, measure="recalibration_slope")
     what = "A shift and a slope were" if both else "With the slope held at 1, a shift was"
     yield f"{what} estimated on the scale of {_SCALES[link]},"

@@ -43,11 +43,12 @@ def case_mix(name: str, model: Model, parts: Sequence[Performance]) -> list[Row]
     if before:
         rows += _predictors(before, here)
 
-    known = before and before.linear_predictor
-    eta = linear_predictor(model, cohort.table) if known else None
-    spread = _linked(model, parts[-1].sample.risks[name]) if eta is None else eta
-    now = Spread(*mean_and_sd(spread, cohort.design.weight), ())
-    rows += _beside(LINEAR_PREDICTOR, Spread(known.mean, known.sd, ()) if known else None, now)
+    known, eta = before and before.linear_predictor, None
+    if not cohort.table.lacks(model.columns).any():  # a risk averaged over gaps has less spread
+        eta = linear_predictor(model, cohort.table) if known else None
+        spread = _linked(model, parts[-1].sample.risks[name]) if eta is None else eta
+        now = Spread(*mean_and_sd(spread, cohort.design.weight), ())
+        rows += _beside(LINEAR_PREDICTOR, Spread(known.mean, known.sd, ()) if known else None, now)
     for part in parts:
         if before and eta is not None:
             with suppress(Undefined):

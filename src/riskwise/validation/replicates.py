@@ -6,7 +6,7 @@ refitting in `refitted`.
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from riskwise.inference.policy import (
     DegreesOfFreedom,
@@ -30,6 +30,7 @@ class Replicates:
     typical: Predictions
     apparent: frozenset[str] = frozenset()  # the models for which that is not so
     tests_differences: bool = True  # nested models get one test, and no other
+    methods: tuple[str, ...] = ()  # sentences on how gaps in the predictors were met
 
     def combine(
         self, compute: Compute[Predictions], freedom: DegreesOfFreedom, *, refitted: bool = True
@@ -41,6 +42,11 @@ class Replicates:
     def imputations(self) -> int:
         return 0
 
+    @property
+    def each(self) -> tuple[Predictions, ...]:
+        """Those of each imputation."""
+        return (self.typical,)
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Imputed(Replicates):
@@ -51,7 +57,7 @@ class Imputed(Replicates):
     def combine(
         self, compute: Compute[Predictions], freedom: DegreesOfFreedom, *, refitted: bool = True
     ) -> Findings:
-        every = tracked((self.typical, *self.others), "Imputations")
+        every = tracked(self.each, "Imputations")
         people = self.typical.cohort.design.people
         return pool_imputations(
             map(compute, every), replace(freedom, clusters=min(freedom.clusters, people - 1))
@@ -60,3 +66,17 @@ class Imputed(Replicates):
     @property
     def imputations(self) -> int:
         return 1 + len(self.others)
+
+    @property
+    def each(self) -> tuple[Predictions, ...]:
+        return self.typical, *self.others
+
+
+def over_imputations(each: Sequence[Predictions], **about: Any) -> Replicates:
+    """Of one set of predictions, or of each imputation's."""
+    first, *others = each
+    return (
+        Imputed(typical=first, others=others, **about)
+        if others
+        else Replicates(typical=first, **about)
+    )

@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import chain
 from pathlib import Path
@@ -15,14 +15,17 @@ from riskwise.data.formulas.encoding import Encoding, levels_in
 from riskwise.data.imputations import read_imputations
 from riskwise.data.people import read_people
 from riskwise.errors import DataError, naming
+from riskwise.imputation.spec import DROP, MissingSpec
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
 from riskwise.models.prediction import as_model, model_name
 from riskwise.models.reading import reading_for
 from riskwise.specs import Source, Spec, listed
+from riskwise.validation import saved_gaps
 from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.plan import Plan
 from riskwise.validation.predictions import Predictions
+from riskwise.validation.replicates import Replicates, over_imputations
 from riskwise.validation.saved_model import SavedModel, check_clock
 
 _NAMED = re.compile(r"([^=]*[^=<>!])=(.+)", re.DOTALL)  # so that `risk>=5` is a column
@@ -32,6 +35,7 @@ _NAMED = re.compile(r"([^=]*[^=<>!])=(.+)", re.DOTALL)  # so that `risk>=5` is a
 class RiskSpec(Spec):
     risk: Any  # columns, files or models; or a dict of them by name
     percent: bool = False
+    missing: MissingSpec = DROP
 
     @property
     def named(self) -> list[tuple[str | None, Any]]:
@@ -47,6 +51,7 @@ class RiskSources:
     sources: Mapping[str, SavedModel | tuple[str, ...]]
     plan: Plan
     percent: bool
+    missing: MissingSpec
 
     @classmethod
     def of(cls, given: RiskSpec, data: Source, spec: CohortSpec, plan: Plan) -> Self:
@@ -64,17 +69,21 @@ class RiskSources:
             name: one if isinstance(one, tuple) else SavedModel.of(one, data, spec, plan, name)
             for name, one in named.items()
         }
-        found = cls(sources, plan, given.percent)
+        found = cls(sources, plan, given.percent, given.missing)
         if not (sources or plan.scores):
             raise DataError("--risk names no column or model.")
         if given.percent and not found.risk_columns:
             raise DataError("--percent is for risk columns, and --risk names only saved models.")
-        check_clock(plan, [saved.model for saved in found.saved.values()])
+        check_clock(plan, found.models)
         return found
 
     @property
     def saved(self) -> dict[str, SavedModel]:
         return {name: one for name, one in self.sources.items() if isinstance(one, SavedModel)}
+
+    @property
+    def models(self) -> list[Model]:
+        return [saved.model for saved in self.saved.values()]
 
     @property
     def risk_columns(self) -> tuple[str, ...]:
@@ -87,16 +96,32 @@ class RiskSources:
         return tuple(part for one in self.saved.values() for part in one.model.encodings)
 
     def read(self, data: Source, spec: CohortSpec) -> list[Predictions]:
-        """The predictions in each stacked imputation, or in the one cohort."""
-        spec = reading_for([saved.model for saved in self.saved.values()], spec)
+        """The predictions in each stacked imputation or under each imputer, or just the one."""
+        needed = (*self.risk_columns, *self.plan.columns)
+        spec = saved_gaps.keeping_gaps(
+            self.models, reading_for(self.models, spec), self.missing, needed
+        )
         parts = (s.columns if isinstance(s, SavedModel) else s for s in self.sources.values())
         columns = (*chain.from_iterable(parts), *self.plan.columns)
         read = partial(read_people, spec=spec, columns=columns, levels=levels_in(self.encodings))
-        cohorts = read_imputations(data, spec, columns, read) if spec.imputation else [read(data)]
-        return list(map(self._predictions, cohorts))
+        if spec.imputation:
+            cohorts = read_imputations(data, spec, columns, read)
+            return [self._predictions(cohort, self._risks(cohort)) for cohort in cohorts]
+        cohort = read(data)
+        each = self._risks(cohort)
+        return [
+            self._predictions(cohort, each, k)
+            for k in range(max(map(len, each.values()), default=1))
+        ]
+
+    def replicates(self, data: Source, spec: CohortSpec) -> Replicates:
+        each = [one.with_scores(self.plan) for one in self.read(data, spec)]
+        methods = tuple(saved_gaps.methods(self.models, each[0].cohort))
+        return over_imputations(each, apparent=self.own_data(each[0].cohort), methods=methods)
 
     def notes(self, cohort: Cohort) -> Iterator[str]:
         yield from cohort.notes
+        yield from saved_gaps.notes(self.models, cohort, self.missing)
         if cohort.table.ineligible and len(self.sources) > 1:
             yield "Every model is judged in the same people: those who are eligible for all."
         for saved in self.saved.values():
@@ -116,16 +141,26 @@ class RiskSources:
                 )
         return None
 
-    def _predictions(self, cohort: Cohort) -> Predictions:
-        def risks(name: str, index: int) -> Floats:
-            source = self.sources[name]
+    def _risks(self, cohort: Cohort) -> dict[str, list[list[Floats]]]:
+        """By model, imputer and horizon."""
+        found, horizons = {}, self.plan.horizons
+        for name, source in self.sources.items():
             if isinstance(source, tuple):
-                return cohort.table.risks(source[index % len(source)], percent=self.percent)
+                columns = (source[index % len(source)] for index in range(len(horizons)))
+                found[name] = [[cohort.table.risks(one, percent=self.percent) for one in columns]]
+                continue
             with naming(f"--risk {name!r}") if len(self.sources) > 1 else nullcontext():
-                return source.risks(cohort, self.plan.horizons[index]).round(12)
+                models = saved_gaps.for_cohort(source.model, cohort, self.missing)
+                each = (replace(source, model=model) for model in models)
+                found[name] = [[one.risks(cohort, h).round(12) for h in horizons] for one in each]
+        return found
 
+    def _predictions(
+        self, cohort: Cohort, risks: Mapping[str, list[list[Floats]]], imputer: int = 0
+    ) -> Predictions:
+        own = {name: each[imputer % len(each)] for name, each in risks.items()}
         horizons = enumerate(self.plan.horizons)
-        return Predictions(cohort, {h: {m: risks(m, i) for m in self.sources} for i, h in horizons})
+        return Predictions(cohort, {h: {m: own[m][i] for m in own} for i, h in horizons})
 
 
 def _source(given: Any, horizons: int, unnamed: str) -> tuple[str, Model | tuple[str, ...]]:

@@ -153,7 +153,12 @@ class SavedModel:
         alike = not same_rows and flow.read in (digest.read, digest.people)
         if self.source is not None and (alike or digest.landmarks != self.spec.landmarks):
             with suppress(DataError):  # a column that the fit had is not here
-                yield _read_as_fitted(self.source, reading_alone(self.model, self.spec), digest)
+                spec = replace(reading_alone(self.model, self.spec), may_lack=())
+                yield _read_as_fitted(self.source, spec, digest)
+                if self.model.scope.imputer and not spec.imputation:
+                    yield _read_as_fitted(
+                        self.source, replace(spec, may_lack=digest.columns), digest
+                    )
 
     @property
     def _start(self) -> str:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Required, TypedDict
 
 from riskwise.commands.options.cohort import CohortOptions, ColumnOptions, ImputationOptions
+from riskwise.commands.options.missing import SavedModelGapOptions
 from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import Many, Probability
 
@@ -80,11 +81,12 @@ class EvaluateOptions(
     PercentOptions,
     CohortOptions,
     ImputationOptions,
+    SavedModelGapOptions,
     JudgingOptions,
     OutputOptions,
     total=False,
 ):
-    seed: Annotated[int, "Recorded in the report. No figure of `evaluate` is random."]
+    pass
 
 
 class ReclassifyOptions(CohortOptions, DecisionOptions, OutputOptions, total=False):

@@ -19,3 +19,8 @@ class MissingOptions(GapOptions, total=False):
     auxiliary: Annotated[
         Many[str], "A column that helps to impute, but is no predictor. May repeat."
     ]
+
+
+class SavedModelGapOptions(GapOptions, total=False):
+    imputations: Annotated[int, "How many imputers to learn for a model that has none (default 5)."]
+    seed: Annotated[int, "The seed of --missing impute (default 0). Nothing else is random."]

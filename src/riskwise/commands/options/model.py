@@ -9,7 +9,7 @@ from riskwise.commands.options.cohort import (
     ImputationOptions,
 )
 from riskwise.commands.options.families import FamilyOptions
-from riskwise.commands.options.missing import MissingOptions
+from riskwise.commands.options.missing import GapOptions, MissingOptions
 from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import FilePath, Many
 
@@ -75,7 +75,7 @@ class FitOptions(
     save: Annotated[FilePath, "Write the model to this JSON file."]
 
 
-class PredictOptions(ColumnOptions, FileOptions, OutputOptions, total=False):
+class PredictOptions(ColumnOptions, FileOptions, GapOptions, OutputOptions, total=False):
     horizon: Annotated[Many[float], "The length of time over which to give the risk."]
     time_unit: Annotated[
         TimeUnit, "The unit of --horizon, --age and --until (default: the model's own)."

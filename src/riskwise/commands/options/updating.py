@@ -2,14 +2,23 @@
 
 from typing import Annotated, Literal
 
-from riskwise.commands.options.cohort import CohortOptions
+from riskwise.commands.options.cohort import CohortOptions, ImputationOptions
 from riskwise.commands.options.judging import ClockOptions, HorizonOptions
+from riskwise.commands.options.missing import SavedModelGapOptions
 from riskwise.commands.options.model import TimeUnit
 from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import FilePath, Many, Probability, Source
 
 
-class RecalibrateOptions(CohortOptions, HorizonOptions, ClockOptions, OutputOptions, total=False):
+class RecalibrateOptions(
+    CohortOptions,
+    ImputationOptions,
+    SavedModelGapOptions,
+    HorizonOptions,
+    ClockOptions,
+    OutputOptions,
+    total=False,
+):
     risk: Annotated[
         str, "In place of a model: a column of risks, or NAME=COL5,COL10 for several horizons."
     ]

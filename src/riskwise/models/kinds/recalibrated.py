@@ -1,6 +1,6 @@
 """A model moved to a new population."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -11,6 +11,7 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints, quadratic
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.links import LINKS, LinkName
+from riskwise.inference.rubin import between_covariance
 from riskwise.models.base import Model
 from riskwise.models.derived import Derived
 from riskwise.models.equation import Equation, Recalibration, horizon_places, inside, linked
@@ -79,6 +80,16 @@ class Update:
         back = np.array([[1, start], [0, unit]])
         shift, slope = (back @ [mild.shift, mild.slope]).tolist()
         return cls(shift=shift, slope=slope, covariance=back @ mild.covariance @ back.T)
+
+    @classmethod
+    def pooled(cls, each: Sequence[Self]) -> Self:
+        """Over imputations, by Rubin's rules."""
+        if len(each) == 1:
+            return each[0]
+        values = np.array([(one.shift, one.slope) for one in each])
+        shift, slope = values.mean(axis=0).tolist()
+        within = np.mean([one.covariance for one in each], axis=0)
+        return cls(shift=shift, slope=slope, covariance=within + between_covariance(values))
 
     def applied(self, old: Risks, name: LinkName) -> Risks:
         """The variance on the link's scale is the update's own, plus slope² × the old risk's.

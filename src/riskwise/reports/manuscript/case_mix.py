@@ -33,7 +33,7 @@ def table(model: str | None, rows: Sequence[Row], noun: str) -> Table:
     header = ["", "Development", "Here", "Standardised difference"] if compared else ["", "Here"]
     lines = [[*line, ""][: len(header)] for line in _lines(rows, sides, noun)]
     notes = [_DIFFERENCES if compared else "The model keeps no summary of its development data."]
-    if not select(rows, term=LINEAR_PREDICTOR, variant=DEVELOPMENT):
+    if {row.variant for row in select(rows, term=LINEAR_PREDICTOR)} == {VALIDATION}:
         notes.append(_FROM_RISKS)
     return Table(
         f"Case mix for {model or 'the saved model'}", header, lines, " ".join([*notes, _READING])

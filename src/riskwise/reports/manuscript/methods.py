@@ -68,6 +68,7 @@ def _data(part: Performance, *, fitted: bool) -> Iterator[str]:
     )
     yield from landmarking(cohort.spec.landmarks)
     yield from left_out(cohort.flow)
+    yield from part.replicates.methods
     if part.replicates.imputations:
         yield (
             f"Each of {part.replicates.imputations} imputed data sets was analysed, and the "
