@@ -177,7 +177,10 @@ def test_a_logistic_equation_with_a_horizon_is_judged_on_follow_up():
         riskwise.evaluate(cohort, risk={"m": one}, **options) for one in (model, "risk")
     )
 
-    assert [r.estimate for r in found.rows] == pytest.approx([r.estimate for r in expected.rows])
+    shared = {row.measure for row in expected.rows}  # a model also has rows of case mix
+    assert [r.estimate for r in found.rows if r.measure in shared] == pytest.approx(
+        [r.estimate for r in expected.rows]
+    )
 
 
 def test_a_comparison_with_text_refuses_another_coding():

@@ -304,6 +304,15 @@ def test_gail_refuses_to_go_past_its_rates():
 
 
 def test_equation_prints_the_numbers_of_one_that_is_shipped():
+    assert "for sex=male, race=white or other" in repr(riskwise.equation("published:pooled-cohort"))
     rows = riskwise.equation("published:kfre").rows
     found = {(r.group, r.horizon): r.estimate for r in rows if r.measure == "baseline_survival"}
     assert found["region=elsewhere", 5] == 0.9365
+
+
+def test_gail_holds_in_every_group_and_band_of_age():
+    people = pl.read_csv(FOLDER / "more/gail.csv")
+    found = risks("published:gail", people, age="age_years", until="until")
+
+    assert people["race"].n_unique() == 11
+    assert found == pytest.approx(people["expected_risk"].to_numpy(), abs=1e-9)

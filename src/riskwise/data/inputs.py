@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from riskwise.data.categories import YES_NO, place_of, places_among
+from riskwise.data.codebook import Labels
 from riskwise.data.column import Column
 from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.formulas.evaluation import evaluate
@@ -129,6 +130,11 @@ class Inputs:
     def names(self) -> list[str]:
         """Those of the inputs, in their own units and in any others."""
         return [name for own, one in self.each.items() for name in (own, *one.conversions)]
+
+    @property
+    def labels(self) -> Labels:
+        names = {name: one.label for name, one in self.each.items() if one.label}
+        return Labels(names, {name: one.unit for name, one in self.each.items() if one.unit})
 
     def ineligible(self, table: Table) -> dict[str, Bools]:
         """By rule, the rows that break it. A gap breaks none."""

@@ -3,11 +3,13 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import or_
 
 import numpy as np
 
 from riskwise.data.categories import place_of
+from riskwise.data.codebook import Labels
 from riskwise.data.column import Column
 from riskwise.data.formats.header import Wanted, nearest
 from riskwise.data.formulas.evaluation import absent_texts, column_of
@@ -135,6 +137,8 @@ class ColumnMap:
             columns={name: column for name, column in columns.items() if name in kept},
             notes=tuple(dict.fromkeys(notes)),
             ineligible=ineligible,
+            labels=reduce(or_, (inputs.labels for _, inputs in self.equations), Labels())
+            | raw.labels.of(raw.columns.keys() - self.given.keys()),
         )
 
     def _source(self, name: str, found: Collection[str]) -> Expression | None:

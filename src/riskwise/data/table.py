@@ -20,8 +20,9 @@ from riskwise.data.column import (
 )
 from riskwise.data.formats.header import MissingColumn, Wanted
 from riskwise.data.formats.opened import LikeInput, Opened
+from riskwise.data.formats.pieces import joined, rebatched
 from riskwise.data.formats.sources import open_source
-from riskwise.data.gaps import DASH, SIGN, DeclaredGaps, advice, as_number, is_mark
+from riskwise.data.gaps import DASH, SIGN, DeclaredGaps, advice, is_mark
 from riskwise.data.specs import PLAIN_FILE, FileSpec, View
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Bools, Floats, Ints
@@ -230,20 +231,7 @@ def read_table(
         rows += frame.height
         limits.check_limit("Rows", rows, limits.ROWS)
         frames.append(frame)
-    return reader.table(_joined(frames), first_row=1)
-
-
-def _joined(frames: list[pl.DataFrame]) -> pl.DataFrame:
-    """A column that is text in any piece is text in all, and spells a code as it does there: 01."""
-    for name in frames[0].columns:
-        text = [frame[name] for frame in frames if frame[name].dtype == pl.String]
-        if not 0 < len(text) < len(frames):
-            continue
-        words = pl.concat(text).drop_nulls().unique(maintain_order=True).head(limits.CATEGORIES)
-        spellings = {str(as_number(word)): word for word in words if word.startswith("0")}
-        spelt = pl.col(name).cast(pl.String).replace(spellings).str.strip_suffix(".0")
-        frames = [f if f[name].dtype == pl.String else f.with_columns(spelt) for f in frames]
-    return pl.concat(frames)
+    return reader.table(joined(frames), first_row=1)
 
 
 def read_batches(
@@ -262,20 +250,9 @@ def read_batches(
         return
     wanted = Wanted(tuple(columns), tuple(optional), keep_all)
     reader, first_row = _Reader.of(source, wanted, spec, (), levels), 1
-    for frame in _rebatched(reader.opened.frames, rows):
+    for frame in rebatched(reader.opened.frames, rows):
         yield reader.table(frame, first_row)
         first_row += frame.height
-
-
-def _rebatched(frames: Iterable[pl.DataFrame], rows: int) -> Iterator[pl.DataFrame]:
-    """The remainder joins the last batch, as a few rows alone may not show a column's form."""
-    held = pl.DataFrame()
-    for frame in frames:
-        held = pl.concat([held, frame]) if held.width else frame
-        while held.height >= 2 * rows:
-            yield held[:rows]
-            held = held[rows:]
-    yield held
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,5 +1,6 @@
 """A published equation, written back so that it can be held against the paper."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
@@ -21,8 +22,6 @@ def document(kind: str, model: Model, notes: Sequence[str], saved: str) -> Docum
 def description(model: Model) -> Iterator[Block]:
     """What it predicts, for whom, from what, and where it comes from."""
     about, inputs = model.about, model.inputs
-    if about.title:
-        yield Paragraph(about.title, "verdict")
     said = {
         "Outcome": about.outcome,
         "For": about.population,
@@ -55,9 +54,9 @@ def numbers(model: Model, title: str) -> Iterator[Block]:
     alike = defaultdict(list)
     for one in every:
         columns = [one.terms, _spelt(one.coefficients.tolist()), _spelt(one.means)]
-        alike[tuple(zip(*filter(None, columns), strict=True))].append(one.group)
+        alike[tuple(zip(*filter(None, columns), strict=True))].append(one)
     for lines, groups in alike.items():
-        caption = f"Coefficients for {_shared(groups)}" if len(alike) > 1 else "Coefficients"
+        caption = f"Coefficients for {_shared(groups, every)}" if len(alike) > 1 else "Coefficients"
         yield Table(caption, ("Term", "Coefficient", "Mean")[: len(lines[0])], lines, _note(model))
     yield from _constants(model, every)
 
@@ -117,11 +116,14 @@ def _note(model: Model) -> str:
     return "; first level: ".join([f"Formula: {encoding.formula}", *references])
 
 
-def _shared(groups: Sequence[str]) -> str:
-    """What several groups have in common, or else all of them."""
-    first, *others = (group.split(", ") for group in groups)
-    common = [part for part in first if all(part in other for other in others)]
-    return ", ".join(common) or "; ".join(groups)
+def _shared(some: Sequence[Listing], every: Sequence[Listing]) -> str:
+    """The levels that tell some groups from the rest."""
+    own, others = (
+        {k: dict.fromkeys(one.when[k] for one in of) for k in of[0].when} for of in (some, every)
+    )
+    if math.prod(map(len, own.values())) > len(some):
+        return "; ".join(one.group for one in some)
+    return ", ".join(f"{k}={' or '.join(own[k])}" for k in own if own[k].keys() != others[k].keys())
 
 
 def _spelt(values: Sequence[float]) -> tuple[str, ...]:

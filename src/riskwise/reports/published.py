@@ -26,4 +26,5 @@ def document(name: str, model: Model, *, whole: bool) -> Document:
         flags = f" --age {model.inputs.age} --horizon 5"
     use = Paragraph(f"riskwise predict published:{name} people.csv{flags}", "code")
     numbers = equation.numbers(model, "The equation") if whole else ()
-    return Document(model.about.title, [*equation.description(model), use, *numbers])
+    heading = [] if whole else [Paragraph(model.about.title, "verdict")]  # a report has its title
+    return Document(model.about.title, [*heading, *equation.description(model), use, *numbers])

@@ -3,19 +3,20 @@
 import itertools
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property, reduce
 
 import numpy as np
 
 from riskwise.data import limits
-from riskwise.data.categories import distinct, place_of, places_among
+from riskwise.data.categories import place_of, places_among
 from riskwise.data.column import Column, says_truth
 from riskwise.data.formulas.evaluation import absent_texts, evaluate
 from riskwise.data.formulas.expression import CHAIN, Node, numbers_in, parts_in, spelt
 from riskwise.data.formulas.formula import Factor, Formula, parse_formula
 from riskwise.data.formulas.knots import default_knots
+from riskwise.data.formulas.levels import check_texts, combinations_of, places_in
 from riskwise.data.formulas.readings import Reading, read_as
 from riskwise.data.formulas.redundancy import absorbed, redundant
 from riskwise.data.gaps import WORD, advice, is_mark
@@ -186,7 +187,7 @@ class Encoding:
         for name, own in zip(names, levels, strict=True):
             places.append((places_among(table.columns[name], own), own))
             table.refuse_words(name, places[-1][0] == -2, problem)
-        rows, combinations = _combinations(places)
+        rows, combinations = combinations_of(places)
         known = {levels: place for place, levels in enumerate(self.stratum_levels)}
         strata = np.array([*(known.get(one, -2) for one in combinations), -1], np.intp)[rows]
         table.refuse(names[0], strata == -2, problem)
@@ -260,14 +261,6 @@ class Encoding:
         return [values]
 
 
-def places_in(table: Table, name: str, levels: tuple[str, ...]) -> Ints:
-    """Each row's place among a model's levels, or -1 at a gap. Any other value is refused."""
-    codes = places_among(table.columns[name], levels)
-    problem = f"is not a category that the fit saw. It had {some(levels)}"
-    table.refuse_words(name, codes == -2, problem)
-    return codes
-
-
 def levels_in(encodings: Iterable[Encoding]) -> Levels:
     """What `read_table` needs to read new data as these encodings' data were read."""
     found: dict[str, tuple[str, ...]] = {}
@@ -320,7 +313,7 @@ def learn_encoding(formula: Formula, table: Table, weight: Floats) -> Encoding:
         name: Reading.of_numbers(table, name) if name in ranges else Reading("category")
         for name in formula.columns
     }
-    stratum, strata = _combinations(map(table.categories, formula.strata))
+    stratum, strata = combinations_of(map(table.categories, formula.strata))
     compared = {name: table.categories(name).levels for name in formula.texts}
     check_texts(formula, compared, ranges)
     encoding = Encoding(formula.text, levels, knots, ranges, strata, readings, compared=compared)
@@ -333,20 +326,6 @@ def learn_encoding(formula: Formula, table: Table, weight: Floats) -> Encoding:
             held.add(factor.name)
     omitted = [*encoding.redundant, *(name for name, of in encoding._candidates if of in held)]
     return replace(encoding, omitted=tuple(dict.fromkeys(omitted))) if omitted else encoding
-
-
-def check_texts(
-    formula: Formula, levels: Mapping[str, tuple[str, ...]], numbers: Collection[str]
-) -> None:
-    """Refuse a comparison with text that is none of the column's levels, where those are known."""
-    for name, texts in formula.texts.items():
-        if name in numbers:
-            raise DataError(
-                f"The formula takes {name!r} as a number, and compares it with text. Compare it "
-                "with a number."
-            )
-        for text in (text for text in texts if levels[name] and place_of(text, levels[name]) < 0):
-            raise DataError(f"Column {name!r} has no level {text!r}. It has {some(levels[name])}.")
 
 
 def _is_category(table: Table, factor: Factor) -> bool:
@@ -372,17 +351,3 @@ def _is_category(table: Table, factor: Factor) -> bool:
 def _range(values: Floats) -> tuple[float, float]:
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     return float(low), float(high)
-
-
-def _combinations(
-    columns: Iterable[tuple[Ints, tuple[str, ...]]],
-) -> tuple[Ints, tuple[tuple[str, ...], ...]]:
-    """Each row's combination of these columns' levels (-1 at a gap), and those that occur."""
-    rows = np.zeros(1, dtype=np.intp)
-    combinations: tuple[tuple[str, ...], ...] = ()
-    for codes, levels in columns:
-        size, before = len(levels), combinations or ((),)
-        found, rows = distinct(np.where((rows < 0) | (codes < 0), np.nan, rows * size + codes))
-        limits.check_limit("Strata", found.size, limits.CATEGORIES)
-        combinations = tuple((*before[int(k) // size], levels[int(k) % size]) for k in found)
-    return rows, combinations

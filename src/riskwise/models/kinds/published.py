@@ -46,9 +46,7 @@ class PublishedModel(Model):
 
     @property
     def labels(self) -> Labels:
-        each = self.inputs.each.items()
-        names = {name: one.label for name, one in each if one.label}
-        return Labels(names, {name: one.unit for name, one in each if one.unit})
+        return self.inputs.labels
 
     @property
     def encodings(self) -> tuple[Encoding, ...]:

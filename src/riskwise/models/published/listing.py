@@ -18,6 +18,7 @@ from riskwise.rows import Row
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Listing:
     group: str  # empty for everyone
+    when: dict[str, str]
     terms: tuple[str, ...]
     coefficients: Floats
     covariance: Floats | None  # of any intercept, then the coefficients
@@ -39,6 +40,7 @@ def _listing(group: Group) -> Listing:
         relative = model.relative
         return Listing(
             group=group.name,
+            when=group.when,
             terms=tuple(labelled(relative.terms, relative.from_age)),
             coefficients=relative.coefficients,
             covariance=relative.covariance,
@@ -50,6 +52,7 @@ def _listing(group: Group) -> Listing:
     survival = [] if is_logistic else np.exp(-np.exp(model.baselines)).round(12).tolist()
     return Listing(
         group=group.name,
+        when=group.when,
         terms=predictor.encoding.names,
         coefficients=predictor.coefficients,
         covariance=None if covariance is None else covariance[first:, first:],

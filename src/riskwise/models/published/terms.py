@@ -8,7 +8,7 @@ from typing import Any
 
 from riskwise.data.categories import place_of
 from riskwise.data.column import folded
-from riskwise.data.formulas.encoding import Encoding, check_texts
+from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.formulas.expression import (
     FUNCTIONS,
     Node,
@@ -20,6 +20,7 @@ from riskwise.data.formulas.expression import (
     spelt,
 )
 from riskwise.data.formulas.formula import Factor, Formula
+from riskwise.data.formulas.levels import check_texts
 from riskwise.data.formulas.names import key_of, parts_of
 from riskwise.data.formulas.readings import Reading
 from riskwise.data.specs import named as by_name
