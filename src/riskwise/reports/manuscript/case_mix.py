@@ -1,19 +1,20 @@
 """The table of case mix: a saved model's development data beside these people."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.reports.document import Table
-from riskwise.reports.numbers import ABSENT, decimal, people, percent, significant, with_interval
+from riskwise.reports.numbers import ABSENT, decimal, people, percent, with_interval
 from riskwise.rows import Row, select
 from riskwise.validation import case_mix
 from riskwise.validation.case_mix import DEVELOPMENT, LINEAR_PREDICTOR, VALIDATION
 
 _LABELS = {"expected_auc": "AUC expected from case mix", "auc": "AUC observed"}
 _DIFFERENCES = (
-    "The standardised difference is here less development, in pooled standard deviations (Austin "
-    "2009); beyond about 0.1 either way, the populations differ noticeably. The development "
-    f"figures are rounded, and no level of under {FEWEST_PEOPLE} people is given."
+    "The standardised difference is validation less development, in pooled standard deviations "
+    "(Austin 2009); beyond about 0.1 either way, the populations differ noticeably. The "
+    f"development figures are rounded, and no level of under {FEWEST_PEOPLE} people is given."
 )
 _READING = (
     "The expected AUC is what the model would reach if its risks were right (Vergouwe et al. 2010; "
@@ -30,7 +31,7 @@ def table(model: str | None, rows: Sequence[Row], noun: str) -> Table:
     """With one column, for a model that keeps no summary of its development data."""
     sides = [side for side in (DEVELOPMENT, VALIDATION) if select(rows, variant=side)]
     compared = DEVELOPMENT in sides
-    header = ["", "Development", "Here", "Standardised difference"] if compared else ["", "Here"]
+    header = ["", *(side.capitalize() for side in sides), *["Standardised difference"] * compared]
     lines = [[*line, ""][: len(header)] for line in _lines(rows, sides, noun)]
     notes = [_DIFFERENCES if compared else "The model keeps no summary of its development data."]
     if {row.variant for row in select(rows, term=LINEAR_PREDICTOR)} == {VALIDATION}:
@@ -49,7 +50,8 @@ def _lines(rows: Sequence[Row], sides: Sequence[str], noun: str) -> Iterator[lis
             for measure in (case_mix.MEAN, case_mix.SD, case_mix.SHARE)
         )
         if mean and sd:
-            return f"{significant(mean.estimate)} ({significant(sd.estimate)})"
+            digits = max(1 - math.floor(math.log10(sd.estimate)), 0) if sd.estimate > 1e-9 else 2
+            return f"{decimal(mean.estimate, digits)} ({decimal(sd.estimate, digits)})"
         return percent(share.estimate, 0) if share else ABSENT
 
     yield [noun.capitalize(), *(people(r.estimate) for r in select(rows, measure=case_mix.SIZE))]
