@@ -77,7 +77,7 @@ MUTATIONS = [Mutation(*fields) for fields in (
      DF + "imputed_aucs_are_pooled_as_log_odds"),
     ("Rubin: lopsided limits", "inference/rubin.py",
      "/ Z**2 + self.between", "/ Z**2", DF + "imputed_lopsided_limits_stay_lopsided"),
-    ("Rubin: df of a fit", "commands/imputed.py",
+    ("Rubin: df of a fit", "models/multiple.py",
      "max(size - len(own), 1)", "max(size, 1)",
      "commands/test_imputed.py::test_coefficients_match_mice"),
     ("Rubin: predicted risks", "models/kinds/imputed.py",
