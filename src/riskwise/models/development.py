@@ -19,7 +19,7 @@ from riskwise.outcomes.events import CAUSE
 
 _FEWEST = FEWEST_PEOPLE - 1e-6  # as fractions of people are added up
 _GROUPS = 40  # of the linear predictor: enough to give its model-based AUC to 0.001 or so
-_ENOUGH = 100_000  # people, drawn at random, to know its distribution to the two digits kept
+_ENOUGH = 30_000  # people, drawn at random, who give its mean and SD to under 1% of that SD
 
 
 def digest_for(
