@@ -9,6 +9,7 @@ from riskwise.commands.compare import Comparison
 from riskwise.commands.enrich import Enrichment
 from riskwise.commands.equation import Equation
 from riskwise.commands.evaluate import Evaluation
+from riskwise.commands.export import Export
 from riskwise.commands.fit import Fitted
 from riskwise.commands.predict import Prediction
 from riskwise.commands.published import Catalogue, Published
@@ -28,6 +29,7 @@ __all__ = [
     "Enrichment",
     "Equation",
     "Evaluation",
+    "Export",
     "Fitted",
     "Model",
     "ModelResult",

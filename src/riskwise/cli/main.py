@@ -30,6 +30,7 @@ COMMANDS: tuple[Callable[..., Any], ...] = (
     riskwise.recalibrate,
     riskwise.published,
     riskwise.equation,
+    riskwise.export,
     riskwise.samplesize,
 )
 BAD_INPUT, INTERRUPTED = 2, 130

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 from riskwise.commands.calling import command
 from riskwise.commands.options.compare import CompareOptions
 from riskwise.commands.options.enrich import EnrichOptions
+from riskwise.commands.options.export import ExportOptions
 from riskwise.commands.options.judging import EvaluateOptions, ReclassifyOptions
 from riskwise.commands.options.model import FitOptions, PredictOptions
 from riskwise.commands.options.output import OutputOptions
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from riskwise.commands.enrich import Enrichment
     from riskwise.commands.equation import Equation
     from riskwise.commands.evaluate import Evaluation
+    from riskwise.commands.export import Export
     from riskwise.commands.fit import Fitted
     from riskwise.commands.predict import Prediction
     from riskwise.commands.published import Catalogue, Published
@@ -162,6 +164,17 @@ def published(
     from riskwise.commands.published import run
 
     return run(name)
+
+
+@command
+def export(
+    model: Annotated[Any, "A saved model or published:NAME; from Python, also a model or result."],
+    **options: Unpack[ExportOptions],
+) -> "Export":
+    """Hand a model over, in the form that the ending of --output names."""
+    from riskwise.commands.export import run
+
+    return run(model, options)
 
 
 @command

@@ -1,5 +1,6 @@
 """The portable equation: a model as plain data, from which its risks follow whatever its kind."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -13,14 +14,14 @@ from riskwise.data.table import Table
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints, standard_errors
 from riskwise.inference.links import LINKS, LinkName
-from riskwise.models.hazards.absolute import accumulate, in_pieces, sharing_strata
+from riskwise.models.hazards.absolute import accumulate, consecutive, in_pieces, sharing_strata
 from riskwise.models.hazards.baseline import Baseline
 from riskwise.models.hazards.piecewise import ages_within, overlaps
 from riskwise.models.predictor import Predictor
 from riskwise.models.risks import Risks, Span
 
 ONLY_AT = "its equation is for --horizon {} only"
-_NEAREST = 1e-15  # to a risk of 0 or 1, which has no place on a link's scale
+NEAREST = 1e-15  # to a risk of 0 or 1, which has no place on a link's scale
 _STEPS = 2048  # in the integral over smooth competing hazards
 
 
@@ -45,6 +46,25 @@ class Part(NamedTuple):
     covariance: Floats | None  # of any intercept, then the coefficients
     horizon: float | None = None
     baselines: tuple[Baseline | PowerBaseline, ...] = ()
+    joint: Floats | None = None  # the covariance of all the causes' parameters: see `places_of`
+
+
+def places_of(parts: Sequence[Part]) -> list[tuple[slice, list[slice]]]:
+    """Where each cause's coefficients, and any cells of each of its baselines, are in `joint`.
+
+    A power baseline has its intercept just before the coefficients, and its shape just after.
+    """
+    smooth, joint = isinstance(parts[0].baselines[0], PowerBaseline), parts[0].joint
+    sizes = [part.predictor.coefficients.size + 2 * smooth for part in parts]
+    has_cells = joint is not None and len(joint) > sum(sizes)
+    sizes += [b.cuts.size for part in parts for b in part.baselines if isinstance(b, Baseline)]
+    slices = iter(consecutive(sizes))
+    own = [
+        slice(int(s.start) + smooth, int(s.stop) - smooth)
+        for _, s in zip(parts, slices, strict=False)
+    ]
+    cells = [[next(slices) for _ in part.baselines if has_cells] for part in parts]
+    return list(zip(own, cells, strict=True))
 
 
 class Recalibration(NamedTuple):
@@ -56,6 +76,7 @@ class Recalibration(NamedTuple):
     horizons: tuple[float, ...]  # none for a binary outcome
     old_horizons: Floats  # the same, in the old risk's unit of time
     per: float  # how many of those units make one of its own
+    covariances: tuple[Floats, ...] = ()  # of each shift and slope
 
 
 class AgeBands(NamedTuple):
@@ -66,6 +87,8 @@ class AgeBands(NamedTuple):
     mortality: Floats  # the competing hazard
     terms: tuple[str, ...]  # expressions
     coefficients: Floats  # bands × terms
+    covariance: Floats | None = None  # of the coefficients, and then of other sources of error
+    moves: Floats | None = None  # bands × those: how the log baseline moves with each
 
     def risks(self, table: Table, span: Span) -> Floats:
         start, end = ages_within(table, span, self.ages[0], self.ages[-1], "the model's tables")
@@ -73,6 +96,17 @@ class AgeBands(NamedTuple):
         years = overlaps(self.ages, start, end)
         disease = years * self.baseline * np.exp(x @ self.coefficients.T)
         return accumulate([disease] if span.pure else [disease, years * self.mortality])[0]
+
+
+class RefitVariance(NamedTuple):
+    """The variance of link(risk) over refits: a quadratic form in 1 and the first part's columns,
+    or in 1 and its η, plus a residual. Each is for one of the `times`, if there are any.
+    """
+
+    times: tuple[float, ...]
+    by_columns: bool
+    covariances: Floats
+    residuals: Floats
 
 
 class Subequation(NamedTuple):
@@ -94,6 +128,8 @@ class Equation:
     groups: tuple[Subequation, ...] = ()
     inputs: Inputs = field(default_factory=Inputs)
     about: About = field(default_factory=About)
+    refits: RefitVariance | None = None  # which give the limits, if the parts have no covariance
+    complete_df: float = math.inf  # for pooling several fits' variances
 
     def risks(self, table: Table, span: Span) -> Floats:
         """Each row's risk over its own span; NaN for those who are not eligible."""
@@ -176,7 +212,7 @@ def averaged(link: LinkName, risks: Floats) -> Floats:
 
 
 def inside(risk: Floats) -> Floats:
-    return risk.clip(_NEAREST, 1 - _NEAREST)
+    return risk.clip(NEAREST, 1 - NEAREST)
 
 
 def linked(link: LinkName, risk: Floats) -> Floats:

@@ -1,0 +1,32 @@
+"""Handing a model over."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Required, TypedDict
+
+from riskwise.commands.options.model import TimeUnit
+from riskwise.specs import FilePath, Many, Source
+
+Dialect = Literal[
+    "postgres", "sqlite", "duckdb", "tsql", "sqlserver", "bigquery", "snowflake", "spark"
+]
+
+
+class ExportOptions(TypedDict, total=False):
+    output: Required[Annotated[FilePath, "The file to write: .sql for a query."]]
+    horizon: Annotated[float, "The risk is within this time. Needed unless the model has just one."]
+    time_unit: Annotated[TimeUnit, "The unit of --horizon and of any age, if not the model's own."]
+    age: Annotated[str, "On the age scale: the name of the age at the start (default age)."]
+    title: Annotated[str, "What to call the model."]
+    population: Annotated[str, "Whom the model is for, in words."]
+    outcome: Annotated[str, "What it predicts, in words."]
+    codebook: Annotated[
+        Source, "Labels: a table of column, label, unit and values (0 = No; 1 = Yes)."
+    ]
+    table: Annotated[str, "For SQL: the table to read, such as clinic.people (default people)."]
+    dialect: Annotated[Dialect, "For SQL: the database (default postgres)."]
+    name: Annotated[str, "For SQL: the name of the column that is added (default risk)."]
+    column: Annotated[
+        Many[str] | Mapping[str, Any],
+        "For SQL: where an input comes from, as 'age_years = age'. The right side is a column, an "
+        "expression, or one value for everyone. May repeat.",
+    ]

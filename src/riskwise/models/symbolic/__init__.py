@@ -1,0 +1,1 @@
+"""The portable equation as one expression, from which text, SQL and the calculator are made."""
