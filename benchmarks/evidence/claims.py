@@ -81,7 +81,7 @@ SCENARIOS = {
         true_model, COMPETING, 1200, TIMED | {"threshold": 0.2, "by": "group"}, groups=4
     ),
     "true model in 30 groups of 5 events": partial(
-        true_model, World(), 750, BINARY | {"threshold": 0.2, "by": "group"}, groups=30
+        true_model, World(), 750, BINARY | {"threshold": 0.2, "by": "factor(group)"}, groups=30
     ),
     "risks half the truth": partial(twofold, 200),
     **{f"thin follow-up, {k} at risk": partial(thin, k) for k in (12, 25, 35, 50)},

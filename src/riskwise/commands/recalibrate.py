@@ -214,7 +214,7 @@ def _at_horizon(
     def both(sample: Sample) -> dict[str, Floats]:
         old = sample.risks[BEFORE]
         eta = update.shift + update.slope * (old if is_score else linked(link, old))
-        return {BEFORE: old, AFTER: LINKS[link].risk(eta).round(12)}
+        return ({} if is_score else {BEFORE: old}) | {AFTER: LINKS[link].risk(eta).round(12)}
 
     if isinstance(replicates, Imputed):
         others = [replace(one, risks={horizon: both(samples[one])}) for one in replicates.others]
@@ -275,7 +275,7 @@ def _calibration(part: Performance) -> Iterator[Row]:
     for row in part.labelled_rows():
         if row.model == AFTER and row.measure in report.MEASURES:
             row = replace(row, se=None, lower=None, upper=None, interval=None, interval_df=None)
-        if row.versus is None:
+        if row.versus is None and row.model not in part.plan.scores:
             yield row
 
 

@@ -119,8 +119,8 @@ class Table:
             (risk < 0) | (risk > 1),
             "is not a risk between 0% and 100%"
             if percent or marked
-            else "is not a risk between 0 and 1. If these are percentages, pass --percent; for "
-            "points or another score, use --score",
+            else "is not a risk between 0 and 1. If these are percentages, pass --percent. "
+            "`evaluate` takes points, or another score, as --score",
         )
         return risk
 

@@ -48,7 +48,9 @@ def _named(omission: Omission) -> str:
     if "from_" in keys or "to" in keys:
         return f"the observed risk of cell {keys.get('from_', 'any')} to {keys.get('to', 'any')}"
     if omission.measure in RISK_GROUPS:
-        return f"risk group {keys['bin']} of {keys['model']!r}"
+        start = keys.get("at")  # of a score's level
+        which = f"risk group {keys['bin']}" if start is None else f"level {start:.12g}"
+        return f"{which} of {keys['model']!r}"
     name = omission.measure + (f" of {keys['model']!r}" if "model" in keys else "")
     if omission.measure in MEASURES and MEASURES[omission.measure].topic == "decisions":
         name += f" ≥ {keys['at']:.12g}" if "at" in keys else ""

@@ -97,7 +97,9 @@ def _findings(part: Performance, rows: Sequence[Row]) -> str:
 
 def _update(study: Study, link: str, rows: Sequence[Row]) -> Table:
     score = study.plan.scores.get(BEFORE)
-    rule = f"risk = shift + slope × `{score.column}`" if score else "new = shift + slope × old"
+    rule = f"On the scale of {_SCALES[link]}, new = shift + slope × old"
+    if score:
+        rule = f"The risk follows from {_SCALES[link]} = shift + slope × `{score.column}`"
     spell = significant if score else decimal
 
     def line(horizon: float | None) -> list[str]:
@@ -110,7 +112,7 @@ def _update(study: Study, link: str, rows: Sequence[Row]) -> Table:
         "The update",
         ["", "Shift (95% CI)", "Slope (95% CI)"],
         list(map(line, study.plan.horizons)),
-        note=f"On the scale of {_SCALES[link]}, {rule}.",
+        note=f"{rule}.",
     )
 
 

@@ -27,7 +27,8 @@ def by_tenth(plan: Plan, sample: Sample) -> Statistics:
 
 def by_level(plan: Plan, sample: Sample) -> Statistics:
     """Each score's levels or bands that hold anyone, with the value where each starts in `at`."""
-    for model, score in plan.scores.items() if plan.wants(*RISK_GROUPS) else ():
+    for model in (m for m in sample.risks if m in plan.scores and plan.wants(*RISK_GROUPS)):
+        score = plan.scores[model]
         level, bins = band_of(sample.risks[model], score.edges), len(score.edges) + 1
         people = sum_by(level, sample.outcome.weight, bins)
         pooled, label = sample.outcome.pooled(level, bins)

@@ -180,6 +180,7 @@ def benefit_difference(part: Performance, panel: Axes) -> None:
     sizes = np.abs(np.concatenate([[1e-3], *(values for c in curves.values() for values in c[1:])]))
     _, largest = extent(*(np.abs(curve.y) for curve in curves.values()))
     reach = 1.1 * max(largest, min(np.nanmax(sizes), 2 * np.nanquantile(sizes, 0.85))) or 1
+    reach = min(reach, 1100 * part.observed_risk)  # a fixed cut's harm has no floor
     panel.set(ylabel="Difference, cases per 1,000", ylim=(-reach, reach))
     _threshold_axis(panel, part)
     title(panel, "Gain in net benefit")
