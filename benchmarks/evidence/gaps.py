@@ -77,9 +77,37 @@ def predicted(model, people, outcome, **more):
     return table.select("estimate", "lower", "upper").to_numpy()
 
 
-def pooled(outcome, model, seed, size=600):
+def plain(outcome, rng):
+    return draw(600, outcome, rng), {}
+
+
+def late_entry(outcome, rng):
+    """Half enter late, if they are still at risk then."""
+    people = draw(750, outcome, rng) | {"entry": rng.uniform(-4, 4, 750).clip(0)}
+    return _some(people, people["time"] > people["entry"]), {"entry": "entry"}
+
+
+def case_cohort(outcome, rng):
+    people = draw(900, outcome, rng) | {"drawn": 1 * (rng.permutation(900) < 300)}
+    options = {"subcohort": "drawn", "cohort_size": 900}
+    return _some(people, people["drawn"] | (people["status"] == 1)), options
+
+
+def survey(outcome, rng):
+    """The chance of being sampled goes with the marker, and does so more in cases."""
+    people = draw(1300, outcome, rng)
+    chance = 0.25 + 0.5 * expit(np.log(people["marker"]) * (1 + people["status"]))
+    return _some(people | {"weight": 1 / chance}, rng.random(1300) < chance), {"weight": "weight"}
+
+
+def _some(people, kept):
+    return {name: values[kept > 0] for name, values in people.items()}
+
+
+def pooled(outcome, model, sample, seed):
     rng = np.random.default_rng(seed)
-    found = fitted(with_gaps(draw(size, outcome, rng), rng), outcome, model, seed, imputations=8)
+    people, design = sample(outcome, rng)
+    found = fitted(with_gaps(people, rng), outcome, model, seed, imputations=8, **design)
     rows = (r for r in select(found.rows, measure="coefficient") if r.cause in (None, "1"))
     risks = zip(true_risk(PEOPLE, outcome), predicted(found, PEOPLE, outcome), strict=True)
     return [
@@ -133,9 +161,12 @@ def judged(seed, size=800):
 
 
 SCENARIOS = {
-    "pooled, binary": partial(pooled, "binary", "logistic"),
-    "pooled, censored": partial(pooled, "censored", "cox"),
-    "pooled, competing": partial(pooled, "competing", "cox"),
+    "pooled, binary": partial(pooled, "binary", "logistic", plain),
+    "pooled, censored": partial(pooled, "censored", "cox", plain),
+    "pooled, competing": partial(pooled, "competing", "cox", plain),
+    "design, late entry": partial(pooled, "censored", "cox", late_entry),
+    "design, case-cohort": partial(pooled, "censored", "cox", case_cohort),
+    "design, survey": partial(pooled, "binary", "logistic", survey),
     "at use, binary": partial(at_use, "binary", "logistic"),
     "at use, competing": partial(at_use, "competing", "cox"),
     "recalibrated with an imputer learnt there": judged,

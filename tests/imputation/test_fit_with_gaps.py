@@ -58,6 +58,7 @@ def test_gaps_that_depend_on_the_outcome_leave_no_bias(outcome, model):
         ("censored", {"model": "cox"}),
         ("censored", {"model": "cox", "formula": "age + offset(log(marker)) + smoker"}),
         ("censored", {"model": "cox", "formula": "age + log(marker) + strata(stage)"}),
+        ("competing", {"model": "cox", "formula": "log(marker) + smoker + strata(centre)"}),
         ("competing", {"model": "cox", "weight": "weight"}),
         ("competing", {"model": "fine-gray"}),
         ("competing", {"model": "weibull"}),
@@ -66,6 +67,7 @@ def test_gaps_that_depend_on_the_outcome_leave_no_bias(outcome, model):
 )
 def test_one_equation_gives_the_risks_and_errors_of_rubins_rules(outcome, options):
     data = people(700, outcome) | {"weight": np.resize([1.0, 2.0, 4.0], 700)}
+    data["centre"], asked = np.arange(700) % 3, world.PEOPLE | {"centre": np.arange(3)}
     spec, cohorts = completed(
         data, **world.OUTCOMES[outcome] | {"formula": world.FORMULA} | options
     )
@@ -73,7 +75,7 @@ def test_one_equation_gives_the_risks_and_errors_of_rubins_rules(outcome, option
 
     one, each = one_equation(*(fit.model for fit in fits)), pooled_fit(fits, cohorts, spec).model
     ours, rubins, first = (
-        riskwise.predict(model, world.PEOPLE, horizon=None if outcome == "binary" else 5).table()
+        riskwise.predict(model, asked, horizon=None if outcome == "binary" else 5).table()
         for model in (one, each, fits[0].model)
     )
 
@@ -285,3 +287,28 @@ def test_a_few_incomplete_people_are_not_described(tmp_path):
     page = (tmp_path / "r.html").read_text()
     assert "Gaps in the predictors" in page
     assert "Incomplete" not in page
+
+
+def test_a_model_keeps_nothing_that_only_a_few_peoples_imputation_made():
+    data = world.draw(300, "censored", np.random.default_rng(0))
+    data["marker"][:2] = np.nan
+
+    covariance = world.fitted(data, "censored", "cox", 0).model.covariance
+
+    assert covariance[:5, 5:].size
+    assert not covariance[:5, 5:].any()
+    with pytest.raises(DataError, match=r"the few people who have gaps \(2\)"):
+        world.fitted(data, "censored", "additive", 0)
+
+
+def test_many_strata_keep_a_small_covariance_and_the_errors_of_rubins_rules():
+    data = people(16_000, "censored") | {"centre": np.arange(16_000) % 80}
+    formula, asked = "age + log(marker) + strata(centre)", world.PEOPLE | {"centre": np.arange(3)}
+    spec, cohorts = completed(data, 3, model="cox", formula=formula, time="time")
+    fits = fit_each(cohorts, spec)
+
+    one, each = one_equation(*(fit.model for fit in fits)), pooled_fit(fits, cohorts, spec).model
+
+    ours, rubins = (riskwise.predict(m, asked, horizon=5).table()["se"] for m in (one, each))
+    assert one.covariance.shape == (2, 2)
+    assert ours.to_numpy() == pytest.approx(rubins.to_numpy(), rel=0.04)

@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from riskwise.data.cohort import Cohort
+from riskwise.data.formulas.encoding import levels_in
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.people import one_row_each
 from riskwise.data.table import Table
@@ -89,20 +90,20 @@ def infer_with_gaps(cohort: Cohort, spec: ModelSpec, missing: MissingSpec) -> Fi
         return infer(cohort, spec)
     cohorts = imputed_cohorts(cohort, [spec], missing)
     together = stacked(cohort, [one.table for one in cohorts])
+    lacking = int(cohort.table.lacks(spec.columns_read).sum())
     if len(cohorts) == 1:
         fit = infer(cohort, spec)
     elif not needs_one_fit(spec):
-        fit = _by_rubins_rules(fit_each(cohorts, spec), cohorts, spec)
+        fit = _by_rubins_rules(fit_each(cohorts, spec), cohorts, spec, lacking)
     elif (fit := fit_stacked(together, spec)).has_intervals:
         fits = [after_no_penalty(one, fit) for one in fit_each(cohorts, spec.shrunk())]
-        fit = _by_rubins_rules(fits, cohorts, spec)
+        fit = _by_rubins_rules(fits, cohorts, spec, lacking)
 
     model = fit.model
     scope = replace(model.scope, imputer=imputer_for(model, cohort.table, together))
     notes, methods = list[str](), [*fit.methods]
     if cohorts[1:]:
         scope = replace(scope, digests=()).knowing(*_digests(model, cohort))
-        lacking = np.count_nonzero(cohort.table.lacks(spec.columns_read))
         notes.append(
             f"{lacking:,} of {len(cohort.table):,} {cohort.flow.noun} lack a predictor. Their gaps "
             f"were imputed {len(cohorts)} times."
@@ -124,10 +125,11 @@ def infer_with_gaps(cohort: Cohort, spec: ModelSpec, missing: MissingSpec) -> Fi
 
 def imputer_for(model: Model, seen: Table, filled: Cohort) -> Imputer | None:
     """From the people as they were seen, and with their gaps filled in."""
-    names, encodings = model.columns, model.encodings
-    categories = {name for one in encodings for name in one.columns if one.levels_of(name)}
-    if filled.design.people < FEWEST_PEOPLE - 0.5 or not 0 < len(names) <= MOST_REGRESSORS:
+    names, levels = model.columns, levels_in(model.encodings)
+    width = sum(max(len(set(levels.get(name, ()))) - 1, 1) for name in names)
+    if filled.design.people < FEWEST_PEOPLE - 0.5 or not 0 < width <= MOST_REGRESSORS:
         return None
+    categories = {name for name in names if levels.get(name)}
     return Imputer.learn(seen, filled.table, filled.design.weight, names, categories)
 
 
@@ -142,9 +144,16 @@ def _digests(model: Model, cohort: Cohort) -> Iterator[Digest]:
         yield digest_for(model, cohort, observed)
 
 
-def _by_rubins_rules(fits: Sequence[Fit], cohorts: Sequence[Cohort], spec: ModelSpec) -> Fit:
-    pooled, model = pooled_fit(fits, cohorts, spec), one_equation(*(fit.model for fit in fits))
-    if model is None:
+def _by_rubins_rules(
+    fits: Sequence[Fit], cohorts: Sequence[Cohort], spec: ModelSpec, lacking: int
+) -> Fit:
+    pooled, few = pooled_fit(fits, cohorts, spec), lacking < FEWEST_PEOPLE
+    if (model := one_equation(*(fit.model for fit in fits), few=few)) is None:
+        if few and not spec.exact:
+            raise DataError(
+                f"--model {spec.kind.kind} keeps each imputation's fit, and their differences "
+                f"would describe the few people who have gaps ({lacking}). Pass --missing drop."
+            )
         return pooled
     # With few imputations their variance is rough. Risks get the df of the worst coefficient.
     values = np.array([fit.coefficients for fit in fits])

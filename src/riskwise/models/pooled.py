@@ -19,18 +19,21 @@ from riskwise.models.predictor import Predictor
 
 
 @singledispatch
-def one_equation(first: Model, *others: Model) -> Model | None:
-    """None for a kind that has no such form, and so must keep every fit."""
+def one_equation(first: Model, *others: Model, few: bool = False) -> Model | None:
+    """None for a kind that has no such form, and so must keep every fit.
+
+    If `few` people have gaps, no part of the model may hold what only their imputation made.
+    """
     return None
 
 
 @one_equation.register
-def _(first: ProportionalModel, *others: ProportionalModel) -> Model:
-    return pooled_hazards([first, *others])
+def _(first: ProportionalModel, *others: ProportionalModel, few: bool = False) -> Model:
+    return pooled_hazards([first, *others], few=few)
 
 
 @one_equation.register
-def _(first: BinaryRegression, *others: BinaryRegression) -> Model | None:
+def _(first: BinaryRegression, *others: BinaryRegression, few: bool = False) -> Model:
     fits = [first, *others]
     covariances = [fit.covariance for fit in fits if fit.covariance is not None]
     (predictor,), _, covariance = _pooled([[fit.predictor] for fit in fits], covariances)
@@ -38,7 +41,7 @@ def _(first: BinaryRegression, *others: BinaryRegression) -> Model | None:
 
 
 @one_equation.register
-def _(first: BinomialModel, *others: BinomialModel) -> Model:
+def _(first: BinomialModel, *others: BinomialModel, few: bool = False) -> Model:
     fits = [first, *others]
     pooled = [
         _pooled([[fit.predictors[k]] for fit in fits], [fit.covariances[k] for fit in fits])
@@ -49,7 +52,7 @@ def _(first: BinomialModel, *others: BinomialModel) -> Model:
 
 
 @one_equation.register
-def _(first: WeibullModel, *others: WeibullModel) -> Model:
+def _(first: WeibullModel, *others: WeibullModel, few: bool = False) -> Model:
     """The unit of each cause's time comes from the outcome alone, and so is common."""
     fits = [first, *others]
     predictors, shapes, covariance = _pooled(

@@ -103,5 +103,6 @@ def _completed(
 
 def _learnt(model: Model, seen: Cohort, filled: Cohort) -> Imputer:
     imputer = imputer_for(model, seen.table, filled)
-    assert imputer is not None, "chained equations refuse too few people, and too many columns"
+    if imputer is None:
+        raise DataError("The model has too many columns to impute. Pass --missing drop.")
     return imputer

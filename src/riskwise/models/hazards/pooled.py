@@ -33,7 +33,8 @@ class _Own(NamedTuple):
     predictor: Predictor
 
 
-def pooled_hazards(fits: Sequence[ProportionalModel]) -> ProportionalModel:
+def pooled_hazards(fits: Sequence[ProportionalModel], *, few: bool) -> ProportionalModel:
+    """If `few` people have gaps, the cells' noise is left out: it is slight, and describes them."""
     hazards, pooled = [], list[_Pooled]()
     for alike in zip(*(fit.hazards for fit in fits), strict=True):
         each = [hazard.predictor for hazard in alike]
@@ -43,7 +44,7 @@ def pooled_hazards(fits: Sequence[ProportionalModel]) -> ProportionalModel:
         strata = zip(*(hazard.baselines for hazard in alike), strict=True)
         found = [_pooled([*map(_Own, stratum, each)], predictor) for stratum in strata]
         hazards.append(Hazard(predictor=predictor, baselines=tuple(p.baseline for p in found)))
-        pooled += found
+        pooled += (replace(one, noise=0 * one.noise) if few else one for one in found)
     coefficients = np.array(
         [np.concatenate([h.predictor.coefficients for h in fit.hazards]) for fit in fits]
     )
