@@ -89,7 +89,7 @@ def _variables(
         if (seen := np.count_nonzero(~table.gaps(name))) < min(FEWEST_PEOPLE, len(table)):
             raise DataError(
                 f"Column {name!r} has a value for only {seen} of {len(table):,} people, and "
-                f"imputing it needs {FEWEST_PEOPLE}. Leave it out."
+                f"imputing it needs {FEWEST_PEOPLE}. Use a model without it."
             )
         if name in categories:
             values = np.where(table.gaps(name), np.nan, table.categories(name).codes)

@@ -105,7 +105,9 @@ def _pooled(each: Sequence[_Own], predictor: Predictor) -> _Pooled:
 
 
 def _with_more_noise(pooled: _Pooled) -> Baseline:
+    """Each cell takes the rise in the variance of the noise so far, which cells share."""
     baseline = pooled.baseline
-    more = np.diag(between_covariance(pooled.noise)) / baseline.cell_variances
+    so_far = np.maximum.accumulate(np.diag(between_covariance(pooled.noise.cumsum(axis=1))))
+    more = np.diff(so_far, prepend=0) / baseline.cell_variances
     factor = 1 + more[baseline.cell_of(baseline.times)]
     return replace(baseline, variances=baseline.variances * factor)
