@@ -119,10 +119,10 @@ def test_a_threshold_may_belong_to_one_horizon(threshold):
     assert {(r.horizon, r.threshold) for r in result.rows if r.threshold} == expected
     assert {(c.horizon, c.threshold) for c in result.claims if c.threshold} <= expected
     tables = (block for block in walk(result.document().blocks) if isinstance(block, Table))
-    (table,) = (table for table in tables if "across horizons" in table.caption)
-    place = table.rows.index(["AUC"])
-    for line, horizon in zip(table.rows[place + 1 :], (3, 5), strict=False):
-        assert line[1].startswith(f"{row(result, 'auc', model='m', horizon=horizon).estimate:.3f}")
+    (table,) = (table for table in tables if table.caption == "Performance at horizons 3 and 5")
+    (line,) = (line for line in table.rows if line[0] == "AUC")
+    areas = (row(result, "auc", model="m", horizon=horizon).estimate for horizon in (3, 5))
+    assert [cell[:5] for cell in line[1:]] == [f"{area:.3f}" for area in areas]
     assert len(result.plot("horizons").axes) == 4
 
 
