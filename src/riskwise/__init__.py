@@ -3,6 +3,7 @@
 from riskwise.commands.api import (
     compare,
     demo,
+    develop,
     enrich,
     equation,
     evaluate,
@@ -24,6 +25,7 @@ __all__ = [
     "__version__",
     "compare",
     "demo",
+    "develop",
     "enrich",
     "equation",
     "evaluate",

@@ -2,10 +2,12 @@
 
 Every `Result` has `.rows`, `.notes`, `.table()`, `.plot()`, `.report(path)`,
 `.save_figures(folder)` and `.write_json(stream)`. An `Evaluation` adds `.verdict` and `.claims`, a
-`Comparison` `.people()`, and a `ModelResult` `.model` and `.save(path)`. The rest is internal.
+`Comparison` `.people()`, and a `ModelResult` `.model` and `.save(path)`. A `Developed`
+has all of those. The rest is internal.
 """
 
 from riskwise.commands.compare import Comparison
+from riskwise.commands.develop import Developed
 from riskwise.commands.enrich import Enrichment
 from riskwise.commands.equation import Equation
 from riskwise.commands.evaluate import Evaluation
@@ -26,6 +28,7 @@ __all__ = [
     "Catalogue",
     "Claim",
     "Comparison",
+    "Developed",
     "Enrichment",
     "Equation",
     "Evaluation",

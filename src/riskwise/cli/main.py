@@ -22,6 +22,7 @@ COMMANDS: tuple[Callable[..., Any], ...] = (
     riskwise.demo,
     riskwise.evaluate,
     riskwise.reclassify,
+    riskwise.develop,
     riskwise.fit,
     riskwise.predict,
     riskwise.compare,

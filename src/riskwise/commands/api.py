@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Unpack
 
 from riskwise.commands.calling import command
-from riskwise.commands.options.compare import CompareOptions
+from riskwise.commands.options.compare import CompareOptions, DevelopOptions
 from riskwise.commands.options.enrich import EnrichOptions
 from riskwise.commands.options.export import ExportOptions
 from riskwise.commands.options.judging import EvaluateOptions, ReclassifyOptions
@@ -16,6 +16,7 @@ from riskwise.specs import FilePath, Source
 
 if TYPE_CHECKING:
     from riskwise.commands.compare import Comparison
+    from riskwise.commands.develop import Developed
     from riskwise.commands.enrich import Enrichment
     from riskwise.commands.equation import Equation
     from riskwise.commands.evaluate import Evaluation
@@ -71,6 +72,21 @@ def fit(
     return run(data, options)
 
 
+@command
+def develop(
+    data: Annotated[Source, "A table with outcomes and predictors."],
+    **options: Unpack[DevelopOptions],
+) -> "Developed":
+    """Fit a model, validate every step of its making, and save it.
+
+    By default gaps are imputed, and the penalty is auto. From Python, `model` may be an estimator
+    of scikit-learn or scikit-survival.
+    """
+    from riskwise.commands.develop import run
+
+    return run(data, options)
+
+
 def load(path: FilePath) -> "Model":
     """Read a saved model, an equation file or `published:NAME`, for `predict` or `evaluate`."""
     from riskwise.models import base, prediction
@@ -97,9 +113,10 @@ def compare(
     data: Annotated[Source, "A table with outcomes and predictors."],
     **options: Unpack[CompareOptions],
 ) -> "Comparison":
-    """Fit an old and a new model, test once, and judge both out of sample.
+    """Fit an old model and new ones, test each once, and judge them out of sample.
 
-    From Python, `old` or `new` may be a pair of a scikit-learn-style classifier and its inputs.
+    From Python, `new` may be a dict by name. Any model may be a pair: an estimator of scikit-learn
+    or scikit-survival, and its inputs.
     """
     from riskwise.commands.compare import run
 

@@ -138,7 +138,10 @@ def _checked(name: str, value: Any, annotation: Any) -> Any:
     hint = typing.get_args(annotation)[0]
     kind, repeats = as_typed(hint)
     if repeats and not isinstance(value, Mapping):
-        return tuple(_one(name, item, kind) for item in listed(value))
+        return tuple(
+            _one(name, item, kind)
+            for item in ((value,) if hasattr(value, "fit") else listed(value))
+        )
     if hint is str and not isinstance(value, str | Integral):
         raise DataError(f"{flag(name)} takes one name or word, not {spelt(value)}.")
     return str(value) if hint is str else _one(name, value, kind)

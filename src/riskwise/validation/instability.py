@@ -48,11 +48,13 @@ class Instability:
             switching={t: ((refitted >= t) != (risk >= t)).mean(axis=0) for t in thresholds},
         )
 
-    def averages(self, weight: Floats) -> Iterator[Row]:
-        yield Row(measure="instability", estimate=float(np.average(self.change, weights=weight)))
+    def averages(self, weight: Floats, rows: Ints | slice) -> Iterator[Row]:
+        def average(values: Floats) -> float:
+            return float(np.average(values[rows], weights=weight[rows]))
+
+        yield Row(measure="instability", estimate=average(self.change))
         for threshold, share in self.switching.items():
-            average = float(np.average(share, weights=weight))
-            yield Row(measure="threshold_instability", threshold=threshold, estimate=average)
+            yield Row(measure="threshold_instability", threshold=threshold, estimate=average(share))
 
     def by_risk(self, weight: Floats) -> Floats:
         """Group means for a figure: risk, lower, upper, then switching at each threshold."""

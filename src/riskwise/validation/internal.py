@@ -13,6 +13,7 @@ import numpy as np
 import polars as pl
 
 from riskwise.errors import DataError
+from riskwise.inference.arrays import Ints
 from riskwise.inference.policy import Key, Known, Statistic, as_row
 from riskwise.measures.catalogue import MEASURES
 from riskwise.rows import Row
@@ -86,9 +87,21 @@ class Validation:
         for main, fitted in zip(self.study.parts, self.in_development, strict=True):
             rows += (replace(row, horizon=main.horizon) for row in self._variants(main, fitted))
         for (horizon, model), one in self.instability.items():
-            averages = one.averages(self.apparent.cohort.design.weight)
-            rows += (replace(row, model=model, horizon=horizon) for row in averages)
+            for group, members in {None: slice(None), **self._groups}.items():
+                averages = one.averages(self.apparent.cohort.design.weight, members)
+                rows += (
+                    replace(row, model=model, horizon=horizon, group=group) for row in averages
+                )
         return rows
+
+    @cached_property
+    def _groups(self) -> dict[str | None, Ints | slice]:
+        """The rows of each that is large enough to be shown. A validation cohort's are not here."""
+        main = self.study.parts[0]
+        if self.refits.resampler.validation:
+            return {}
+        rows = main.replicates.typical.groups(main.plan)
+        return {one.group: rows[str(one.group)] for one in main.groups if not one.withheld}
 
     @cached_property
     def instability(self) -> dict[tuple[float | None, str], Instability]:
@@ -106,7 +119,10 @@ class Validation:
 
     def people(self) -> pl.DataFrame:
         """Each person's risks from the fits to everyone, and how refits move them."""
-        columns: dict[str, Any] = {"row": self.apparent.cohort.table.row_numbers}
+        cohort = self.apparent.cohort
+        columns: dict[str, Any] = {"row": cohort.table.row_numbers}
+        if cohort.spec.landmarks:  # one row of data may serve several
+            columns["landmark"] = cohort.table.numbers("landmark")
         for (horizon, model), one in self.instability.items():
             stem = f"{model}_{horizon:g}" if self.study.parts[1:] else model
             columns |= {stem: one.risk, f"{stem}_lower": one.lower, f"{stem}_upper": one.upper}
@@ -161,11 +177,11 @@ def _with_risks(part: Performance, predictions: Predictions) -> Sample:
 
 
 def _of_noise(part: Performance, variant: str, shuffled: Iterable[Predictions]) -> Iterator[Row]:
-    """The last model's mean NRI with shuffled markers, and the range of 95% of them."""
+    """Each challenger's mean NRI with shuffled markers, and the range of 95% of them."""
     plan = part.plan.only(*NRI[0], *NRI[1])
     found = collect(indices(plan, _with_risks(part, one)) for one in shuffled)
     for (measure, *keys), values in found.items():
-        if ("model", part.models[-1]) in keys:
+        if dict(keys)["model"] not in part.rivals.values():
             lower, upper = map(float, np.quantile(values, [0.025, 0.975], method="weibull"))
             row = Row(measure=measure, estimate=fmean(values), **dict(keys))
             yield replace(row, lower=lower, upper=upper, variant=variant)

@@ -18,6 +18,8 @@ from riskwise.validation.predictions import Sample
 from riskwise.validation.refitted import with_refitting
 from riskwise.validation.replicates import Compute
 
+_MOST = 10  # more are a panel, which is judged as a whole
+
 
 @dataclass(frozen=True, eq=False)
 class AdjustedMarkers:
@@ -38,28 +40,24 @@ class AdjustedMarkers:
     def _markers(self) -> dict[str, Floats]:
         """Each continuous main effect of a new column, as the formula transforms it."""
         cohort, contenders = self.validation.apparent.cohort, self.contenders
-        if self.validation.study.plan.measures or contenders.baseline not in contenders.formulas:
+        if self.validation.study.plan.measures or not contenders.baseline:
             return {}
-        formula = contenders.formulas["new"]
-        encoding = learn_encoding(formula, cohort.table, cohort.design.weight)
-        matrix, markers = encoding.matrix(cohort.table), {}
-        for term, factors in zip(formula.terms, formula.products, strict=True):
-            if term not in encoding.term_of:  # the strata absorb it
-                continue
-            values = matrix[:, encoding.term_of.index(term)]
-            is_new = set(factors[0].columns) <= set(contenders.markers)
-            if (
-                len(factors) == 1
-                and is_new
-                and np.unique(values).size >= adjusted_roc.FEWEST_VALUES
-            ):
-                markers[term] = values
-        return markers
+        if len(contenders.markers) > _MOST or cohort.table.lacks(contenders.columns).any():
+            return {}
+        markers, new = {}, set(contenders.markers)
+        for formula in (contenders.formulas[name] for name in contenders.challengers):
+            encoding = learn_encoding(formula, cohort.table, cohort.design.weight)
+            matrix = encoding.matrix(cohort.table)
+            for term, (factor, *others) in zip(formula.terms, formula.products, strict=True):
+                # The strata may absorb a term.
+                if term in encoding.term_of and not others and set(factor.columns) <= new:
+                    markers[term] = matrix[:, encoding.term_of.index(term)]
+        return {k: x for k, x in markers.items() if np.unique(x).size >= adjusted_roc.FEWEST_VALUES}
 
     @cached_property
     def _predictors(self) -> Floats:
         cohort, contenders = self.validation.apparent.cohort, self.contenders
-        formula, table = contenders.formulas[contenders.baseline], cohort.table
+        formula, table = contenders.formulas[str(contenders.baseline)], cohort.table
         encoding = learn_encoding(formula, table, cohort.design.weight)
         strata = np.eye(len(encoding.stratum_names))[encoding.strata(table)]
         return independent_columns(

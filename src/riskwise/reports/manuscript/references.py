@@ -47,6 +47,8 @@ SOURCES = {
     "Gerds and Schumacher 2006": "Gerds TA, Schumacher M. Consistent estimation of the expected "
     "Brier score in general survival models with right-censored event times. Biom J "
     "2006;48:1029-1040.",
+    "Goeman et al. 2006": "Goeman JJ, van de Geer SA, van Houwelingen HC. Testing against a high "
+    "dimensional alternative. J R Stat Soc B 2006;68:477-493.",
     "Grambsch and Therneau 1994": "Grambsch PM, Therneau TM. Proportional hazards tests and "
     "diagnostics based on weighted residuals. Biometrika 1994;81:515-526.",
     "Gray 1988": "Gray RJ. A class of K-sample tests for comparing the cumulative incidence of a "
@@ -55,8 +57,12 @@ SOURCES = {
     "yield of medical tests. JAMA 1982;247:2543-2546.",
     "Hartung and Knapp 2001": "Hartung J, Knapp G. On tests of the overall treatment effect in "
     "meta-analysis with normally distributed responses. Stat Med 2001;20:1771-1782.",
+    "Hemerik et al. 2020": "Hemerik J, Goeman JJ, Finos L. Robust testing in generalized linear "
+    "models by sign flipping score contributions. J R Stat Soc B 2020;82:841-864.",
     "Higgins et al. 2009": "Higgins JPT, Thompson SG, Spiegelhalter DJ. A re-evaluation of "
     "random-effects meta-analysis. J R Stat Soc A 2009;172:137-159.",
+    "Holm 1979": "Holm S. A simple sequentially rejective multiple test procedure. Scand J Stat "
+    "1979;6:65-70.",
     "Hosmer and Lemeshow 1980": "Hosmer DW, Lemeshow S. Goodness of fit tests for the multiple "
     "logistic regression model. Commun Stat Theory Methods 1980;9:1043-1069.",
     "Janes and Pepe 2009": "Janes H, Pepe MS. Adjusting for covariate effects on classification "
