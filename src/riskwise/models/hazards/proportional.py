@@ -59,7 +59,7 @@ class ProportionalModel(Regression):
     def equation(self) -> Equation:
         whole = self.covariance
         parts = (
-            Part(h.predictor, None if whole is None else whole[own, own], baselines=h.baselines)
+            Part(h.predictor, None if whole is None else whole[own, own], None, h.baselines, whole)
             for h, (own, _) in zip(self.hazards, self._places, strict=True)
         )
         return Equation("cloglog", (tuple(parts),), self.ratio)

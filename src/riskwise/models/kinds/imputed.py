@@ -39,7 +39,8 @@ class ImputedModel(Derived):
 
     def equation(self) -> Equation | None:
         each = [equation for fit in self.fits if (equation := fit.equation())]
-        return replace(each[0], fits=tuple(one.fits[0] for one in each)) if each else None
+        fits = tuple(one.fits[0] for one in each)
+        return replace(each[0], fits=fits, complete_df=self.complete_df) if each else None
 
     def followed_in(self, table: Table) -> Iterator[tuple[Ints, Floats]]:
         return (found for fit in self.fits for found in fit.followed_in(table))

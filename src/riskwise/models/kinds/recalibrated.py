@@ -134,7 +134,8 @@ class RecalibratedModel(Derived):
         ends = self.original.in_own_time(Span(end=np.array(self.horizons)), unit).bounds()[1]
         shifts, slopes = np.array([(update.shift, update.slope) for update in self.updates]).T
         per = self.original.scope.per(unit)
-        last = Recalibration(self.link, shifts, slopes, self.horizons, ends, per)
+        covariances = tuple(update.covariance for update in self.updates)
+        last = Recalibration(self.link, shifts, slopes, self.horizons, ends, per, covariances)
         return replace(old, ratio=None, recalibrations=(*old.recalibrations, last))
 
     def followed_in(self, table: Table) -> Iterator[tuple[Ints, Floats]]:

@@ -55,8 +55,9 @@ class RegistryModel(Model):
             return None
         holds = (relative.from_age <= middle) & (middle < relative.to_age)
         terms = relative.expressions or tuple(map(spelt, relative.terms))
+        errors = self._covariance(), np.hstack([self.slopes, self.noise])
         bands = AgeBands(
-            self.ages, self.baseline, self.mortality, terms, holds * relative.coefficients
+            self.ages, self.baseline, self.mortality, terms, holds * relative.coefficients, *errors
         )
         return Equation("cloglog", (), bands=bands)
 

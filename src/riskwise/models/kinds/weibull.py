@@ -92,7 +92,7 @@ class WeibullModel(Regression):
         for hazard, own in zip(self.hazards, self._places, strict=True):
             covariance = None if whole is None else whole[own, own][:-1, :-1]
             baseline = PowerBaseline(hazard.shape, hazard.unit)
-            parts.append(Part(hazard.predictor, covariance, baselines=(baseline,)))
+            parts.append(Part(hazard.predictor, covariance, baselines=(baseline,), joint=whole))
         return Equation("cloglog", (tuple(parts),), self.ratio)
 
     @property
