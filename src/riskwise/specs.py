@@ -22,6 +22,8 @@ FilePath: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Any
 # A flag that may repeat takes one value or a list.
 Many: TypeAlias = T | Sequence[T]
+# A column's name; or from Python its values, as an array, a list or a Series.
+Column: TypeAlias = str | Collection[Any]
 # 0.2 or "20%".
 Probability: TypeAlias = float | str
 

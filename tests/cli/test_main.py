@@ -1,4 +1,3 @@
-import inspect
 import json
 import re
 import shlex
@@ -8,6 +7,7 @@ import sys
 import pytest
 
 from riskwise.cli.main import COMMANDS, main
+from riskwise.commands.calling import FLAGS
 from riskwise.specs import flag
 from tests.cohorts import DATA
 
@@ -102,5 +102,5 @@ def test_help_lists_every_argument(function, capsys, monkeypatch):
     monkeypatch.setenv("COLUMNS", "400")
     assert main([function.__name__, "--help"]) == 0
     listed = set(re.findall(r"^[│|][ *]+(\S+)", capsys.readouterr().out, re.MULTILINE))
-    for name, parameter in inspect.signature(function).parameters.items():
+    for name, parameter in FLAGS[function.__name__].parameters.items():
         assert (flag(name) if parameter.kind is parameter.KEYWORD_ONLY else name.upper()) in listed

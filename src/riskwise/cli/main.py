@@ -12,10 +12,9 @@ from typing import Annotated, Any, TextIO
 from cyclopts import App, CycloptsError, Group, Parameter
 
 import riskwise
-from riskwise.commands.calling import as_typed, keyword, with_own_flags
-from riskwise.commands.options.cohort import DesignOptions, FileOptions, OutcomeOptions
-from riskwise.commands.options.families import FamilyOptions
-from riskwise.commands.options.output import OutputOptions
+from riskwise.commands.calling import FLAGS, keyword, with_own_flags
+from riskwise.commands.help import EXAMPLES, as_typed, grouped
+from riskwise.commands.keywords import AS_FLAGS
 from riskwise.errors import DataError
 
 COMMANDS: tuple[Callable[..., Any], ...] = (
@@ -38,15 +37,6 @@ BAD_INPUT, INTERRUPTED = 2, 130
 
 _JSON = keyword("json", Annotated[bool, "Print every figure as JSON, in place of the summary."])
 
-# In a command's help, its own flags come first, and then each of these sets that it has in full.
-_SHARED = {
-    "Outcome": OutcomeOptions.__annotations__.keys(),
-    "Sampling design": DesignOptions.__annotations__.keys(),
-    "Families": FamilyOptions.__annotations__.keys(),
-    "Reading the data": FileOptions.__annotations__.keys(),
-    "Output": {*OutputOptions.__annotations__, _JSON.name},
-}
-
 
 def main(arguments: Sequence[str] | None = None) -> int:
     app = App(
@@ -61,12 +51,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if arguments is None else arguments
     flags = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
     for order, function in enumerate(COMMANDS):
-        signature = inspect.signature(function)
+        signature = FLAGS[function.__name__]
         if function.__name__ in words[:1]:
             signature = with_own_flags(signature, flags - {"help", "version", _JSON.name})
         app.command(_shell(function, signature), name=function.__name__, sort_key=order)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a name that the locale cannot spell
+    as_flags = AS_FLAGS.set(True)
     try:
         app(arguments, exit_on_error=False, print_error=False)
     except (DataError, CycloptsError) as error:
@@ -78,6 +69,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except OSError as error:  # such as no room for the help, or for a library's temporary files
         return _fail(str(error), BAD_INPUT)
     finally:
+        AS_FLAGS.reset(as_flags)
         _drop_unwritten(sys.stdout)
     return 0
 
@@ -115,15 +107,14 @@ def _shell(function: Callable[..., Any], signature: inspect.Signature) -> Callab
         except OSError as error:
             raise DataError(f"Cannot write to standard output: {error.strerror}.") from error
 
-    given = {**signature.parameters, _JSON.name: _JSON}
-    panels = dict.fromkeys(given, Group("Arguments and options", sort_key=0))
-    for place, (title, names) in enumerate(_SHARED.items(), start=1):
-        if names <= given.keys():
-            panels |= dict.fromkeys(names, Group(title, sort_key=place))
-    parameters = [_as_flag(parameter, panels[name]) for name, parameter in given.items()]
+    groups, parameters = grouped(signature), []
+    groups.setdefault("Output", []).append(_JSON)
+    for place, (title, members) in enumerate(groups.items()):
+        panel = Group(title, sort_key=place)
+        parameters += [_as_flag(parameter, panel) for parameter in members]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {p.name: p.annotation for p in parameters}
-    run.__doc__ = function.__doc__
+    run.__doc__ = (inspect.getdoc(inspect.unwrap(function)) or "").partition(EXAMPLES)[0]
     return run
 
 

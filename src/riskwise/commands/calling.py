@@ -5,12 +5,15 @@ import functools
 import inspect
 import operator
 import typing
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from difflib import get_close_matches
 from numbers import Integral, Real
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, ParamSpec, TypeVar
 
+from riskwise.commands.help import as_typed, docstring, plain
+from riskwise.commands.keywords import KEYWORDS, in_keywords
 from riskwise.commands.options.cohort import DesignOptions
 from riskwise.commands.options.model import FitOptions, MethodOptions
 from riskwise.errors import DataError
@@ -21,42 +24,49 @@ from riskwise.specs import Many, Probability, flag, listed, probability
 P = ParamSpec("P")
 R = TypeVar("R")
 
+FLAGS: dict[str, inspect.Signature] = {}  # of each command, with their types and help
 REPORT_FORMATS = (".html", ".docx", ".xlsx")
 _FORMULAS = ("formula", "cause_formula", "censoring", "old", "new", "unpenalised")
 
 
 def command(function: Callable[P, R]) -> Callable[P, R]:
-    """Spell out `**options` in the signature, guard the user's files, and write any report.
+    """Check the options, guard the user's files, write any report, and document it all.
 
     An option given as None or False counts as not given.
     """
-    documented = _expanded(function)
+    documented = FLAGS[function.__name__] = _expanded(function)
 
     @functools.wraps(function)
+    @in_keywords
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         signature = with_own_flags(documented, kwargs)
         named = {name: p for name, p in signature.parameters.items() if p.kind is p.KEYWORD_ONLY}
+        for name in kwargs.keys() - signature.parameters.keys():
+            near = "".join(f" Did you mean {x!r}?" for x in get_close_matches(name, named, n=1))
+            raise TypeError(
+                f"{function.__name__}() got an unexpected keyword argument {name!r}.{near}"
+            )
         given = signature.bind(*args, **kwargs).arguments
-        positional = [value for name, value in given.items() if name not in named]
+        positional = {name: value for name, value in given.items() if name not in named}
         options = {
-            name: _checked(name, value, named[name].annotation)
-            for name, value in given.items()
-            if name in named and value is not None and value is not False
+            k: v for k, v in given.items() if k in named and v is not None and v is not False
         }
         for name in sorted(named.keys() - options.keys()):
             if named[name].default is inspect.Parameter.empty:
                 raise DataError(f"{flag(name)} is required.")
+        words = tuple(spelt(value) for value in positional.values() if value is not None)
         inputs = {path: stamp(path) for path in _files_read(given)}
+        if "data" in signature.parameters:
+            positional, options = _with_arrays(positional, options, named)
+        options = {k: _checked(k, value, named[k].annotation) for k, value in options.items()}
         _check_outputs(options, inputs)
 
         from riskwise.runtime.threads import serial_algebra
 
         with serial_algebra():
-            result: Any = function(*positional, **_written_out(options, given))
+            result: Any = function(**positional, **_written_out(options, positional))  # type: ignore[call-arg]
         shown = {name: _without_data(name, value) for name, value in options.items()}
-        call = Call(
-            function.__name__, tuple(spelt(v) for v in positional if v is not None), shown, inputs
-        )
+        call = Call(function.__name__, words, shown, inputs)
         result = dataclasses.replace(result, call=result.call or call)
         if "report" in options:
             result.report(options["report"])
@@ -64,8 +74,41 @@ def command(function: Callable[P, R]) -> Callable[P, R]:
             result.save_figures(options["figures"])
         return result
 
-    run.__signature__ = documented  # type: ignore[attr-defined]
+    for name, parameter in documented.parameters.items():
+        if parameter.kind is parameter.KEYWORD_ONLY:
+            kind = as_typed(typing.get_args(parameter.annotation)[0])[0]
+            KEYWORDS.setdefault(name, set()).update(
+                [True] if kind is bool else typing.get_args(kind)
+            )
+    run.__signature__, run.__doc__ = plain(documented), docstring(function, documented)  # type: ignore[attr-defined]
     return run
+
+
+def _with_arrays(
+    positional: dict[str, Any], options: dict[str, Any], named: Mapping[str, inspect.Parameter]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """With values that stand for a column's name joined to the table."""
+    from riskwise.commands.arrays import Takes, with_values_as_columns
+
+    takes: dict[str, Takes] = {}
+    for name, parameter in named.items():
+        if Collection[Any] in (
+            choices := typing.get_args(hint := typing.get_args(parameter.annotation)[0])
+        ):
+            takes[name] = (
+                "several" if as_typed(hint)[1] else "number" if float in choices else "values"
+            )
+    # `recalibrate` takes a table in its model's place, where a column is the model.
+    is_alone = (
+        "model" in positional
+        and positional.get("data") is None
+        and takes.keys() & options.keys() & {"risk", "score"}
+    )
+    place = "model" if is_alone else "data"
+    table, options = with_values_as_columns(positional.get(place), options, takes)
+    if table is None and "model" not in positional:
+        raise DataError("Give a table, in which the named columns are to be found.")
+    return {**positional, place: table}, options
 
 
 def _written_out(options: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
@@ -122,15 +165,6 @@ def _as_given(hint: Any) -> Any:
     if origin in (typing.Union, UnionType):
         return functools.reduce(operator.or_, (_as_given(p) for p in parts if p is not NoneType))
     return Many[parts[0]] if origin is tuple else hint  # type: ignore[misc, valid-type]
-
-
-def as_typed(hint: Any) -> tuple[Any, bool]:
-    """What one would type for an option (switch, number, choice or text), and if it repeats."""
-    choices = typing.get_args(hint) or (hint,)
-    kind: Any = hint if typing.get_origin(hint) is typing.Literal else str
-    if str not in choices:
-        kind = next((number for number in (bool, int, float) if number in choices), kind)
-    return kind, any(typing.get_origin(choice) is Sequence for choice in choices)
 
 
 def _checked(name: str, value: Any, annotation: Any) -> Any:

@@ -5,6 +5,7 @@ from typing import Any
 
 import polars as pl
 
+from riskwise.commands.lookup import widened
 from riskwise.commands.options.judging import EvaluateOptions
 from riskwise.commands.result import Result
 from riskwise.data.cohort import CohortSpec
@@ -52,6 +53,15 @@ class Evaluation(Result):
     def _beside_estimates(self) -> dict[str, Any]:
         claims = {"claims": [claim.as_dict() for claim in self.claims]}
         return {"verdict": self.verdict, **claims} if self.verdict else claims
+
+    def _wide(self) -> pl.DataFrame:
+        shown = self.study.plan.measures or (*summary.HEADLINE, *summary.AT_THRESHOLDS)
+        own = pl.col("model").is_in(self.study.parts[0].models)
+        main = self._frame().filter(
+            own, pl.col("measure").is_in(shown), pl.col("variant").is_null()
+        )
+        name = pl.concat_str("model", "versus", separator=" - ", ignore_nulls=True)
+        return widened(main, ["model", "versus"], name)
 
     def _shared_frame(self) -> pl.DataFrame:
         """If few people's figures are withheld, exact totals less the other groups' are theirs."""

@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass, replace
 
+import polars as pl
+
+from riskwise.commands.lookup import widened
 from riskwise.commands.options.missing import MissingOptions
 from riskwise.commands.options.model import FitOptions
 from riskwise.commands.options.output import OutputOptions
@@ -34,6 +37,11 @@ class Fitted(ModelResult):
     def document(self) -> Document:
         fitted = report.document(replace(self.outline, saved=""), self.rows, ())
         return development.document(fitted, self.made, self.notes)
+
+    def _wide(self) -> pl.DataFrame:
+        """A line for each coefficient, if the kind has such."""
+        own = self._frame().filter(pl.col("measure").is_in(["coefficient", self.outline.ratio]))
+        return widened(own, ["measure"], pl.col("measure")) if len(own) else super()._wide()
 
 
 def run(data: Source, options: FitOptions) -> Fitted:

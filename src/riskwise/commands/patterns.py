@@ -1,14 +1,13 @@
 """Writing out `columns("prot_*")` in a command's formulas, so that nothing below sees a pattern."""
 
-import os
 import re
 from collections.abc import Mapping
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import Any
 
 from riskwise.data.cohort import STACKED, CohortSpec
 from riskwise.data.formats.header import Wanted
+from riskwise.data.formats.joined import path_of
 from riskwise.data.formats.sources import open_source
 from riskwise.data.formulas.expression import spelt
 from riskwise.data.formulas.patterns import patterns_in, written_out
@@ -28,7 +27,7 @@ def with_columns_named(
     texts = [text for text in items if isinstance(text, str)]
     if not any(map(patterns_in, texts)):
         return dict(options)
-    path = Path(data).expanduser() if isinstance(data, str | os.PathLike) else None
+    path = path_of(data)
     if path and (str(path) == "-" or (path.exists() and not (path.is_file() or path.is_dir()))):
         raise DataError("columns() reads the table twice, so it needs a file and not a stream.")
     spec = CohortSpec.of(options)

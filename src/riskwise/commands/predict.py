@@ -5,12 +5,15 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
+from riskwise.commands.lookup import widened
 from riskwise.commands.options.model import PredictOptions
 from riskwise.commands.result import Result
 from riskwise.data.formats.writing import write_table
 from riskwise.errors import DataError
+from riskwise.inference.arrays import Floats
 from riskwise.models.batches import Predictions
 from riskwise.models.gaps import allowing_gaps
 from riskwise.models.prediction import as_model
@@ -62,12 +65,45 @@ class Prediction(Result):
     def document(self) -> Document:
         return report.document(self.predictions, self.notes)
 
-    def table(self) -> Any:
+    @property
+    def risk(self) -> Floats:
+        """In the input's order, with NaN for no risk. Several horizons make a column each."""
+        return self._array("estimate")
+
+    @property
+    def lower(self) -> Floats:
+        """The lower 95% limit of each `risk`."""
+        return self._array("lower")
+
+    @property
+    def upper(self) -> Floats:
+        """The upper 95% limit of each `risk`."""
+        return self._array("upper")
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
+        return np.asarray(self.risk, dtype)
+
+    def _array(self, figure: str) -> Floats:
+        horizons, risks = self.predictions.spec.horizons, self.rows.frame.filter(measure="risk")
+        found = np.full((self.predictions.rows, len(horizons)), np.nan)
+        for place, horizon in enumerate(horizons):
+            own = risks.filter(pl.col("horizon").eq_missing(horizon))
+            found[own["row"].to_numpy() - 1, place] = own[figure].to_numpy()
+        return found if horizons[1:] else found[:, 0]
+
+    def _wide(self) -> pl.DataFrame:
+        horizon = pl.col("horizon").cast(pl.String).str.strip_suffix(".0")
+        parts = ["measure", horizon] if self.predictions.spec.horizons[1:] else ["measure"]
+        name = pl.concat_str(parts, separator="_", ignore_nulls=True)
+        return widened(self.rows.frame.drop_nulls("row"), ["measure", "horizon"], name)
+
+    def table(self, *, wide: bool = False) -> Any:
         """One row for each row of the input and each horizon, in the kind of table that came in.
 
-        Where there is one row for each person, it has their rows' pandas index.
+        With `wide`, horizons are columns. Where there is one row for each person, it has their
+        rows' pandas index.
         """
-        frame = self.rows.frame
+        frame = self._wide() if wide else self.rows.frame
         like_input: Callable[..., Any] | None = self.like_input
         if like_input is None:
             return frame

@@ -85,14 +85,14 @@ def run(source: Any, data: Source, options: RecalibrateOptions) -> Recalibration
 def _of_column(data: Source, options: RecalibrateOptions) -> Recalibration:
     spec, plan = CohortSpec.of(options), Plan.of(options).only(*_MEASURES)
     if "score" in options:
-        plan = replace(plan, scores={BEFORE: Score(options["score"])})
+        plan = replace(plan, scores={BEFORE: Score(str(options["score"]))})
     risks = RiskSpec.of({"risk": (), **options})
     sources = RiskSources.of(risks, data, spec, plan)
     for saved in sources.saved.values():
         return _of_model(saved.model, data, options)
     cohorts, columns = (
         [one.cohort for one in sources.read(data, spec)],
-        sources.risk_columns or (options["score"],),
+        sources.risk_columns or (plan.scores[BEFORE].column,),
     )
 
     def before(cohort: Cohort) -> Predictions:

@@ -321,7 +321,8 @@ class _Reader:
             if column.marked
         )
         row_numbers = np.arange(first_row, first_row + frame.height)
-        kept, notes = frame if self.wanted.keep_all else None, (*opened.notes, *said)
+        kept = frame.drop(opened.added) if self.wanted.keep_all else None
+        notes = (*opened.notes, *said)
         table = Table(
             columns, row_numbers, opened.like_input, kept, opened.is_workbook, notes, self.labels
         )

@@ -9,7 +9,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
-from typing import ClassVar, Literal
+from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 import numpy as np
 
@@ -25,7 +25,10 @@ from riskwise.models.equation import ONLY_AT, Equation, direct_risks
 from riskwise.models.reading import reader_of
 from riskwise.models.risks import Risks, Span
 from riskwise.models.scope import Scope
-from riskwise.specs import FilePath
+from riskwise.specs import FilePath, Source
+
+if TYPE_CHECKING:
+    from riskwise.results import Prediction
 
 # A binary outcome has no clock. "study" starts at 0 for most; on "age" each has their own start.
 Clock = Literal["none", "study", "age"]
@@ -153,6 +156,12 @@ class Model(ABC):
     def band(self, table: Table, span: Span) -> Risks | None:
         """Limits that hold at all times at once, where the rows are one person at rising ends."""
         return None
+
+    def predict(self, people: Source, **options: Any) -> "Prediction":
+        """As `riskwise.predict`. For an array of risks: `.predict(people, horizon=5).risk`."""
+        from riskwise import predict  # a user's shortcut, and the one import from a later layer
+
+        return predict(self, people, **options)
 
     def save(self, path: FilePath) -> None:
         """Write the model as JSON, for `predict`, `evaluate` or `riskwise.load`."""

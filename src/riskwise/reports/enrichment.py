@@ -5,9 +5,10 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from riskwise.planning.enrichment import Trial
-from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
+from riskwise.reports.document import Block, Document, Paragraph, Table, closing
 from riskwise.reports.numbers import decimal, level, people, percent, with_interval
-from riskwise.reports.plots.enrichment import draw
+from riskwise.reports.plots.canvas import drawn
+from riskwise.reports.plots.enrichment import paint
 from riskwise.rows import Row, select
 
 LABELS = {
@@ -28,7 +29,9 @@ def document(trial: Trial, rows: Sequence[Row], notes: Sequence[str], *, figures
         if figures:
             name = "enrichment" + (f"-{horizon:g}" if len(horizons) > 1 else "")
             caption = "The trial at each level of screening, with 95% intervals."
-            blocks.append(Figure(name, caption, partial(draw, select(here, versus=None), LABELS)))
+            own = {measure: select(here, measure=measure, versus=None) for measure in LABELS}
+            painters = [partial(paint, each, LABELS[key]) for key, each in own.items() if each]
+            blocks.append(drawn(name, caption, *painters, columns=2 if painters[3:] else 3))
         blocks += _tables(here, differences=figures)
     return Document("Trial enrichment", [*blocks, *closing(notes)])
 

@@ -21,6 +21,7 @@ from riskwise.reports.numbers import (
     with_interval,
 )
 from riskwise.reports.plots import models as plots
+from riskwise.reports.plots.canvas import drawn
 from riskwise.rows import Row, select
 
 _KEYS = {"cause": "Event", "group": "Group", "term": "Term", "horizon": "Horizon", "at": "At"}
@@ -193,22 +194,30 @@ def _figures(outline: FitOutline, rows: Sequence[Row]) -> Iterator[Figure]:
     effects = [row for row in select(rows, measure=measure) if row.term != "intercept"]
     clock = "Age" if outline.by_age else "Time"
     if curves := select(rows, measure="cumulative_coefficient"):
-        draw = partial(plots.effects_over_time, curves, clock)
-        yield Figure("effects", "Cumulative coefficients, with pointwise 95% intervals.", draw)
+        terms = list(dict.fromkeys(str(row.term) for row in curves))
+        painters = (partial(plots.effect_over_time, curves, term, clock) for term in terms)
+        caption = "Cumulative coefficients, with pointwise 95% intervals."
+        yield drawn("effects", caption, *painters, columns=3, height=min(2.3, 180 / len(terms)))
     elif is_panel(rows):
         cause = select(rows, measure="events")[0].cause
         if shown := largest_effects(select(rows, cause=cause)):
             shown = [replace(row, estimate=math.exp(row.estimate)) for row in shown]
-            draw = partial(plots.effects, shown, f"{_spelt(measure)} per SD", True)
-            yield Figure("effects", "The largest effects of one standard deviation.", draw)
+            caption = "The largest effects of one standard deviation."
+            yield _forest(caption, shown, f"{_spelt(measure)} per SD", ratios=True)
     elif effects:
         limits = ", with 95% intervals" * any(row.se is not None for row in effects)
-        draw = partial(plots.effects, effects, _spelt(measure), outline.ratio is not None)
-        yield Figure("effects", f"The effect of one unit of each term{limits}.", draw)
+        caption = f"The effect of one unit of each term{limits}."
+        yield _forest(caption, effects, _spelt(measure), ratios=outline.ratio is not None)
     for measure in _PERCENTAGES:
         if curves := [row for row in select(rows, measure=measure) if row.at or row.horizon]:
             draw = partial(plots.groups_over_time, curves, clock)
-            yield Figure(measure, "Risk over time, with pointwise 95% intervals.", draw)
+            yield drawn(measure, "Risk over time, with pointwise 95% intervals.", draw)
+
+
+def _forest(caption: str, rows: Sequence[Row], label: str, *, ratios: bool) -> Figure:
+    height = min(1.0 + 0.12 * (len({row.term for row in rows}) + len(rows)), 30)
+    paint = partial(plots.effects, rows, label, ratios)
+    return drawn("effects", caption, paint, width=5, height=height)
 
 
 def _key(value: str | float | None) -> str:

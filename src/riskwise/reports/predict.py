@@ -8,9 +8,10 @@ import numpy as np
 
 from riskwise.models.batches import Predictions
 from riskwise.reports import meanings as reading
-from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
+from riskwise.reports.document import Block, Document, Paragraph, Table, closing
 from riskwise.reports.numbers import ABSENT, people, percent, significant, with_interval
 from riskwise.reports.plots import models as plots
+from riskwise.reports.plots.canvas import drawn
 from riskwise.rows import Row
 
 TITLE = "Predicted risks"
@@ -51,13 +52,13 @@ def document(made: Predictions, notes: Sequence[str]) -> Document:
             caption += " Pure risk is what it would be if no competing event could come first."
         clock = _in_unit("Age" if made.model.clock == "age" else "Time", made)
         draw = partial(plots.person_over_time, made.curves, clock)
-        blocks.append(Figure("person", caption, draw))
+        blocks.append(drawn("person", caption, draw))
     counts = {_within(horizon, made): count for horizon, count in made.counts.items()}
     caption = "The share of people whose predicted risk is at or above each level."
-    blocks.append(Figure("distribution", caption, partial(plots.distribution, counts)))
-    if made.model.encodings:
+    blocks.append(drawn("distribution", caption, partial(plots.distribution, counts)))
+    if made.meanings:
         blocks.append(reading.table(made.meanings))
-    return Document(TITLE, [*blocks, *_closing(made, notes)])
+    return Document(TITLE, [*blocks, *closing(notes)])
 
 
 def _distribution(made: Predictions) -> Table:

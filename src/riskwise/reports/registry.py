@@ -10,9 +10,10 @@ import numpy as np
 from riskwise.data.meanings import Meaning
 from riskwise.inference.arrays import Floats
 from riskwise.reports import meanings as reading
-from riskwise.reports.document import Block, Document, Figure, Paragraph, Section, Table, closing
+from riskwise.reports.document import Block, Document, Paragraph, Section, Table, closing
 from riskwise.reports.numbers import decimal, level, people, percent, significant, with_interval
 from riskwise.reports.plots import registry as plots
+from riskwise.reports.plots.canvas import drawn
 from riskwise.rows import Row, find, select
 
 LEVELS = np.arange(1, 200) / 200  # at which the population's risk is drawn
@@ -95,7 +96,7 @@ def _distribution(overview: RegistryOverview, rows: Sequence[Row]) -> list[Block
         blocks.append(Paragraph(text))
     caption = f"Risk {span} at each centile of the population. The dotted line is the mean."
     draw = partial(plots.distribution, LEVELS, overview.curve, mean.estimate, f"Risk {span}")
-    return [*blocks, Figure("distribution", caption, draw)]
+    return [*blocks, drawn("distribution", caption, draw)]
 
 
 def _validation(overview: RegistryOverview, rows: Sequence[Row]) -> list[Block]:
@@ -123,5 +124,5 @@ def _validation(overview: RegistryOverview, rows: Sequence[Row]) -> list[Block]:
     draw = partial(plots.validation, select(rows, measure="oe_ratio"), by)
     return [
         Table("Cases in the validation cohort", header, lines, note),
-        Figure("validation", "Observed over expected cases, with 95% intervals.", draw),
+        drawn("validation", "Observed over expected cases, with 95% intervals.", draw),
     ]

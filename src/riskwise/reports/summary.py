@@ -27,9 +27,9 @@ from riskwise.validation.study import Study
 from riskwise.validation.subgroups import NEW_CENTRE, POOLED
 from riskwise.words import listing
 
-_HEADLINE = ("oe_ratio", "calibration_slope", "auc", "scaled_brier")
-_AT_THRESHOLDS = ("sensitivity", "false_positive_rate", "net_benefit")
-_TRENDS = ("observed_risk", *_HEADLINE[:3])
+HEADLINE = ("oe_ratio", "calibration_slope", "auc", "scaled_brier")
+AT_THRESHOLDS = ("sensitivity", "false_positive_rate", "net_benefit")
+_TRENDS = ("observed_risk", *HEADLINE[:3])
 _AT_CUTS = ("sensitivity", "specificity", "ppv", "npv", "net_benefit")
 _MOST_CATEGORIES = 8  # of a table that still fits a terminal
 
@@ -73,7 +73,7 @@ def apparent_for(part: Performance) -> str:
 def _at_horizon(part: Performance, across: Findings) -> Iterator[Block]:
     yield Paragraph(counts_sentence(part))
     scores = part.plan.scores and not part.plan.categories
-    usual = (*_HEADLINE, *(_AT_CUTS if scores else _AT_THRESHOLDS))
+    usual = (*HEADLINE, *(_AT_CUTS if scores else AT_THRESHOLDS))
     if (table := _estimates(part, part.plan.measures or usual)).rows:
         yield table
     if not part.plan.measures:
@@ -128,7 +128,7 @@ def _other_rows(rows: Sequence[Row]) -> Table:
 def _groups(whole: Performance, split: Split, across: Findings) -> Table:
     """A line for each group and model. The report has the rest."""
     others = [each.measure for each in estimands_of(whole, MEASURES) if not each.levels]
-    shown = [name for name in _HEADLINE[:3] if whole.plan.wants(name)] or others[:3]
+    shown = [name for name in HEADLINE[:3] if whole.plan.wants(name)] or others[:3]
     sources: list[tuple[str | None, str, list[Row], str | None]] = [
         (split.levels[str(part.group)], people(part.counts.people), part.rows, None)
         for part in whole.groups_of(split)

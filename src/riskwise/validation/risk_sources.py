@@ -166,6 +166,8 @@ class RiskSources:
 def _source(given: Any, horizons: int, unnamed: str) -> tuple[str, Model | tuple[str, ...]]:
     if isinstance(given, os.PathLike):
         return Path(given).stem, as_model(given)
+    if isinstance(given, tuple):  # of columns, one for each horizon
+        return unnamed, given
     if not isinstance(given, str):
         return unnamed, as_model(given)
     name, rest = named.groups() if (named := _NAMED.fullmatch(given)) else (None, given)

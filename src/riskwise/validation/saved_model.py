@@ -1,18 +1,17 @@
 """A saved model put to a cohort: on which clock and in which unit, and whether it belongs there."""
 
 import math
-import os
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 from typing import Literal, Self
 
 import numpy as np
 
 from riskwise.data.cohort import Cohort, CohortSpec, read_cohort
+from riskwise.data.formats.joined import path_of
 from riskwise.data.imputations import read_imputations
 from riskwise.data.landmarks import before_reset
 from riskwise.data.sampling.base import Sampling
@@ -56,9 +55,7 @@ class SavedModel:
 
     @classmethod
     def of(cls, model: Model, source: Source, spec: CohortSpec, plan: Plan, name: str = "") -> Self:
-        is_stream = (
-            isinstance(source, str | os.PathLike) and not Path(source).expanduser().is_file()
-        )
+        is_stream = (path := path_of(source)) is not None and not path.is_file()
         return cls(
             model=model,
             name=repr(name) if name else cls.name,

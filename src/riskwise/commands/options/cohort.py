@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Required, TypedDict
 
-from riskwise.specs import Many, Probability, Source
+from riskwise.specs import Column, Many, Probability, Source
 
 
 class FileOptions(TypedDict, total=False):
@@ -28,9 +28,9 @@ class ColumnOptions(TypedDict, total=False):
 
 
 class OutcomeOptions(TypedDict, total=False):
-    event: Required[Annotated[str, "The outcome column. Without --time it is binary."]]
-    time: Annotated[str, "The column with the end of follow-up."]
-    entry: Annotated[str, "The column with the start of follow-up."]
+    event: Required[Annotated[Column, "The outcome column. Without --time it is binary."]]
+    time: Annotated[Column, "The column with the end of follow-up."]
+    entry: Annotated[Column, "The column with the start of follow-up."]
     cause: Annotated[str | float, "The code of the event of interest (default 1)."]
     censored: Annotated[
         Many[str | float], "The code for no event (default 0). May repeat; other codes compete."
@@ -48,16 +48,16 @@ class OutcomeOptions(TypedDict, total=False):
 
 
 class DesignOptions(TypedDict, total=False):
-    count: Annotated[str, "The column with the number of people that a row stands for."]
-    weight: Annotated[str, "The column of sampling weights."]
-    strata: Annotated[str, "The column of a survey's sampling strata."]
-    cluster: Annotated[str, "The column of clusters: primary sampling units, or families."]
+    count: Annotated[Column, "The column with the number of people that a row stands for."]
+    weight: Annotated[Column, "The column of sampling weights."]
+    strata: Annotated[Column, "The column of a survey's sampling strata."]
+    cluster: Annotated[Column, "The column of clusters: primary sampling units, or families."]
     prevalence: Annotated[Probability, "A case-control sample from a population with this risk."]
     subcohort: Annotated[str, "A case-cohort sample: the column that marks the subcohort."]
     cohort_size: Annotated[int, "The number of people in the cohort that was sampled."]
     matched_set: Annotated[str, "A nested case-control sample: the column of matched sets."]
     at_risk: Annotated[str, "The column with the size of the cohort's risk set at each case."]
-    id: Annotated[str, "The column that names the person, where one may have several rows."]
+    id: Annotated[Column, "The column that names the person, where one may have several rows."]
     own_time: Annotated[str, "In matched sets: the column with each person's end of follow-up."]
     own_event: Annotated[str, "In matched sets: the column with each person's status at that end."]
 

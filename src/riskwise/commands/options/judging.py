@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Required, TypedDict
 from riskwise.commands.options.cohort import CohortOptions, ColumnOptions, ImputationOptions
 from riskwise.commands.options.missing import SavedModelGapOptions
 from riskwise.commands.options.output import OutputOptions
-from riskwise.specs import Many, Probability
+from riskwise.specs import Column, Many, Probability
 
 
 class HorizonOptions(TypedDict, total=False):
@@ -31,11 +31,13 @@ class DecisionOptions(HorizonOptions, total=False):
         "make categories.",
     ]
     by: Annotated[
-        Many[str] | Mapping[str, Any],
+        Many[Column] | Mapping[str, Any],
         "Also judge within each group of this column. A number or a date is cut into bands, with "
         "a test of trend: 'age = 50, 65' gives the edges, and 'factor(site)' keeps every code.",
     ]
-    centre: Annotated[str, "Judge within each centre in this column, and pool by random effects."]
+    centre: Annotated[
+        Column, "Judge within each centre in this column, and pool by random effects."
+    ]
     nri: Annotated[bool, "Also give the net reclassification indices."]
     measure: Annotated[Many[str], "Compute only these measures."]
 
@@ -61,13 +63,13 @@ class PercentOptions(TypedDict, total=False):
 
 
 class RiskOptions(ClockOptions, PercentOptions, total=False):
-    risk: Required[Annotated[Many[Any], _RISK]]
+    risk: Required[Annotated[Many[Column] | Any, _RISK]]
 
 
 class ModelOptions(TypedDict, total=False):
-    risk: Annotated[Many[Any], _RISK]
+    risk: Annotated[Many[Column] | Any, _RISK]
     score: Annotated[
-        Many[str] | Mapping[str, str],
+        Many[Column] | Mapping[str, Column],
         "A column that ranks people but is no probability, such as points; higher is worse.",
     ]
     cut: Annotated[

@@ -11,7 +11,7 @@ from riskwise.commands.options.cohort import (
 from riskwise.commands.options.families import FamilyOptions
 from riskwise.commands.options.missing import GapOptions, MissingOptions
 from riskwise.commands.options.output import OutputOptions
-from riskwise.specs import FilePath, Many
+from riskwise.specs import Column, FilePath, Many
 
 TimeUnit = Literal["years", "months", "days"]
 
@@ -80,8 +80,14 @@ class PredictOptions(ColumnOptions, FileOptions, GapOptions, OutputOptions, tota
     time_unit: Annotated[
         TimeUnit, "The unit of --horizon, --age and --until (default: the model's own)."
     ]
-    age: Annotated[str, "The column with the age, or time, at which each person is event-free."]
-    until: Annotated[str, "The column with the age, or time, at which each person's risk ends."]
+    age: Annotated[
+        Column | float,
+        "The age, or time, at which each person is event-free: a column, or one number.",
+    ]
+    until: Annotated[
+        Column | float,
+        "The age, or time, at which each person's risk ends: a column, or one number.",
+    ]
     id: Annotated[
         str, "The column that joins rows, each from --age to --until, into a covariate path."
     ]

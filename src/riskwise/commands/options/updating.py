@@ -7,7 +7,7 @@ from riskwise.commands.options.judging import ClockOptions, HorizonOptions
 from riskwise.commands.options.missing import SavedModelGapOptions
 from riskwise.commands.options.model import TimeUnit
 from riskwise.commands.options.output import OutputOptions
-from riskwise.specs import FilePath, Many, Probability, Source
+from riskwise.specs import Column, FilePath, Many, Probability, Source
 
 
 class RecalibrateOptions(
@@ -20,10 +20,10 @@ class RecalibrateOptions(
     total=False,
 ):
     risk: Annotated[
-        str, "In place of a model: a column of risks, or NAME=COL5,COL10 for several horizons."
+        Column, "In place of a model: a column of risks, or NAME=COL5,COL10 for several horizons."
     ]
     percent: Annotated[bool, "That column holds percentages."]
-    score: Annotated[str, "Or a column of points or of a linear predictor, to turn into risks."]
+    score: Annotated[Column, "Or a column of points or of a linear predictor, to turn into risks."]
     slope: Annotated[bool, "Also stretch or shrink the risks, and not only shift them."]
     save: Annotated[FilePath, "Write the recalibrated model to this JSON file."]
 

@@ -18,8 +18,8 @@ from riskwise.inference.arrays import Ints
 def open_frame(source: Any, wanted: Wanted) -> Opened:
     """Only the columns in use are converted, and numeric ones are not copied."""
     like_input: LikeInput | None = None
-    if isinstance(source, Mapping):
-        given = list(source.items())
+    if isinstance(source, Mapping) or _is_one_row(source):
+        given = _with_plain_values_repeated(dict(source.items()))
     elif nw.dependencies.is_pandas_like_dataframe(source):  # whose names may repeat
         given, like_input = list(source.items()), _AsPandas(source.index)
     else:
@@ -44,6 +44,20 @@ def open_frame(source: Any, wanted: Wanted) -> Opened:
     dtypes = {name: getattr(given[place][1], "dtype", None) for name, place in held.items()}
     unranked = [name for name, dtype in dtypes.items() if not getattr(dtype, "ordered", True)]
     return Opened([pl.DataFrame(columns)], names, header, like_input=like_input, unranked=unranked)
+
+
+def _is_one_row(source: Any) -> bool:
+    return (
+        bool(nw.dependencies.is_pandas_like_series(source))
+        and source.index.inferred_type == "string"
+    )
+
+
+def _with_plain_values_repeated(columns: Mapping[Any, Any]) -> list[tuple[Any, Any]]:
+    """So a dict of plain values is one person."""
+    plain = {k for k, v in columns.items() if isinstance(v, str) or not hasattr(v, "__len__")}
+    size = next((len(values) for name, values in columns.items() if name not in plain), 1)
+    return [(name, [v] * size if name in plain else v) for name, v in columns.items()]
 
 
 def _series(name: str, column: Any) -> pl.Series:

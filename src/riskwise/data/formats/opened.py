@@ -26,6 +26,7 @@ class Opened:
     like_input: LikeInput | None = None
     unranked: Sequence[str] = ()  # categoricals whose order is not one from low to high
     is_workbook: bool = False
+    added: Sequence[str] = ()  # columns that are not the source's own, and are never written back
     notes: Sequence[str] = ()  # on rows left out; complete once `frames` is used up
 
 

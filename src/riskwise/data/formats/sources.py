@@ -7,6 +7,7 @@ import zlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -14,6 +15,7 @@ import polars as pl
 from riskwise.data import limits
 from riskwise.data.formats.delimited import open_delimited
 from riskwise.data.formats.header import Wanted
+from riskwise.data.formats.joined import Joined, path_of
 from riskwise.data.formats.opened import Opened
 from riskwise.data.formats.statistical import READERS, open_statistical
 from riskwise.data.formats.workbook import open_workbook
@@ -27,11 +29,13 @@ _PARQUET_ROWS = 500_000
 
 
 def is_workbook(source: Source) -> bool:
-    return isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in _WORKBOOKS
+    return (path := path_of(source)) is not None and path.suffix.lower() in _WORKBOOKS
 
 
 def open_source(source: Source, wanted: Wanted, spec: FileSpec = PLAIN_FILE) -> Opened:
     """A file's format goes by its extension. Any that is not known is delimited text."""
+    if isinstance(source, Joined):
+        return source.open(wanted, partial(open_source, spec=spec))
     if not isinstance(source, str | os.PathLike):
         from riskwise.data.formats.frames import open_frame  # a file need not wait for Narwhals
 

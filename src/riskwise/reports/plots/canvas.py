@@ -13,9 +13,11 @@ import textwrap
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from riskwise.inference.arrays import Floats
+from riskwise.reports import document
 from riskwise.reports.text import printable
 
 if TYPE_CHECKING:
@@ -52,10 +54,10 @@ def canvas(
 ) -> tuple[Figure, list[Axes]]:
     """A figure and its panels, row by row. It never touches pyplot's global state."""
     with _without_matplotlibs_log():
-        from matplotlib.figure import Figure
+        from riskwise.reports.plots.shown import ShownFigure
 
     width = width or (SINGLE_COLUMN if columns == 1 else DOUBLE_COLUMN)
-    figure = Figure(figsize=(width, height or 3.1 * rows), layout="constrained")
+    figure = ShownFigure(figsize=(width, height or 3.1 * rows), layout="constrained")
     panels = list(figure.subplots(rows, columns, squeeze=False).flat)
     for panel in panels:
         panel.spines[["top", "right"]].set_visible(False)
@@ -70,6 +72,7 @@ def compose(
     *,
     columns: int = 2,
     height: float = 2.9,
+    width: float | None = None,
     letter: int | None = None,
     same_rows: bool = False,
 ) -> Figure:
@@ -79,7 +82,7 @@ def compose(
     """
     columns = min(columns, len(painters))
     rows = math.ceil(len(painters) / columns)
-    figure, panels = canvas(rows, columns, height=rows * height)
+    figure, panels = canvas(rows, columns, width=width, height=rows * height)
     for index, (paint, panel) in enumerate(zip(painters, panels, strict=False)):
         paint(panel)
         if same_rows and index % columns:
@@ -90,6 +93,19 @@ def compose(
         unused.remove()
     _legend_below(figure)
     return figure
+
+
+def drawn(name: str, caption: str, *painters: Painter, **layout: Any) -> document.Figure:
+    """A report's figure of these panels. `layout` is for `compose`."""
+    return document.Figure(name, caption, partial(compose, painters, **layout), painters=painters)
+
+
+def paint_on(panels: Sequence[Axes], painters: Sequence[Painter]) -> None:
+    """On a user's own axes, where a legend can only go in the emptiest corner."""
+    for paint, panel in zip(painters, panels, strict=True):
+        paint(panel)
+        if panel.get_legend_handles_labels()[1]:
+            panel.legend(frameon=False, fontsize=8)
 
 
 def _legend_below(figure: Figure) -> None:
