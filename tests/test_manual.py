@@ -1,6 +1,7 @@
 """Every example in the manual runs, and prints what the manual says that it does."""
 
 import re
+import runpy
 import shlex
 from pathlib import Path
 
@@ -70,3 +71,10 @@ def test_a_wrong_quotation_is_caught():
     output = "The AUC is 0.71 (0.65 to\n0.76).\nMore."
     assert missing(["The AUC is 0.71 (0.65 to 0.76).", "...", "The ... More."], output) == []
     assert missing(["The AUC is 0.72"], output) == ["The AUC is 0.72"]
+
+
+def test_the_reference_is_what_the_source_gives():
+    script = runpy.run_path(str(ROOT / "docs" / "write_reference.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["reference"](), (
+        "Run: python docs/write_reference.py"
+    )

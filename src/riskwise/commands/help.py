@@ -13,6 +13,7 @@ from riskwise.commands.options.missing import MissingOptions
 from riskwise.commands.options.model import ShrinkageOptions
 from riskwise.commands.options.output import OutputOptions
 
+OWN = "Arguments and options"
 EXAMPLES = "\n\nExamples\n--------\n"
 # A command's own options come first, and then each of these sets that it has in full.
 _SHARED = {
@@ -32,7 +33,7 @@ def grouped(signature: inspect.Signature) -> dict[str, list[inspect.Parameter]]:
     for title, options in _SHARED.items():
         if options.__annotations__.keys() <= rest.keys():
             groups[title] = [rest.pop(name) for name in options.__annotations__]
-    return ({"Arguments and options": list(rest.values())} if rest else {}) | groups
+    return ({OWN: list(rest.values())} if rest else {}) | groups
 
 
 def plain(signature: inspect.Signature) -> inspect.Signature:
