@@ -124,6 +124,16 @@ def test_with_no_threshold_a_cut_is_useful_only_between_its_two_risks():
     assert 10 / 100 < min(useful) < 0.25 < max(useful) < 30 / 60
 
 
+@pytest.mark.parametrize(("cases", "harmful"), [(3, False), (0, True)])
+def test_harm_is_not_claimed_of_a_few_who_only_seem_precise(cases, harmful):
+    # At a risk of 20%, 3 cases or fewer in 36 have a chance of 0.05, and none in 30 of 0.001.
+    counts = {"s": [1, 1, 0, 0], "y": [1, 0, 1, 0], "n": [cases, 30 + cases, 100, 900]}
+
+    result = riskwise.evaluate(counts, score="s", cut=1, threshold=0.2, event="y", count="n")
+
+    assert any(claim.claim == "harmful" for claim in result.claims) == harmful
+
+
 def test_a_score_with_many_values_gets_round_bands():
     data = scored()
     result = riskwise.evaluate(data, score="x", event="case")

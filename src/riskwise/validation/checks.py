@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
-from typing import Self
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.intervals import NO_EVENTS, REAL, Z
 from riskwise.inference.policy import Statistics, attempt
 from riskwise.inference.simultaneous import rejected
+from riskwise.measures.decisions import odds
 from riskwise.measures.subjects import finite_logit
 from riskwise.rows import Row, find, select
 from riskwise.validation.estimands import Estimand
@@ -36,9 +36,6 @@ class Check:
     row: Row
     z: float
     terms: Callable[[Ints], tuple[Floats, Floats | float]]
-
-    def __neg__(self) -> Self:
-        return replace(self, z=-self.z)
 
 
 def passing(family: Sequence[Check], alpha: float, *, sides: int) -> list[Check]:
@@ -76,6 +73,20 @@ def against_best_policy(pair: tuple[Check, Check]) -> tuple[Check, ...]:
     if risk is None or abs(z := _z(risk, threshold)) < Z:
         return pair
     return (pair[z > 0],)
+
+
+def of_harm(check: Check) -> Check:
+    """The test that a rule is worse than a policy, with no less variance than if they were equal.
+
+    A small group that by chance holds few cases also seems precise, and so would too often pass.
+    """
+    row, threshold = check.row, check.row.threshold or 0.0
+    # The net benefit of treating those on whom the two disagree, and its variance's slope in that.
+    benefit = row.estimate if row.measure == "net_benefit" else -row.estimate * odds(threshold)
+    se = (row.se or 0) * (1 if row.measure == "net_benefit" else odds(threshold))
+    slope = check.part.sample.outcome.risk.step * (1 - 2 * threshold) / (1 - threshold)
+    lacking = max(-benefit * slope, 0)
+    return replace(check, z=-check.z * (se / math.sqrt(se**2 + lacking) if se else 1))
 
 
 def nearest_policy(part: Performance, cut: Cut) -> str:

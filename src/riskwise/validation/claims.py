@@ -144,7 +144,7 @@ def _useful(parts: Sequence[Performance], models: list[str]) -> Iterator[Claim]:
 
 def _harmful(parts: Sequence[Performance], models: list[str], alpha: float) -> Iterator[Claim]:
     pairs = (pair for part in parts for pair in checks.against_policies(part, models))
-    family = [-check for pair in pairs for check in checks.against_best_policy(pair)]
+    family = [checks.of_harm(check) for pair in pairs for check in checks.against_best_policy(pair)]
     worst_first = sorted(checks.passing(family, alpha, sides=1), key=lambda check: -check.z)
     claims = dict.fromkeys(_claim("harmful", check) for check in worst_first)
     return iter(sorted(claims, key=lambda claim: claim.threshold or 0))
