@@ -12,7 +12,7 @@ from riskwise.inference.arrays import Floats, Ints, quadratic
 from riskwise.inference.links import LinkName
 from riskwise.models.base import Model
 from riskwise.models.derived import Derived
-from riskwise.models.equation import Equation, linked
+from riskwise.models.equation import Equation, RefitVariance, linked
 from riskwise.models.exporting import equation_of
 from riskwise.models.risks import Risks, Span
 
@@ -66,7 +66,8 @@ class RefittedModel(Derived):
         return self.fit.predicts
 
     def equation(self) -> Equation | None:
-        return self.fit.equation()
+        variance = RefitVariance(self.times, self.by_columns, self.covariances, self.residuals)
+        return replace(equation_of(self.fit), refits=variance)
 
     def followed_in(self, table: Table) -> Iterator[tuple[Ints, Floats]]:
         return self.fit.followed_in(table)
