@@ -13,7 +13,7 @@ from riskwise import DataError
 from riskwise.cli.main import main
 from riskwise.rows import select
 from riskwise.validation.development import evpi
-from tests.cohorts import cohort, row
+from tests.cohorts import DATA, cohort, row
 
 QUICK = {"folds": 3, "repeats": 1, "resamples": 20}
 BINARY = {"model": "logistic", "event": "case"}
@@ -209,6 +209,17 @@ def test_a_revised_model_predicts_from_raw_columns(outcome, tmp_path):
         data, risk=tmp_path / "m.json", **{k: v for k, v in outcome.items() if k != "model"}
     )
     assert claims(again) == {"withheld"}
+
+
+@pytest.mark.parametrize("kind", ["refitted", "revised"])
+def test_files_of_format_2_still_predict(kind):
+    """Each was made from GBSG in days. Kaplan-Meier's risk at five years is 50.8% (R's survfit)."""
+    path = DATA.parents[1] / "models" / "saved-2" / f"{kind}.json"
+
+    risk, lower, upper = predicted(path, DATA / "fit_gbsg.csv", horizon=1825)
+
+    assert risk.mean() == pytest.approx(0.508, abs=0.02)
+    assert ((lower <= risk) & (risk <= upper)).all()
 
 
 def test_the_command_line_reports_and_the_workers_change_nothing(tmp_path, capsys):

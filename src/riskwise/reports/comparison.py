@@ -16,6 +16,7 @@ from riskwise.validation.comparison import Contest
 from riskwise.validation.internal import APPARENT, NOISE, NOISE_APPARENT
 from riskwise.validation.marker_tests import passes
 from riskwise.validation.plan import NRI
+from riskwise.words import listing
 
 _TESTS = {
     "likelihood_ratio": "likelihood ratio",
@@ -81,10 +82,10 @@ def _about_the_tests(contest: Contest) -> Paragraph:
             "nested models, no change in AUC, IDI or NRI is the same hypothesis, and the usual "
             "tests of those are not valid."
         )
-    for name, why in tests.found.items():
-        if isinstance(why, str):
-            who = f"`{baseline}` and `{name}`" if len(tests.found) > 1 else "The models"
-            sentences.append(f"{who} {why}, so there is no test: judge by the intervals.")
+    for why in dict.fromkeys(why for why in tests.found.values() if isinstance(why, str)):
+        names = listing(f"`{name}`" for name, own in tests.found.items() if own == why)
+        who = f"Beside `{baseline}`, the terms of {names}" if len(tests.found) > 1 else "The models"
+        sentences.append(f"{who} {why}, so there is no test: judge by the intervals.")
     return Paragraph(" ".join(sentences))
 
 
