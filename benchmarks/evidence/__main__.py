@@ -18,7 +18,11 @@ from joblib import Parallel, delayed
 from riskwise import DataError
 
 MODULES = tuple(sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py")))
-SLOW = {r"^families": 3, r"^models: \w+ band": 2}  # the runs are divided by these
+SLOW = {
+    r"^gaps: (noise|at use)": 5,
+    r"^families": 3,
+    r"^models: \w+ band": 2,
+}  # the runs are divided by these
 HEADER = ("scenario", "figure", "runs", "truth", "bias", "bias_in_sd", "coverage", "above", "below")
 
 

@@ -160,6 +160,18 @@ def judged(seed, size=800):
     ]
 
 
+def noise(seed, size=200, columns=4):
+    """Imputed given the outcome and then held out, such people would give an AUC well over 0.5."""
+    rng = np.random.default_rng(seed)
+    x = np.where(rng.random((columns, size)) < 0.4, np.nan, rng.normal(size=(columns, size)))
+    data = {f"x{k}": one for k, one in enumerate(x)} | {"status": rng.integers(2, size=size)}
+    options = {"model": "logistic", "formula": 'columns("x*")', "event": "status", "seed": seed}
+    quick = {"imputations": 2, "folds": 3, "repeats": 1, "resamples": 20, "workers": 1}
+    found = riskwise.develop(data, penalty="none", **options, **quick)
+    (row,) = select(found.rows, measure="auc", variant=None)
+    return [("auc", 0.5, row.estimate, row.lower, row.upper)]
+
+
 SCENARIOS = {
     "pooled, binary": partial(pooled, "binary", "logistic", plain),
     "pooled, censored": partial(pooled, "censored", "cox", plain),
@@ -170,4 +182,5 @@ SCENARIOS = {
     "at use, binary": partial(at_use, "binary", "logistic"),
     "at use, competing": partial(at_use, "competing", "cox"),
     "recalibrated with an imputer learnt there": judged,
+    "noise with 40% gaps": noise,
 }

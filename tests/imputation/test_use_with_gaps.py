@@ -219,3 +219,21 @@ def test_stacked_imputations_get_their_gaps_back():
         assert table.gaps(name).tolist() == original[name].is_null().to_list()
     with pytest.raises(DataError, match="agree by chance"):
         read_unimputed(rest, spec, ["size"])
+
+
+def test_imputations_that_betray_the_outcome_do_not_flatter_a_comparison():
+    rng = np.random.default_rng(0)
+    status, gap = rng.integers(2, size=400), rng.random(400) < 0.4
+    data = {"status": status, "age": rng.standard_normal(400), "x": rng.standard_normal(400)}
+    drawn = (np.where(gap, rng.normal(6 * status - 3), data["x"]) for _ in range(2))
+    stack = pl.concat(
+        pl.DataFrame(data | {"x": x, ".imp": np.full(400, k + 1)}) for k, x in enumerate(drawn)
+    )
+    options = {"model": "logistic", "old": "age", "new": "age + x", "event": "status"}
+    quick = {"imputations": 2, "folds": 2, "repeats": 1, "resamples": 20, "workers": 1}
+
+    found = riskwise.compare(stack, imputation=".imp", measure=["n", "auc"], **options, **quick)
+
+    assert figure(found, "n").estimate == 400
+    assert figure(found, "auc", model="new", versus=None, variant=None).estimate < 0.6
+    assert figure(found, "likelihood_ratio").estimate > 20
