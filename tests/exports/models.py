@@ -58,6 +58,9 @@ FITS = {
     "lasso": ONE | {"model": "cox", "formula": "x + size", "penalty": "lasso", "strength": 0.08},
 }
 DERIVED = {
+    "developed-logistic": FITS["logistic"] | {"formula": "x + site + size", "penalty": "lasso"},
+    "developed-competing": FITS["weighted"] | {"weight": None, "penalty": "ridge"},
+    "filled": ONE | {"model": "cox", "missing": "impute", "imputations": 3},
     "imputed-logistic": FITS["logistic"] | {"formula": "x + site"},
     "imputed-competing": TIMED | {"model": "cox", "formula": "x + z"},
     "recalibrated-logistic": FITS["logistic"],
@@ -83,7 +86,12 @@ def case(name):
     asked = {} if options["model"] == "logistic" else {"horizon": 5}
     if name.startswith("imputed"):
         return Case(riskwise.fit(STACKED, imputation="imp", **options).model, NEW, asked)
-    model = riskwise.fit(PEOPLE, **options).model
+    if name.startswith("developed"):
+        few = {"strength": 0.02, "resamples": 20, "folds": 2, "repeats": 1, "workers": 1}
+        horizons = {"horizon": [2, 6]} if asked else {}
+        return Case(riskwise.develop(PEOPLE, **options, **few, **horizons).model, NEW, asked)
+    gapped = PEOPLE.with_columns(x=pl.when(pl.col("size") < 35).then("x"))
+    model = riskwise.fit(gapped if name == "filled" else PEOPLE, **options).model
     if name.startswith("recalibrated"):
         outcome, others = {"event": options["event"]}, cohort(400, 1)
         if asked:  # in another unit of time

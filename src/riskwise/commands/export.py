@@ -24,7 +24,10 @@ class _Form(NamedTuple):
     flags: tuple[str, ...] = ()  # its own, besides those of every form
 
 
-_FORMS = (_Form("query", "sql", (".sql",), ("table", "dialect", "name", "column")),)
+_FORMS = (
+    _Form("calculator", "calculator", (".html", ".htm")),
+    _Form("query", "sql", (".sql",), ("table", "dialect", "name", "column")),
+)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True, repr=False)

@@ -12,6 +12,7 @@ from riskwise.inference.arrays import Floats, sum_by
 from riskwise.inference.splines import spline_basis
 from riskwise.models.base import Model
 from riskwise.models.equation import Equation, Part, places_of
+from riskwise.models.exporting import equation_of
 from riskwise.models.fittable import Fittable
 from riskwise.models.hazards.baseline import Baseline
 from riskwise.models.hazards.blocks import Blocks
@@ -19,6 +20,10 @@ from riskwise.models.hazards.followed import _KEPT, WITHHELD, _joined, _rounded_
 from riskwise.models.regressors import rounded_out, with_rounded_knots
 from riskwise.models.symbolic.terms import factors_of
 
+COARSENED = (
+    "The model's file may disclose patients, so any baseline was pooled and any knots were rounded "
+    "here. Risks may differ a little from those of `predict`."
+)
 _SURELY_TEN = 10 * FEWEST_PEOPLE  # a total of relative hazards that few people can hardly reach
 
 
@@ -28,7 +33,11 @@ def discloses(model: Model) -> bool:
     return model.exact or model.origin.exact or (unread and isinstance(model.origin, Fittable))
 
 
-def coarsened(equation: Equation, model: Model) -> Equation:
+def shareable(model: Model) -> Equation:
+    """Its equation, coarsened if need be. A baseline's event times are still to be left out."""
+    equation = equation_of(model)
+    if not discloses(model):
+        return equation
     counted = model.origin.scope.summary is not None  # and so known to be ten people or more
     if (refits := equation.refits) and refits.by_columns:
         change = _moved(equation.fits[0][0], counted)[1]

@@ -12,9 +12,8 @@ from riskwise.data.specs import TimeUnit
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
-from riskwise.models.coarsening import coarsened, discloses
+from riskwise.models.coarsening import COARSENED, discloses, shareable
 from riskwise.models.equation import Equation, Part, horizon_places
-from riskwise.models.exporting import equation_of
 from riskwise.models.hazards.baseline import Baseline
 from riskwise.models.hazards.followed import _FORGIVEN, WITHHELD, _joined, _rounded_out
 from riskwise.models.risks import Span
@@ -49,7 +48,7 @@ class Handover:
 
     @classmethod
     def of(cls, model: Model, spec: HandoverSpec) -> Self:
-        equation, scope, about = equation_of(model), model.scope, model.about
+        equation, scope, about = shareable(model), model.scope, model.about
         if spec.time_unit and not scope.time_unit:
             raise DataError(
                 "This model does not know its unit of time, so --time-unit cannot convert to it. "
@@ -61,7 +60,7 @@ class Handover:
         outcome = spec.outcome or about.outcome or scope.outcome or model.origin.scope.outcome
         return cls(
             model=model,
-            equation=coarsened(equation, model) if discloses(model) else equation,
+            equation=equation,
             horizon=_horizon(model, spec),
             unit=spec.time_unit or scope.time_unit,
             per=scope.per(spec.time_unit),
@@ -82,7 +81,7 @@ class Handover:
             return
         bands = [one.bands for one in (equation, *(own for _, own in equation.groups))]
         followed = [own.ages[None, [0, -1]] for own in bands if own]
-        if equation.fits and any(isinstance(b, Baseline) for b in equation.fits[0][0].baselines):
+        if self.has_jumps:
             followed = [one.followed for one in followed_by_all(equation.fits[0], bool(self.age))]
         if not followed:
             return
@@ -109,14 +108,19 @@ class Handover:
         return "" if self.horizon is None else self.length(self.horizon)
 
     @property
+    def has_jumps(self) -> bool:
+        fits = self.equation.fits
+        return bool(fits) and any(isinstance(one, Baseline) for one in fits[0][0].baselines)
+
+    @property
+    def interpolated(self) -> bool:
+        return self.age is not None and self.has_jumps
+
+    @property
     def notes(self) -> Iterator[str]:
         if discloses(self.model):
-            yield (
-                "The model's file may disclose patients, so any baseline was pooled and any knots "
-                "rounded for this. Risks may differ a little from those of `predict`."
-            )
-        fits = self.equation.fits
-        if self.age and fits and any(isinstance(b, Baseline) for b in fits[0][0].baselines):
+            yield COARSENED
+        if self.interpolated:
             yield (
                 "So that nobody's age at an event is disclosed, the baseline is kept at round "
                 "ages, such as whole years, and is interpolated between them."

@@ -12,7 +12,9 @@ Dialect = Literal[
 
 
 class ExportOptions(TypedDict, total=False):
-    output: Required[Annotated[FilePath, "The file to write: .sql for a query."]]
+    output: Required[
+        Annotated[FilePath, "The file to write: .html for a calculator, or .sql for a query."]
+    ]
     horizon: Annotated[float, "The risk is within this time. Needed unless the model has just one."]
     time_unit: Annotated[TimeUnit, "The unit of --horizon and of any age, if not the model's own."]
     age: Annotated[str, "On the age scale: the name of the age at the start (default age)."]

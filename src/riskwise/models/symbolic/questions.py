@@ -92,10 +92,8 @@ def _as_fitted(model: Model, name: str) -> Question:
 class Answers:
     """Each input's value, as typed into a form or, given `columns`, as a table holds it."""
 
-    def __init__(
-        self, inputs: Mapping[str, Question], labels: Labels, columns: Mapping[str, str] | None
-    ) -> None:
-        self.inputs, self.labels, self.columns = inputs, labels, columns
+    def __init__(self, inputs: Mapping[str, Question], columns: Mapping[str, str] | None) -> None:
+        self.inputs, self.columns = inputs, columns
         self.asked: list[Question] = []
         self.checks: list[Check] = []
         self.names = Names(self.number, self.has)
@@ -104,10 +102,9 @@ class Answers:
             raise DataError(f"--column: {name!r} is no input of this model. {nearest(name, known)}")
         self._values = {name: self._checked(one, *self._given(one)) for name, one in inputs.items()}
 
-    def define(self, name: str, text: str) -> Expr:
+    def define(self, name: str, text: str) -> None:
         value = call("bounded", translated(parse_expression(text), self.names))
         self._values[name] = held(value, name)
-        return value
 
     def number(self, name: str) -> Expr:
         """A category that is used as a number too has the numbers that its levels spell."""

@@ -119,8 +119,8 @@ def _edges(marks: Floats, stretch: Ints, rises: Floats) -> Floats:
     """The steps of each stretch between two marks share it out, much as they do its hazard."""
     size = marks.size - 1
     totals = sum_by(stretch, rises, size)[stretch]
-    weight = 1e-3 + rises / np.where(totals > 0, totals, 1)
+    weight = 1e-2 + rises / np.where(totals > 0, totals, 1)
     weight /= sum_by(stretch, weight, size)[stretch]
     last = np.diff(stretch, append=size) > 0
-    progress = np.where(last, stretch + 1, np.cumsum(weight))
-    return np.append(marks[0], np.interp(progress, np.arange(marks.size), marks))
+    progress = np.where(last, stretch + 1, np.cumsum(weight).round(4))
+    return np.append(marks[0], np.interp(progress, np.arange(marks.size), marks).round(10))

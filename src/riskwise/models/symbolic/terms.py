@@ -61,15 +61,16 @@ def translated(value: Expression, names: Names) -> Expr:
     return call("power" if value.head == "^" else value.head, *parts, value=CHECKED)
 
 
-def spline_pieces(x: Expr, knots: Sequence[float]) -> Iterator[Expr]:
+def spline_pieces(name: str, x: Expr, knots: Sequence[float]) -> Iterator[Expr]:
     """The columns of `splines.spline_basis`."""
     *inner, penultimate, last = knots
     cubes = {knot: call("max", x - knot, 0) ** 3 for knot in knots}
     yield x
-    for knot in inner:
+    for order, knot in enumerate(inner, start=1):
         weights = (1, (knot - last) / (last - penultimate))
         weights_of = zip((knot, penultimate, last), (*weights, -sum(weights)), strict=True)
-        yield held(total(w * cubes[at] for at, w in weights_of) / (last - knots[0]) ** 2)
+        piece = total(w * cubes[at] for at, w in weights_of) / (last - knots[0]) ** 2
+        yield held(piece, name + "'" * order)
 
 
 class Terms:
@@ -102,7 +103,7 @@ class Terms:
             else:
                 own = [self.arithmetic(factor.value)]
             if factor.kind == "spline":
-                own = list(spline_pieces(own[0], self.encoding.knots[factor.name]))
+                own = list(spline_pieces(factor.name, own[0], self.encoding.knots[factor.name]))
             self._columns[factor] = own
         return self._columns[factor]
 

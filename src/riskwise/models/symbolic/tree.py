@@ -6,6 +6,7 @@ Each form of export knows these operations, and nothing of any model:
     estimate         a number with the sampling error that `value`, an `Estimated`, describes
     input, blank     the answer to the question `value`, a category's by its place; if there is none
     unit             which of that question's units the answer is in
+    time             since the start, in a risk that is drawn over time
     held             its argument, worked out once; `value` may name it
     is               whether a category has a level: as ==, with `value` the words for it
     sum, product, /, power, exp, log, abs, min, max, <, <=, >, >=, ==, !=

@@ -90,14 +90,17 @@ class Worksheet:
 
     def __init__(self, handover: Handover, columns: Mapping[str, str] | None = None) -> None:
         self.handover, self.with_limits = handover, columns is None
-        self.answers = answers = Answers(asked_by(handover), handover.labels, columns)
+        self.answers = answers = Answers(asked_by(handover), columns)
         inputs, self._terms = handover.equation.inputs, dict[str, Terms]()
         for text in inputs.eligible:
             rule = parse_expression(text)
             holds = call("!=", translated(rule, answers.names), 0)
             message = f"The model is only for people with {self._in_words(rule)}."
+            if all(answers.inputs[name].kind != "number" for name in columns_in(rule)):
+                message = "The model is not for people with this answer."
             answers.checks.append(Check("needed", holds, message, columns_in(rule)))
-        self.definitions = {name: answers.define(name, text) for name, text in inputs.definitions}
+        for name, text in inputs.definitions:
+            answers.define(name, text)
 
     def risk(self, horizon: float | None, times: Sequence[float] = ()) -> Risk:
         """Within `horizon`, or within TIME, which is one of `times`, in the model's unit."""
