@@ -209,6 +209,41 @@ def test_a_long_sum_is_within_sqlites_depth(written, sqlite):
     assert found == pytest.approx([1 / (1 + math.exp(-1.1))])
 
 
+def test_nested_choices_stay_within_the_databases_limits(written, sqlite):
+    formula = "x"
+    for k in range(15):
+        formula = f"ifelse(x > {14 - k}, {formula}, {-k})"
+    model = riskwise.equation(
+        model="logistic", formula=formula, coefficient={formula: 1}, intercept=0
+    )
+    found = sqlite(written(model, "sqlite"), pl.DataFrame({"x": [12.5]}))[1]
+    assert found == pytest.approx([1 / (1 + math.e)])
+    for choice in sqlglot.parse_one(written(model, "tsql"), "tsql").find_all(exp.Case):
+        depth = 1
+        while choice := choice.find_ancestor(exp.Case):
+            depth += 1
+        assert depth <= 10
+
+
+def test_a_term_that_was_shrunk_away_needs_no_column(written, sqlite):
+    one = case("lasso")
+    assert sqlite(written(one.model, "sqlite", horizon=5), NEW.select("x"))[1] == expected(one)
+
+
+def test_a_recalibrated_column_must_hold_risks(written, sqlite):
+    people = PEOPLE.with_columns(old=1 / (1 + (-pl.col("x")).exp()))
+    model = riskwise.recalibrate(people, risk="old", event="case", slope=True)
+    one = Case(model, pl.DataFrame({"old": [0.0, 0.2, 1, 20]}), {})
+    *found, percentage = sqlite(written(model, "sqlite"), one.people)[1]
+    assert (found, percentage) == (expected(one, one.people[:3]), None)
+
+
+def test_a_published_age_keeps_its_unit(written, sqlite):
+    one = case("gail")
+    query = written(one.model, "sqlite", horizon=60, time_unit="months")
+    assert sqlite(query, one.people)[1] == expected(one)
+
+
 def test_many_events_make_a_short_query(written, duckdb):
     one = Case(
         riskwise.fit(cohort(20_000), **FITS["weibull-competing"] | {"model": "cox"}),

@@ -131,6 +131,11 @@ class Equation:
     refits: RefitVariance | None = None  # which give the limits, if the parts have no covariance
     complete_df: float = math.inf  # for pooling several fits' variances
 
+    @property
+    def per(self) -> float:
+        """How many units of time before any recalibration make one of its own."""
+        return math.prod(one.per for one in self.recalibrations)
+
     def risks(self, table: Table, span: Span) -> Floats:
         """Each row's risk over its own span; NaN for those who are not eligible."""
         if not self.recalibrations:

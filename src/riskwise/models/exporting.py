@@ -16,7 +16,8 @@ def equation_of(model: Model) -> Equation:
     if (equation := model.equation()) is None:
         raise DataError(
             f"The {model.origin.kind} model cannot be written as an equation, since its risks do "
-            "not follow from a linear predictor through a link or a proportional hazard."
+            "not follow from one fixed linear predictor, through a link or a proportional hazard. "
+            "Use `predict`."
         )
     return equation
 

@@ -1,7 +1,7 @@
 """What an export asks about a person, and what it checks in the answers."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
@@ -21,6 +21,7 @@ from riskwise.data.gaps import as_number
 from riskwise.data.inputs import Input
 from riskwise.errors import DataError
 from riskwise.models.base import Model
+from riskwise.models.kinds.column import ColumnModel
 from riskwise.models.symbolic.terms import Names, translated
 from riskwise.models.symbolic.tree import GAP, Expr, between, call, case, every, held, of, total
 from riskwise.words import some
@@ -54,12 +55,14 @@ class Check(NamedTuple):
     columns: tuple[str, ...] = ()
 
 
-def questions_of(model: Model, labels: Labels) -> dict[str, Question]:
+def questions_of(
+    model: Model, labels: Labels, only: Collection[str] | None = None
+) -> dict[str, Question]:
     """A published equation's own inputs, or else the columns as the fit read them."""
     found = {
         name: Question(name=name, codes=YES_NO if one.kind == "yes/no" else {}, **vars(one))
         for name, one in model.inputs.each.items()
-    } or {name: _as_fitted(model, name) for name in model.columns}
+    } or {name: _as_fitted(model, name) for name in model.columns if only is None or name in only}
     return {
         name: replace(
             one,
@@ -80,7 +83,10 @@ def _as_fitted(model: Model, name: str) -> Question:
         levels, is_open = levels or texts, not levels
         return Question(name=name, kind="category", levels=levels, codes=codes, open=is_open)
     ends = next((e.ranges[name] for e in encodings if name in e.ranges), Input.range)
-    largest = max(map(abs, ends))
+    largest, origin = max(map(abs, ends)), model.origin
+    if isinstance(origin, ColumnModel) and origin.certain:  # the column is itself a risk
+        own = Question(name=name, range=ends, possible=(0, origin.certain))
+        return replace(own, unit="%", percent=True) if kind == "percent" else own
     if kind == "percent":  # beyond this, a number without its sign is not a fraction
         most = min(10 * largest, max(1, 2 * largest))
         return Question(name=name, unit="%", range=ends, possible=(-most, most), percent=True)

@@ -51,7 +51,8 @@ def translated(value: Expression, names: Names) -> Expr:
         case "sqrt", [x]:
             return call("power", x, 0.5, value=CHECKED)
         case "ifelse", [test, yes, no]:
-            return case([(call("!=", test, 0), yes), (call("==", test, 0), no)])
+            # Held, since databases limit how deeply choices may be nested.
+            return held(case([(call("!=", test, 0), yes), (call("==", test, 0), no)]))
         case head, _ if head in ("*", CHAIN):
             return product(parts)
         case head, [x] if head in _BASES:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +28,7 @@ from riskwise.models.symbolic.incidence import Smooth, Stepped, over_smooth, ove
 from riskwise.models.symbolic.limits import Risk
 from riskwise.models.symbolic.questions import Answers, Check, Question, questions_of
 from riskwise.models.symbolic.steps import Steps, round_ages, steps_of
-from riskwise.models.symbolic.terms import Terms, translated
+from riskwise.models.symbolic.terms import Terms, factors_of, translated
 from riskwise.models.symbolic.tree import (
     GAP,
     LARGEST,
@@ -50,6 +51,7 @@ TIME = Expr("time")  # since the start, in a risk that is drawn over time
 class _When(NamedTuple):
     start: Expr | None  # on the age scale
     horizon: float | None
+    per: float  # how many of their units make one of the age that is asked for
     times: Sequence[float] = ()  # the values of TIME, if that stands for the horizon
 
     @property
@@ -75,9 +77,12 @@ class _Errors:
         return Expr("estimate", value=estimated)
 
 
-def asked_by(handover: Handover) -> dict[str, Question]:
-    """The model's inputs, and before them any age at the start."""
-    inputs, age = questions_of(handover.model, handover.labels), handover.age
+def asked_by(handover: Handover, *, with_limits: bool = False) -> dict[str, Question]:
+    """The inputs that the answer depends on, and before them any age at the start."""
+    equation, age = handover.equation, handover.age
+    every_column = with_limits and bool(equation.refits and equation.refits.by_columns)
+    used = {k for fit in equation.fits for part in fit for k in _columns(part, every_column)}
+    inputs = questions_of(handover.model, handover.labels, used if equation.fits else None)
     if age is None or age in inputs:
         return inputs
     label = handover.labels.names.get(age, "Age at the start")
@@ -85,12 +90,22 @@ def asked_by(handover: Handover) -> dict[str, Question]:
     return {age: start, **inputs}
 
 
+def _columns(part: Part, every_column: bool) -> Iterator[str]:
+    """All but those of terms that were shrunk to nothing."""
+    encoding = part.predictor.encoding
+    kept = (part.predictor.coefficients != 0) | (every_column or part.covariance is not None)
+    for factors in compress(factors_of(encoding), kept):
+        yield from (name for factor, _ in factors for name in factor.columns)
+    yield from encoding.parsed.strata
+    yield from (name for offset in encoding.parsed.offsets for name in columns_in(offset))
+
+
 class Worksheet:
     """For a form, with limits; or, given the table's `columns` for any inputs, for a query."""
 
     def __init__(self, handover: Handover, columns: Mapping[str, str] | None = None) -> None:
         self.handover, self.with_limits = handover, columns is None
-        self.answers = answers = Answers(asked_by(handover), columns)
+        self.answers = answers = Answers(asked_by(handover, with_limits=self.with_limits), columns)
         inputs, self._terms = handover.equation.inputs, dict[str, Terms]()
         for text in inputs.eligible:
             rule = parse_expression(text)
@@ -105,8 +120,11 @@ class Worksheet:
     def risk(self, horizon: float | None, times: Sequence[float] = ()) -> Risk:
         """Within `horizon`, or within TIME, which is one of `times`, in the model's unit."""
         handover, answers = self.handover, self.answers
-        start = None if handover.age is None else answers.number(handover.age) * handover.per
-        risk = self._risk(handover.equation, _When(start, horizon, times))
+        per = handover.per
+        if handover.model.inputs.age:  # which has its own unit
+            per = 1 / handover.equation.per
+        start = None if handover.age is None else answers.number(handover.age) * per
+        risk = self._risk(handover.equation, _When(start, horizon, per, times))
         risk = risk.widened(handover.model.df)
         valid = every(check.holds for check in answers.checks if check.role == "needed")
         return Risk.among([(valid, risk._replace(value=clipped(held(risk.value), 0, 1)))])
@@ -146,7 +164,8 @@ class Worksheet:
             *earlier, last = equation.recalibrations
             place = _place(when.horizon, last.horizons)
             start = when.start and when.start * last.per
-            before = _When(start, when.horizon and float(last.old_horizons[place]))
+            horizon = when.horizon and float(last.old_horizons[place])
+            before = _When(start, horizon, when.per * last.per)
             old = self._risk(replace(equation, recalibrations=tuple(earlier)), before)
             return old.recalibrated(last, place)
         if equation.groups:
@@ -254,8 +273,7 @@ class Worksheet:
         holds = call("!=", total(between(start, a, b + 1e-10) for a, b in starts), 0)
         message = "The study followed too few people like this for so long."
         if starts and when.start is not None:
-            per = self.handover.per
-            spans = " or ".join(f"{a / per:.6g} to {b / per:.6g}" for a, b in starts)
+            spans = " or ".join(f"{a / when.per:.6g} to {b / when.per:.6g}" for a, b in starts)
             message = f"The model gives this risk only for starting ages from {spans}."
         if not holds.equals(1):
             self.answers.checks.append(Check("reason", case([(applies, holds)], 1), message))

@@ -102,7 +102,7 @@ def _example(
     """The first typical person who has a risk at any of the times."""
     for person, start in itertools.product(typical_people(model, inputs), _starts(equation, model)):
         if model.inputs.age:
-            start = float(person[model.inputs.age])
+            start = float(person[model.inputs.age]) / equation.per
         cells = {k: f"{100 * float(v)}%" if inputs[k].percent else v for k, v in person.items()}
         people, risks = People.of({k: [v] for k, v in cells.items()} or {"nothing": [0]}), []
         for time in times or [0]:
@@ -124,9 +124,9 @@ def _starts(equation: Equation, model: Model) -> list[float | None]:
     """Round ages at which to try a start, from a quarter of the way through the follow-up."""
     if model.clock != "age" or model.inputs.age:
         return [None]
-    per = math.prod(one.per for one in equation.recalibrations)
+    per = equation.per
     first, last = (
-        equation.bands.ages[[0, -1]] if equation.bands else (0, model.scope.follow_up or 100)
+        equation.bands.ages[[0, -1]] / per if equation.bands else (0, model.scope.follow_up or 100)
     )
     if equation.fits and isinstance(baseline := equation.fits[0][0].baselines[0], Baseline):
         first, last = (

@@ -64,8 +64,8 @@ class Sheet:
         elif equation.groups:
             for levels, own in equation.groups:
                 self.add(own, times, (*where, *_named(levels)))
-            for rule in equation.inputs.eligible:
-                self.say(f"It is only for people with `{rule}`.")
+            if rules := [f"`{rule}`" for rule in equation.inputs.eligible]:
+                self.say(f"It is only for people with {listing(rules)}.")
         elif equation.bands:
             self._bands(equation.bands, where)
         else:
@@ -154,9 +154,9 @@ class Sheet:
     def _steps(
         self, parts: Sequence[Part], causes: list[str], times: Times, where: Sequence[str]
     ) -> None:
-        which = "up to the time wanted"
+        which = "whose time is at most that wanted"
         if self.by_age:
-            which = "for ages after that at the start, up to that at the end"
+            which = "whose age is above that at the start and at most that at the end"
         if parts[1:]:
             others = " + ".join(f"h{cause} × exp(η{cause})" for cause in causes[1:])
             self.say(
@@ -165,7 +165,7 @@ class Sheet:
                 "the risk, and then multiply S by exp(−b)."
             )
         else:
-            self.say(f"The risk is 1 − exp(−H × exp(η)), where H sums the baseline's h {which}.")
+            self.say(f"The risk is 1 − exp(−H × exp(η)), where H sums h in the rows {which}.")
         head = (
             "Steps of the baseline hazard",
             f"By {'age' if self.by_age else 'time'}, {self.unit}",
