@@ -84,7 +84,7 @@ class Quadratic:
         self.values, self.axes = np.maximum(values, 0), axes.astype(x.dtype)
         # ADMM's step suits the bulk of the eigenvalues, whatever the few largest.
         typical = np.sqrt(self.values[values.size // 2] * self.values.mean()) if values.size else 0
-        self.typical = max(typical * values.size / max(x.shape[1] - free, 1), 1e-6)
+        self.typical = max(2 * typical * values.size / max(x.shape[1] - free, 1), 1e-6)
 
     def maximum(self, at: Floats, score: Floats, penalty: Penalty, within: Floats) -> Floats:
         """From each fit's coefficients and its score there, to within a tolerance on the score."""
