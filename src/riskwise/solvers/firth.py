@@ -41,7 +41,7 @@ class Firth:
                 distance = (distance + abs(at[place] - self.at[place])) / 2
                 continue
             root = np.sqrt(max(2 * (self.peak.value - point.value), 1e-12))
-            if abs(root - Z) < 1e-7:
+            if abs(root - Z) < 1e-7 or outside - inside < 1e-5 * distance:
                 return float(at[place])
             inside, outside = (distance, outside) if root < Z else (inside, distance)
             distance += (Z - root) * root / max(-side * point.score[place], 1e-12)
@@ -70,13 +70,15 @@ class Firth:
             if not step @ point.score > 0:
                 extra[:] = 0
                 step[free] = np.linalg.solve(point.information[block], point.score[free])
-            if step @ point.score < 1e-14:
+            if (gain := step @ point.score) < 1e-14:
                 return at + step, point
             step /= max(np.abs(step).max() / 2, 1)
             for _ in range(30):
                 trial = self._point(at + step)
                 if trial.value >= point.value - 1e-12 * (abs(point.value) + 1):
                     break
+                if gain < 1e-6 and np.isfinite(trial.value):
+                    return at + step, point  # rounding hides so small a gain
                 step /= 2
             else:
                 break

@@ -20,7 +20,7 @@ from riskwise.solvers.quadratic import CELLS, Penalty, Quadratic, information
 
 _NARROW = 200  # columns, up to which none is screened out
 _LONG = 3000  # rows, from which a loss is quicker for one fit at a time
-_SHARED_STEPS, _OWN_STEPS = 25, 200  # after the first, a fit gets its own information matrix
+_SHARED_STEPS, _OWN_STEPS = 25, 60  # after the first, a fit gets its own information matrix
 _FITS, _STRENGTHS = 60, 10  # at once
 _EXACT = 1e-8  # of the penalty's slope
 EVERYONE = np.zeros(1, np.intp)
@@ -91,6 +91,7 @@ class PathSolver:
         """For a few of the falling strengths at a time, coefficients and linear predictors.
 
         Each is strengths × samples × the rest. `tolerance` is a share of the penalty's slope.
+        The path ends at the first fit that does not converge, as one with no maximum does not.
         """
         last = earlier = self.evaluated(self.null.at[0], samples)
         fits = min(_FITS, 8 * CELLS // len(self._store))
@@ -104,8 +105,12 @@ class PathSolver:
             start = last.take(which)
             guess = start.beyond(earlier.take(which), ahead)
             each = strengths[some].repeat(samples.size)
-            found, eta, _ = self._solve(start, guess, each, samples[which], tolerance)
-            yield found.at.reshape(count, samples.size, -1), eta.reshape(count, samples.size, -1)
+            found, eta, done = self._solve(start, guess, each, samples[which], tolerance)
+            shape = count, samples.size, -1
+            if good := np.append(done, False).argmin() // samples.size:
+                yield found.at.reshape(shape)[:good], eta.reshape(shape)[:good]
+            if good < count:
+                return
             earlier, last = last, found.take(slice(-samples.size, None))
             reached, stride = place[some][-1], place[some][-1] - reached or np.inf
 
@@ -120,8 +125,10 @@ class PathSolver:
                     near = at[-1, 0]
         start = self.null if near is None else self.evaluated(near, EVERYONE)
         found, _, done = self._solve(start, start, np.array([strength]), EVERYONE, tolerance)
-        if not done:
-            raise Undefined(f"The fit does not converge at strength {strength:g}. Raise it.")
+        if not done[0]:
+            raise Undefined(
+                f"The fit does not converge at strength {strength:g}. Give a greater --strength."
+            )
         return found.at[0]
 
     def quadratic(self, at: Floats, sample: int = 0) -> Quadratic:
@@ -186,8 +193,8 @@ class PathSolver:
 
     def _solve(
         self, start: Fits, guess: Fits, strengths: Floats, samples: Ints, tolerance: float
-    ) -> tuple[Fits, Floats, bool]:
-        """The fits, their predictors, and whether all converged. Only `start` need be exact."""
+    ) -> tuple[Fits, Floats, Bools]:
+        """The fits, their predictors, and which converged. Only `start` need be exact."""
         mix, total = self.problem.mix, self.is_free.size
         penalty = Penalty(mix * strengths[:, None], (1 - mix) * strengths[:, None])
         found = Fits(start.at.copy(), start.score.copy())
@@ -207,6 +214,7 @@ class PathSolver:
                 tolerance,
             )
             converged[left] = steps.run(left, eta, residuals)
+            residuals[~converged] = 0
             if self.working.size < total:
                 found.score[left] = self._scores(residuals[left], samples[left])
             found.at[cells], found.score[cells] = steps.best
@@ -214,7 +222,7 @@ class PathSolver:
             excess[:, self.working] = 0
             left, guess = np.flatnonzero((excess > 1 + tolerance).any(axis=1)), found
             wanted = excess.max(axis=0) > 0.9
-        return found, eta, bool(converged.all())
+        return found, eta, converged
 
     def shared_quadratic(self, at: Floats, wasted: int) -> Quadratic:
         """The last one, until the steps lost to it have cost as much as a new one would."""
@@ -271,8 +279,7 @@ class _Steps:
                 if not advance(np.array([fit]), own).size:
                     break
             else:
-                eta[places[fit]] = solver.predictors(self.best.at[fit])
-                residuals[places[fit]] = solver.residuals(eta[places[[fit]]], self.samples[[fit]])
+                break  # the later fits have weaker penalties still
         return done
 
     def _unmet(self, fits: Fits, penalty: Penalty) -> tuple[Floats, Floats]:

@@ -16,8 +16,11 @@ from riskwise.inference.arrays import Floats, Ints, blocks
 from riskwise.solvers.losses import Curvature
 
 CELLS = 2**20  # of a temporary array
-_ROUNDS, _STEPS = 12, 4  # of ADMM, which looks at the optimality conditions after each round
+# ADMM looks at the optimality conditions after each round. Its step varies between rounds, since no
+# one size suits a wide range of eigenvalues.
+_ROUNDS, _STEPS = (1, 1, 4, 16, 1, 0.25, 1, 4, 16, 64, 4, 16, 64), 4
 _RELAXATION = 1.6
+_SQUARE = 400  # columns, up to which their own matrix is formed, however few the rows
 _FEW = 60  # columns, up to which one fit's active set is found sooner than ADMM ends
 
 
@@ -58,7 +61,7 @@ class Quadratic:
 
     def __init__(self, x: Floats, free: int, curvature: Curvature, size: float) -> None:
         rows, self.free, self.dtype = len(x), free, x.dtype
-        self.wide = x[:, free:] if x.shape[1] - free > rows else None
+        self.wide = x[:, free:] if x.shape[1] - free > max(rows, _SQUARE) else None
         self.matrix: Floats | None = None
         if self.wide is None:
             whole = information(x, curvature) / size
@@ -82,9 +85,10 @@ class Quadratic:
             real = values > 1e-6 * values.mean()
             values, axes = values[real], root @ axes[:, real] / np.sqrt(values[real])
         self.values, self.axes = np.maximum(values, 0), axes.astype(x.dtype)
-        # ADMM's step suits the bulk of the eigenvalues, whatever the few largest.
-        typical = np.sqrt(self.values[values.size // 2] * self.values.mean()) if values.size else 0
-        self.typical = max(2 * typical * values.size / max(x.shape[1] - free, 1), 1e-6)
+        # ADMM's step suits the bulk of the eigenvalues, whatever the few largest and any zeros.
+        bulk = self.values[self.values > 1e-6 * self.values.max(initial=0)]
+        typical = np.sqrt(bulk[bulk.size // 2] * bulk.mean()) if bulk.size else 0
+        self.typical = max(2 * typical * bulk.size / max(x.shape[1] - free, 1), 1e-6)
 
     def maximum(self, at: Floats, score: Floats, penalty: Penalty, within: Floats) -> Floats:
         """From each fit's coefficients and its score there, to within a tolerance on the score."""
@@ -128,19 +132,20 @@ class Quadratic:
         self, start: Floats, slope: Floats, penalty: Penalty, within: Floats
     ) -> tuple[Floats, bool]:
         """`state` is rho × the coefficients, plus the lasso's slope at them."""
-        rho = self.typical + penalty.ridge
-        shift, values = rho + penalty.ridge, self.values.astype(self.dtype)
-        factors, high = self._factors(shift), penalty.lasso + np.zeros_like(start)
-        smooth, scaled, low = slope - penalty.ridge * start, rho * start, -high
-        held, fixed = np.minimum(np.maximum(smooth, low), high), smooth - scaled
-        state = scaled + held
-        for _ in range(_ROUNDS):
+        values, high = self.values.astype(self.dtype), penalty.lasso + np.zeros_like(start)
+        smooth, low, end = slope - penalty.ridge * start, -high, start
+        held = np.minimum(np.maximum(smooth, low), high)
+        for times in _ROUNDS * (10 if len(start) == 1 and self.matrix is None else 1):
+            rho = times * (self.typical + penalty.ridge)
+            shift, scaled, state = rho + penalty.ridge, rho * start, rho * end + held
+            factors, fixed = self._factors(shift), smooth - scaled
             for _ in range(_STEPS):
                 held = np.minimum(np.maximum(state, low), high)
                 sparse = state - held
                 step = self._solve(fixed + sparse - held, shift, factors)
                 state += _RELAXATION * (rho * step + scaled - sparse)
-            end = (state - np.minimum(np.maximum(state, low), high)) / rho
+            held = np.minimum(np.maximum(state, low), high)
+            end = (state - held) / rho
             unmet = penalty.unmet(end, slope - self._along_axes(end - start, values))
             if (np.abs(unmet) <= within[:, None]).all():
                 return end, True

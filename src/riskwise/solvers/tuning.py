@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from riskwise.errors import Undefined
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.solvers.path import PathSolver
 
@@ -52,21 +53,23 @@ def cross_validated(solver: PathSolver, fold: Ints, dispersion: float = 1.0) -> 
     grid, rows = strengths(solver), np.arange(fold.size)
     grid = np.append(grid, grid[-1] * grid[3::3] / grid[0])
     values: list[float] = []
-    near, best = solver.null.at[0], 0
+    near: list[Floats] = []
     for at, eta in solver.path(grid, np.arange(1, fold.max() + 2), _TOLERANCE):
         with np.errstate(all="ignore"):
             held_out = solver.loss.value(eta[:, fold, rows].astype(np.float64)) / dispersion
-        first = len(values)
         values += np.where(np.isfinite(held_out), held_out, -np.inf).tolist()
+        near += list(at.mean(axis=1))
         best = int(np.argmax(values))
-        if best >= first:
-            near = np.median(at[best - first], axis=0)
         if len(values) - best > _PAST and values[best] - values[-1] > _WORSE:
             break
         if len(values) >= STRENGTHS and not values[-1] - max(values[:-3]) > _FLAT:
             break
+    if not values:
+        raise Undefined(
+            "The fits in cross-validation do not converge. Leave fewer terms unpenalised."
+        )
     strength = float(f"{grid[best]:.4g}")
-    return Tuned(strength, solver.fit(strength, near))
+    return Tuned(strength, solver.fit(strength, near[best]))
 
 
 def by_marginal_likelihood(solver: PathSolver, dispersion: float = 1.0) -> Tuned:
