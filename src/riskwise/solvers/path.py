@@ -249,6 +249,7 @@ class _Steps:
         self.solver, self.best, self.guess = solver, best, guess
         self.penalty, self.samples, self.tolerance = penalty, samples, tolerance
         self.reach = np.ones((samples.size, 1))  # the share of its next step that a fit takes
+        self.careful = np.zeros(samples.size, np.bool_)  # once a rough step has failed to gain
 
     def run(self, places: Ints, eta: Floats, residuals: Floats) -> Bools:
         """Which fits converge. Their predictors and residuals are put at their `places`."""
@@ -274,7 +275,7 @@ class _Steps:
         for fit in live.tolist():
             self.reach[fit] = 1
             for step in range(_OWN_STEPS):
-                if step % 3 == 0:
+                if step % 2 == 0:
                     own = solver.quadratic(self.best.at[fit], int(self.samples[fit]))
                 if not advance(np.array([fit]), own).size:
                     break
@@ -294,6 +295,7 @@ class _Steps:
         guess, penalty, reach = self.guess.take(live), self.penalty.take(live), self.reach[live]
         unmet, allowed = self._unmet(guess, penalty)
         within = np.maximum(0.5 * allowed, 0.02 * np.abs(unmet).max(axis=1))
+        within = np.where(self.careful[live], 0.2 * allowed, within)
         end = quadratic.maximum(*guess, penalty, within)
         return end if reach.min() == 1 else reach * end + (1 - reach) * self.best.at[live]
 
@@ -305,7 +307,9 @@ class _Steps:
         bend = np.einsum("ij,ij->i", best.score - trial.score, step)
         linear = np.einsum("ij,ij->i", best.score, step)
         linear -= penalty.rise(best.at[:, free:], trial.at[:, free:])
-        taken = done | (np.abs(bend) <= 1.8 * linear)
+        rounding = self.solver.noise * np.abs(step).max(axis=1)
+        taken = done | (np.abs(bend) <= 1.8 * linear + rounding)
+        self.careful[live] |= ~taken
         trial.at[~taken], trial.score[~taken] = best.at[~taken], best.score[~taken]
         # The next step starts from the best point on the line of this one.
         bend += penalty.ridge[:, 0] * np.einsum("ij,ij->i", step[:, free:], step[:, free:])
@@ -313,5 +317,6 @@ class _Steps:
         further = np.where(taken & (bend > 0), np.clip(further, -0.5, 2), 0)
         self.guess.at[live], self.guess.score[live] = trial.beyond(best, further[:, None])
         self.best.at[live], self.best.score[live] = trial
-        self.reach[live] = np.minimum(self.reach[live] * np.where(taken, 3, 0.5)[:, None], 1)
+        change = np.where(taken, 3, np.where(linear > 0, 0.5, 1))  # only an overshoot is shortened
+        self.reach[live] = np.minimum(self.reach[live] * change[:, None], 1)
         return taken, done

@@ -104,7 +104,9 @@ class Quadratic:
             if not done:
                 target = slope[0] + self.matrix @ start[0]
                 lasso, ridge = penalty.lasso.item(), penalty.ridge.item()
-                end = _active_set(self.matrix, target, end[0], lasso, ridge, within.item())[None]
+                rounding = 1e-10 if self.dtype == np.float64 else 1e-5
+                given = lasso, ridge, within.item(), rounding
+                end = _active_set(self.matrix, target, end[0], *given)[None]
         moved = score[:, :free] @ self.inverse - (end - start) @ self.slopes.T
         return np.concatenate([at[:, :free] + moved, end], axis=1)
 
@@ -158,7 +160,13 @@ def _inverse(matrix: Floats) -> Floats:
 
 
 def _active_set(
-    matrix: Floats, target: Floats, start: Floats, lasso: float, ridge: float, within: float
+    matrix: Floats,
+    target: Floats,
+    start: Floats,
+    lasso: float,
+    ridge: float,
+    within: float,
+    rounding: float,
 ) -> Floats:
     """The exact maximum of target @ b - b'Mb/2 less the penalty, however ill-conditioned M is.
 
@@ -166,7 +174,7 @@ def _active_set(
     and let in more columns only on arriving (Osborne, Presnell and Turlach 2000).
     """
     at, sign, arrived = start.copy(), np.sign(start), not start.any()
-    damping = ridge + 1e-10 * matrix.diagonal().max(initial=1e-4)  # for columns that are copies
+    damping = ridge + rounding * matrix.diagonal().max(initial=1e-4)  # for columns that are copies
     for _ in range(20 + 4 * at.size):
         slope = target - matrix @ at - ridge * at
         if arrived:
