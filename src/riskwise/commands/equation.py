@@ -1,7 +1,6 @@
 """`equation`: a model from the numbers that a paper prints."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from riskwise.commands.options.output import OutputOptions
 from riskwise.commands.options.updating import EquationOptions
@@ -30,7 +29,7 @@ class Equation(ModelResult):
         return report.document(self.kind, self.model, self.notes, self.saved)
 
     def document(self) -> Document:
-        return report.document(self.kind, self.model, self.notes, Path(self.saved).name)
+        return report.document(self.kind, self.model, self.notes, saved="")
 
 
 def run(file: FilePath | None, options: EquationOptions) -> Equation:

@@ -30,11 +30,13 @@ def summary(made: Development, notes: Sequence[str], saved: str) -> Document:
 
 def document(made: Development, notes: Sequence[str]) -> Document:
     from riskwise.reports.evaluation import report as evaluation
+    from riskwise.reports.evaluation import story
+    from riskwise.reports.manuscript.equation import equation_section
 
     contest, study = made.contest, made.contest.validation.study
     items = {"22": "The model file, and the terms of its use", "15": "Why these thresholds"}
     model = [Section("The model", list(refits.fitted(contest, MODEL)), items)] if made.fit else []
-    detail: list[Section] = []
+    detail = [equation_section(made.model, study.plan.horizons)]
     for horizon in study.plan.horizons:
         title = "Optimism and instability" + (f" at {horizon:g}" if study.parts[1:] else "")
         blocks: list[Block] = [
@@ -52,8 +54,9 @@ def document(made: Development, notes: Sequence[str]) -> Document:
         model=model,
         detail=detail,
         fitting=list(_methods(made)),
-        title=f"{verb} and {how} of a risk model",
-        objective="To make a risk model, and to estimate how well it will do in new people.",
+        title=f"{verb} and {how} of a model for {story.outcome(study)}",
+        objective=f"To model the risk of {story.outcome(study)}, and to estimate how well that "
+        "model will do in new people.",
     )
 
 

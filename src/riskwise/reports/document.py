@@ -101,6 +101,7 @@ class Stop:
     chosen: bool  # by the user
     crowds: Sequence[Crowd]
     remark: str
+    is_rule: bool = True  # those at or above it are treated; a score's cuts are only priced by it
 
 
 @dataclass(frozen=True)

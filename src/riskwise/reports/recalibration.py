@@ -10,9 +10,10 @@ from riskwise.reports.document import Block, Document, Paragraph, Section, Table
 from riskwise.reports.evaluation import story
 from riskwise.reports.evaluation.captions import AtHorizon, composed, side_by_side
 from riskwise.reports.manuscript import participants, tripod
+from riskwise.reports.manuscript.equation import equation_section
 from riskwise.reports.manuscript.intervals import interval_methods
 from riskwise.reports.manuscript.methods import POOLED_BY_RUBIN, left_out
-from riskwise.reports.manuscript.paper import paper, structured
+from riskwise.reports.manuscript.paper import Heading, paper, structured
 from riskwise.reports.numbers import ABSENT, decimal, percent, significant, with_interval
 from riskwise.reports.plots.curves import calibration_of
 from riskwise.reports.summary import counts_sentence
@@ -71,9 +72,13 @@ def document(
     return paper(
         _TITLE,
         summary=list(overview),
-        methods=[" ".join(_methods(study, model.link, rows))],
+        methods=_methods(study, model.link, rows),
         results=[described, Section("The update", [*updating, figure], {"23a": "", "24": ""})],
-        supplement=[Section("Calibration at the other horizons", left_over), more_on_people],
+        supplement=[
+            equation_section(model, ()),
+            Section("Calibration at the other horizons", left_over),
+            more_on_people,
+        ],
         notes=notes,
         checklist=tripod.Checklist(answers, ("evaluation",)),
         unprinted=each,
@@ -153,6 +158,7 @@ def _methods(study: Study, link: str, rows: Sequence[Row]) -> Iterator[str]:
     yield from study.parts[0].replicates.methods
     if imputations := study.parts[0].replicates.imputations:
         yield f"The updates in {imputations} imputed data sets were {POOLED_BY_RUBIN}"
+    yield Heading("Updating")
     both = select(rows, measure="recalibration_slope")
     what = "A shift and a slope were" if both else "With the slope held at 1, a shift was"
     yield f"{what} estimated on the scale of {_SCALES[link]},"
@@ -170,6 +176,7 @@ def _methods(study: Study, link: str, rows: Sequence[Row]) -> Iterator[str]:
             yield f"At horizon {part.horizon:g}, censoring weights came from {source}."
         if study.cohort.events.causes[1:]:
             yield "People with a competing event were non-cases."
+    yield Heading("Inference")
     yield "Intervals are 95%, from influence functions that allow for any weights and design."
     yield from interval_methods(rows)
     yield "Calibration after the update is apparent: it was measured in the same people."

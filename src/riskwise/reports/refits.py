@@ -8,6 +8,7 @@ from riskwise.models.foreign import models_survival
 from riskwise.reports import summary as evaluation_summary
 from riskwise.reports.document import Block, Figure, Paragraph, Table
 from riskwise.reports.fit import coefficient_tables, is_panel, largest_effects, shortened
+from riskwise.reports.manuscript.paper import Heading
 from riskwise.reports.measure_tables import cell, label
 from riskwise.reports.numbers import level, percent, significant
 from riskwise.reports.plots import comparison as figures
@@ -149,6 +150,7 @@ def _for(row: Row) -> str:
 def methods(contest: Contest) -> Iterator[str]:
     """How the models were made."""
     contenders, study = contest.contenders, contest.validation.study
+    yield Heading("Model")
     if contenders.saved:
         yield "Model `old` was a saved one, and was not refitted."
     yield from (f"Model `{name}`: {_described(one)}." for name, one in contenders.fitted.items())
@@ -166,6 +168,7 @@ def methods(contest: Contest) -> Iterator[str]:
 
 
 def validation_methods(contest: Contest) -> Iterator[str]:
+    yield Heading("Validation")
     spec, study, refits = (
         contest.validation.spec,
         contest.validation.study,

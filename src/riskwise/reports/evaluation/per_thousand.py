@@ -84,7 +84,13 @@ def _stop(part: Performance, rows: Lookup, cuts: Sequence[Cut], risk: float) -> 
     everyone = 1000 * rows[Estimand("net_benefit", TREAT_ALL, None, threshold)].estimate
     remark = f"Gain of {gains}. " if gains else ""
     remark += f"Treating everyone: {decimal(everyone, 1)}; no one: 0."
-    return Stop(level(threshold), threshold in plan.thresholds, crowds, remark)
+    return Stop(
+        level(threshold),
+        threshold in plan.thresholds,
+        crowds,
+        remark,
+        bool(plan.categorised(part.models)),
+    )
 
 
 def _crowd(rows: Lookup, cut: Cut, risk: float) -> Crowd:

@@ -13,8 +13,9 @@ from riskwise.models.spec import ModelSpec
 from riskwise.reports.document import Document, Section, Table
 from riskwise.reports.fit import is_panel, largest_effects, shortened
 from riskwise.reports.manuscript import participants, tripod
+from riskwise.reports.manuscript.equation import equation_section
 from riskwise.reports.manuscript.methods import POOLED_BY_RUBIN, left_out
-from riskwise.reports.manuscript.paper import paper, structured
+from riskwise.reports.manuscript.paper import Heading, paper, structured
 from riskwise.reports.numbers import people, significant
 from riskwise.rows import Row, select
 from riskwise.version import __version__
@@ -69,10 +70,10 @@ def document(fitted: Document, made: Development, notes: Sequence[str]) -> Docum
     }
     predictors = first_few(map(model.labels.name, model.columns), _MOST_NAMED)
     outcome = model.scope.outcome or "the outcome"
-    paragraphs = (
-        _data(made, model),
-        (*_model(made.spec, model), *made.fit.methods),
-        _inference(made.fit),
+    methods = (
+        *_data(made, model),
+        *(Heading("Model"), *_model(made.spec, model), *made.fit.methods),
+        *(Heading("Inference"), *_inference(made.fit)),
     )
     summary = structured(
         objective=f"To model the risk of {outcome}{f' from {predictors}' if predictors else ''}.",
@@ -84,8 +85,8 @@ def document(fitted: Document, made: Development, notes: Sequence[str]) -> Docum
     return paper(
         fitted.title,
         summary=list(summary),
-        methods=map(" ".join, paragraphs),
-        results=[described, *shown],
+        methods=methods,
+        results=[described, *shown, equation_section(model, made.spec.horizons)],
         supplement=[*more_on_the_model, more_on_people],
         notes=notes,
         checklist=tripod.Checklist(answers, ("development",)),

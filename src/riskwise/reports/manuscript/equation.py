@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -20,7 +20,7 @@ from riskwise.models.risks import Span
 from riskwise.models.symbolic.questions import Question, questions_of
 from riskwise.models.symbolic.terms import translated
 from riskwise.models.typical import Person, typical_people
-from riskwise.reports.document import Block, Paragraph, Table
+from riskwise.reports.document import Block, Paragraph, Section, Table
 from riskwise.reports.manuscript.equation_tables import Sheet, Times
 from riskwise.reports.manuscript.notation import SYMBOLS, figure, written
 from riskwise.words import first_few, listing
@@ -52,6 +52,11 @@ def printed(model: Model, horizons: Sequence[float] = ()) -> list[Block]:
         *example,
         *notes,
     ]
+
+
+def equation_section(model: Model, horizons: Iterable[float | None]) -> Section:
+    items = {"22": "The model file, and the terms of its use"}
+    return Section("The equation", printed(model, list(filter(None, horizons))), items)
 
 
 def _horizons(model: Model, given: Sequence[float]) -> list[float]:

@@ -7,6 +7,7 @@ from riskwise.data.flow import Flow
 from riskwise.measures.catalogue import MEASURES, Topic
 from riskwise.reports.document import Block, Figure, walk
 from riskwise.reports.manuscript.intervals import interval_methods
+from riskwise.reports.manuscript.paper import Heading
 from riskwise.reports.manuscript.participants import landmarking
 from riskwise.reports.numbers import level, people
 from riskwise.rows import Row
@@ -23,21 +24,21 @@ POOLED_BY_RUBIN = (
 
 
 def of_study(study: Study, results: Sequence[Block], fitting: Sequence[str]) -> list[str]:
-    """Paragraphs on the data, measures and intervals. `fitting` says how any risks were made."""
+    """Sentences on the data, measures and intervals. `fitting` says how any risks were made."""
     rows, part = list(study.rows()), study.parts[0]
     ran = {row.measure for row in rows}
     ran |= {name for b in walk(results) if isinstance(b, Figure) for name in b.measures}
-    paragraphs = (
-        [*_data(part, fitted=bool(fitting)), *fitting, *_censoring(study)],
-        [*_calibration(part, ran), *_discrimination(part, ran)],
-        [*_decisions(study, ran), *_reclassification(ran, timed=bool(part.horizon))],
-        [
-            *_groups(study, rows),
-            *_inference(study, ran, fitted=bool(fitting)),
-            *interval_methods(rows),
-        ],
-    )
-    return [" ".join(sentences) for sentences in paragraphs]
+    return [
+        *_data(part, fitted=bool(fitting)),
+        *fitting,
+        *(Heading("Censoring"), *_censoring(study)),
+        *(Heading("Performance"), *_calibration(part, ran), *_discrimination(part, ran)),
+        Heading("Decisions"),
+        *(*_decisions(study, ran), *_reclassification(ran, timed=bool(part.horizon))),
+        *(Heading("Groups"), *_groups(study, rows)),
+        Heading("Inference"),
+        *(*_inference(study, ran, fitted=bool(fitting)), *interval_methods(rows)),
+    ]
 
 
 def left_out(flow: Flow) -> Iterator[str]:
@@ -76,6 +77,7 @@ def _data(part: Performance, *, fitted: bool) -> Iterator[str]:
             "summary proportions such as the AUC as log odds."
         )
     case = f"A case had `{named.event}` = {cohort.events.causes[0]}"
+    case += f" ({name})" if " = " not in (name := cohort.event_name()) else ""
     if named.time is None:
         yield f"{case}."
     else:
@@ -85,7 +87,10 @@ def _data(part: Performance, *, fitted: bool) -> Iterator[str]:
         since = ", counted from the landmark" if cohort.spec.landmarks else since
         yield f"{case} at or before the horizon of {horizons} ({unit}{since})."
         if competing := cohort.events.causes[1:]:
-            yield f"People with a competing event ({listing(competing)}) were non-cases."
+            yield (
+                f"People with a competing event ({listing(map(cohort.event_name, competing))}) "
+                "were non-cases."
+            )
     if plan.scores and not plan.categories:
         yield "A score was taken only to rank people, and so has no calibration."
     if not fitted and plan.has_risks:

@@ -20,6 +20,10 @@ from riskwise.words import listing
 MOST = {Table: 6, Figure: 5}  # before the supplement, as journals allow
 
 
+class Heading(str):
+    """Among the sentences of the Methods, it starts a paragraph."""
+
+
 def paper(
     title: str,
     *,
@@ -34,7 +38,7 @@ def paper(
     """A section of results for which there is no room opens the supplement."""
     kept, moved = _within_limits([section for section in results if section.blocks])
     later = [section for section in (*moved, *supplement) if section.blocks]
-    written = [Paragraph(text) for text in methods if text]
+    written = list(_paragraphs(methods))
     sources = references([*summary, *written, *kept, *later])
     later.append(checklist.section(kept, later))
     noted = [Section("Notes on the analysis", list(map(Paragraph, notes)))] if notes else []
@@ -53,6 +57,17 @@ def paper(
 def structured(**parts: str) -> Iterator[Paragraph]:
     """The paragraphs of a summary, each under its heading."""
     return (Paragraph(text, lead=f"{name.capitalize()}.") for name, text in parts.items() if text)
+
+
+def _paragraphs(sentences: Iterable[str]) -> Iterator[Paragraph]:
+    under: dict[str, list[str]] = {}
+    heading = "Data"
+    for text in sentences:
+        if isinstance(text, Heading):
+            heading = text
+        else:
+            under.setdefault(heading, []).append(text)
+    return (Paragraph(" ".join(texts), lead=f"{name}.") for name, texts in under.items())
 
 
 def _within_limits(sections: Sequence[Section]) -> tuple[list[Section], list[Section]]:

@@ -34,7 +34,9 @@ def by_outcome(found: Characteristics, labels: Labels, gaps: Mapping[str, int]) 
     if found.everyone.follow_up:
         notes.append("Follow-up is by the reverse Kaplan-Meier method, in which events censor it.")
     if found.horizon is not None:
-        notes.append(f"Outcomes are those by time {found.horizon:g}, but times are not cut there.")
+        notes.append(
+            f"Outcomes are those by the horizon of {found.horizon:g}, but times are not cut there."
+        )
     if found.weighted:
         notes.append("Counts are of the sample; all else is weighted to the population.")
     if any(profile.people < FEWEST_PEOPLE for profile in profiles.values()):

@@ -87,7 +87,7 @@ class Checklist:
         ]
         for item, todo in (pair for _, section in places for pair in section.tripod.items()):
             where = [title for title, section in places if item in section.tripod]
-            answers[item] = where[0], todo
+            answers[item] = "; ".join(where[:2]), todo
         return _section(answers, self.purposes)
 
 
