@@ -88,12 +88,22 @@ class Solved(Generic[P]):
             coefficients=values[kept],
             covariance=np.zeros((0, 0)) if covariance is None else covariance[np.ix_(kept, kept)],
             has_intervals=covariance is not None,
+            unshrunk=self._unshrunk_errors(model) if covariance is None else {},
             profiles={label: found for one in self.solutions for label, found in _profiles(one)},
             model_based=self.model_based,
             ratio=model.ratio,
             log_likelihood=float(likelihood) if self.model_based and greatest else None,
             **more,
         )
+
+    def _unshrunk_errors(self, model: "Regression") -> dict[Label, float]:
+        """Fractions of people are stacked imputations, whose errors would take those as known."""
+        plain = [one for one in self.solutions if one.shrinkage and one.shrinkage.allows_intervals]
+        if not plain or (self.cohort.design.sampled % 1).any():
+            return {}
+        alone = replace(self, solutions=plain)
+        fit = alone.fit(model, alone.covariance())
+        return dict(zip(fit.labels, np.sqrt(fit.covariance.diagonal()).tolist(), strict=True))
 
 
 def _profiles(solution: Solution[Any]) -> Iterator[tuple[Label, tuple[float, float, float]]]:

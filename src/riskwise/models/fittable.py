@@ -80,6 +80,8 @@ class Fit:
     covariance: Floats = field(default_factory=lambda: np.zeros((0, 0)))  # as reported
     model_based: bool = False  # whether that is the inverse of a likelihood's information
     has_intervals: bool = True  # not after shrinkage or selection, when `covariance` is empty
+    # The standard errors of any cause that was then neither shrunk nor selected.
+    unshrunk: Mapping[Label, float] = field(default_factory=dict)
     # By coefficient, the limits and the chi-square that take the place of Wald's.
     profiles: Mapping[Label, tuple[float, float, float]] = field(default_factory=dict)
     robust: Floats | None = None  # for a Wald test, if that needs another than `covariance`
@@ -95,11 +97,12 @@ class Fit:
         errors = np.sqrt(np.maximum(np.diag(self.covariance), 0)).tolist()
         values = self.coefficients.tolist()
         for place, (label, value) in enumerate(zip(self.labels, values, strict=True)):
+            se = errors[place] if self.has_intervals else self.unshrunk.get(label)
             yield Statistic(
                 "coefficient",
                 label.keys,
                 value,
-                se=Known(errors[place]) if self.has_intervals else None,
+                se=None if se is None else Known(se),
                 tested=True,
                 basis="likelihood" if self.model_based else "sandwich",
             )

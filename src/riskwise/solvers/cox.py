@@ -123,16 +123,18 @@ def partial_likelihood(
     count: Floats | None = None,
     lingering: Lingering | None = None,
     ridge: float = 0.0,
+    sets: RiskSets | None = None,
 ) -> "PartialLikelihood":
     """The columns of `x` must be centred, on a scale near 1.
 
     `count` is the whole number of people in each row, and is already part of `weight`. It makes
     Efron's rule treat them as tied. With `ridge`, the objective loses `ridge` × Σβ²/2.
+    `sets` are those of an earlier call on the same rows.
     """
     event = event & (weight > 0)
     if not event.any():
         raise Undefined("there are no events")
-    sets = risk_sets(time, event, entry=entry, stratum=stratum, lingering=lingering)
+    sets = sets or risk_sets(time, event, entry=entry, stratum=stratum, lingering=lingering)
     likelihood = PartialLikelihood(np.asfortranarray(x), sets, weight, offset, ties, count, ridge)
     if x.size and time.size >= 4 * _PILOT:
         rows = slice(None, None, time.size // _PILOT)

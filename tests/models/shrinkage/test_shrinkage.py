@@ -231,6 +231,14 @@ def test_auto_penalises_only_a_sample_that_is_too_small():
     assert "chose ridge" in str(shrunk)
 
 
+def test_a_cause_that_auto_leaves_alone_keeps_its_intervals():
+    d, options = pl.read_csv(DATA / "dev_mgus2.csv"), COX | {"formula": "rcs(age, 5) + hgb + creat"}
+    plain, auto = (riskwise.fit(d, penalty=name, **options).rows for name in ("none", "auto"))
+    found, expected = (select(rows, measure="coefficient", cause="2") for rows in (auto, plain))
+    assert [row.lower for row in found] == pytest.approx([row.lower for row in expected])
+    assert {row.se for row in select(auto, measure="coefficient", cause="1")} == {None}
+
+
 def test_auto_asks_for_as_many_people_as_samplesize():
     plain, done = riskwise.fit(BIRTHS, **LOW), riskwise.fit(BIRTHS, penalty="auto", **LOW).model
     ratio = 2 * (

@@ -27,7 +27,7 @@ from riskwise.solvers.conditional import ConditionalLikelihood
 from riskwise.solvers.cox import PartialLikelihood, partial_likelihood
 from riskwise.solvers.cox_check import drift_statistics
 from riskwise.solvers.losses import CoxLoss
-from riskwise.solvers.risk_sets import risk_sets
+from riskwise.solvers.risk_sets import RiskSets, risk_sets
 from riskwise.specs import needs
 
 _ABSENT = -100.0  # an offset that keeps a case out of the denominators
@@ -52,6 +52,8 @@ class CoxFlags(TiesFlags):
 
 class _Cox(Problem):
     """In some samples the baseline comes from `whole`, and not from the objective."""
+
+    _sets: RiskSets | None = None
 
     def __init__(self, cohort: Cohort, spec: ModelSpec, cause: CauseData) -> None:
         super().__init__(cohort, spec, cause)
@@ -109,7 +111,9 @@ class _Cox(Problem):
             )
 
     def pose(self, x: Floats, offset: Floats | None) -> PartialLikelihood:
-        return self._likelihood(x, offset=offset)
+        likelihood = self._likelihood(x, offset=offset, sets=self._sets)
+        self._sets = likelihood.sets
+        return likelihood
 
     def loss(self, training: Bools) -> CoxLoss:
         return CoxLoss(self.pose(self.columns.x[:, :0], None), training)

@@ -14,6 +14,7 @@ from riskwise.models.fitting import as_fitted
 from riskwise.models.predictor import Predictor
 from riskwise.models.regressors import each_cause
 from riskwise.models.spec import ModelSpec
+from riskwise.solvers.newton import maximise
 
 
 def kept_terms(model: Regression) -> list[tuple[str, ...]]:
@@ -49,7 +50,9 @@ class SlopeIn:
         if not (spread := float(eta.std())) > 1e-10:
             raise Undefined("the model gives everyone the same risk")
         objective = self.problem.pose(((eta - eta.mean()) / spread)[:, None], None)
-        return float(objective.maximum()[0][int(self.problem.intercept)] / spread)
+        start, place = objective.start(), int(self.problem.intercept)
+        start[place] = min(spread, 2)  # a slope of 1, unless that would be far out
+        return float(maximise(objective, start, 1e-4)[0][place] / spread)
 
 
 def _predictors(model: Model) -> list[list[Predictor]]:
