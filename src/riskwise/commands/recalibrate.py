@@ -156,7 +156,7 @@ def _of_model(source: Any, data: Source, options: RecalibrateOptions) -> Recalib
         plan,
         replace(replicates, apparent=frozenset()),
         encodings=original.encodings,
-        predictors=original.columns if cohort.table.lacks(original.columns).any() else (),
+        predictors=tuple(name for encoding in original.encodings for name in encoding.columns),
     )
     imputer = imputer_to_keep(original, cohort, sources.missing)
     link = link_of(original)

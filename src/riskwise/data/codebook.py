@@ -38,6 +38,10 @@ class Labels:
     def level(self, column: str, code: str) -> str:
         return self.levels.get(column, {}).get(_key(code), code)
 
+    def category(self, column: str, code: str) -> str:
+        """Sex: Female."""
+        return f"{self.titled(column)}: {self.level(column, code)}"
+
     def event(self, column: str, code: str) -> str:
         """Death, by the code's label; by the column's if that is only Yes; or else status = 2."""
         level = self.level(column, code)

@@ -29,6 +29,7 @@ MEASURES = ("mean_risk", "oe_ratio", "calibration_intercept", "calibration_slope
 
 _TITLE = "Recalibration"
 _SCALES = {"logit": "log odds", "cloglog": "log(-log(1 - risk))"}
+_KAPLAN_MEIER = "the Kaplan-Meier method (Kaplan and Meier 1958)"
 _APPARENT = (
     "The update was fitted to these people, so the figures after it flatter the model and have no "
     "intervals. Only other people can validate it."
@@ -170,9 +171,7 @@ def _methods(study: Study, link: str, rows: Sequence[Row]) -> Iterator[str]:
             yield f"The slope left no trend in the errors, weighted for censoring, across {old}."
         for part in study.parts:
             terms = f"`{censoring.text}`" if censoring else f"the {old}"
-            source = (
-                f"a Cox model (Cox 1972) on {terms}" if part.adjusted else "the Kaplan-Meier method"
-            )
+            source = f"a Cox model (Cox 1972) on {terms}" if part.adjusted else _KAPLAN_MEIER
             yield f"At horizon {part.horizon:g}, censoring weights came from {source}."
         if study.cohort.events.causes[1:]:
             yield "People with a competing event were non-cases."

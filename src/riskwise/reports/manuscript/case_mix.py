@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 
+from riskwise.data.codebook import Labels
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.reports.document import Table
 from riskwise.reports.numbers import ABSENT, decimal, people, percent, with_interval
@@ -27,12 +28,12 @@ _FROM_RISKS = (
 )
 
 
-def table(model: str | None, rows: Sequence[Row], noun: str) -> Table:
+def table(model: str | None, rows: Sequence[Row], noun: str, labels: Labels) -> Table:
     """With one column, for a model that keeps no summary of its development data."""
     sides = [side for side in (DEVELOPMENT, VALIDATION) if select(rows, variant=side)]
     compared = DEVELOPMENT in sides
     header = ["", *(side.capitalize() for side in sides), *["Standardised difference"] * compared]
-    lines = [[*line, ""][: len(header)] for line in _lines(rows, sides, noun)]
+    lines = [[*line, ""][: len(header)] for line in _lines(rows, sides, noun, labels)]
     notes = [_DIFFERENCES if compared else "The model keeps no summary of its development data."]
     if {row.variant for row in select(rows, term=LINEAR_PREDICTOR)} == {VALIDATION}:
         notes.append(_FROM_RISKS)
@@ -41,7 +42,9 @@ def table(model: str | None, rows: Sequence[Row], noun: str) -> Table:
     )
 
 
-def _lines(rows: Sequence[Row], sides: Sequence[str], noun: str) -> Iterator[list[str]]:
+def _lines(
+    rows: Sequence[Row], sides: Sequence[str], noun: str, labels: Labels
+) -> Iterator[list[str]]:
     found = {(row.measure, row.term, row.variant, row.horizon): row for row in rows}
 
     def cell(term: str, side: str) -> str:
@@ -57,8 +60,9 @@ def _lines(rows: Sequence[Row], sides: Sequence[str], noun: str) -> Iterator[lis
     yield [noun.capitalize(), *(people(r.estimate) for r in select(rows, measure=case_mix.SIZE))]
     for term in dict.fromkeys(row.term for row in rows if row.term):
         size = found.get((case_mix.DIFFERENCE, term, None, None))
-        name = "Linear predictor" if term == LINEAR_PREDICTOR else term
         is_number = (case_mix.MEAN, term, VALIDATION, None) in found
+        name = labels.titled(term) if is_number else labels.category(*term.partition("=")[::2])
+        name = "Linear predictor" if term == LINEAR_PREDICTOR else name
         yield [
             name + ", mean (SD)" * is_number,
             *(cell(term, side) for side in sides),

@@ -51,8 +51,9 @@ def document(fitted: Document, made: Development, notes: Sequence[str]) -> Docum
     model, rows = made.fit.model, made.fit.rows
     outcomes, found = _outcomes(made, model, rows), made.characteristics and made.characteristics()
     unlisted = _unlisted(made)
-    seen = ", ".join(f"{people(n)} {name[0].lower()}{name[1:]}" for name, n in outcomes.items())
-    who = f"{people(made.flow.analysed)} {made.flow.noun}: {seen}."
+    own, *competing = (row.estimate for row in select(rows, measure="events"))
+    who = f"{people(made.flow.analysed)} {made.flow.noun}, of whom {people(own)} had the event"
+    who += f" and {people(sum(competing))} a competing event." if competing else "."
     described, more_on_people = participants.sections(
         who,
         participants.flow_table(made.flow, {"Outcome": outcomes}),

@@ -9,17 +9,18 @@ from riskwise.data.characteristics import (
     Spread,
     standardised_difference,
 )
+from riskwise.data.codebook import Labels
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.reports.document import Table
 from riskwise.reports.numbers import decimal, people, percent, significant
 
 
-def gap_tables(found: Characteristics) -> Iterator[Table]:
+def gap_tables(found: Characteristics, labels: Labels) -> Iterator[Table]:
     if found.gaps is None:
         return
     counts = sorted(found.gaps.by_column.items(), key=lambda pair: -pair[1])
     rows = [
-        [name, people(count), percent(count / found.everyone.people)]
+        [labels.name(name), people(count), percent(count / found.everyone.people)]
         for name, count in (*counts, ("Any predictor", found.gaps.people))
     ]
     note = "These gaps were imputed. Tables of characteristics describe only the values seen."
@@ -29,24 +30,24 @@ def gap_tables(found: Characteristics) -> Iterator[Table]:
         yield Table(
             "Those with every predictor beside those with gaps",
             ["", "Complete", "Incomplete", "Standardised difference"],
-            [[found.noun.capitalize(), *sizes, ""], *_lines(found, found.gaps)],
+            [[found.noun.capitalize(), *sizes, ""], *_lines(found, found.gaps, labels)],
             "The standardised difference is incomplete less complete, in pooled standard "
             f"deviations (Austin 2009). A line that would rest on under {FEWEST_PEOPLE} people is "
             "left out.",
         )
 
 
-def _lines(found: Characteristics, gaps: Gaps) -> Iterator[list[str]]:
+def _lines(found: Characteristics, gaps: Gaps, labels: Labels) -> Iterator[list[str]]:
     sizes = [group.people for group in gaps.groups]
     yield from _shares("Cases", gaps.cases, sizes)
     yield from _spreads("Time to event or censoring", [group.time for group in gaps.groups])
     for name in found.columns:
-        yield from _spreads(name, [group.spreads.get(name) for group in gaps.groups])
+        yield from _spreads(labels.titled(name), [group.spreads.get(name) for group in gaps.groups])
         each = [group.shares.get(name, {}) for group in gaps.groups]
         seen = [sum(share.people for share in own.values()) for own in each]
         levels = list(each[0]) if all(each) else []
         for level in levels[len(levels) == 2 :]:
-            yield from _shares(f"{name} = {level}", [own[level] for own in each], seen)
+            yield from _shares(labels.category(name, level), [own[level] for own in each], seen)
 
 
 def _shares(name: str, pair: Sequence[Share], sizes: Sequence[float]) -> Iterator[list[str]]:

@@ -36,12 +36,15 @@ def of_study(study: Study, opening: str) -> tuple[Section, Section]:
         outcomes[f"By {span_in(cohort, part.horizon)}" if timed else "Outcome"] = seen
     read = columns_read(cohort, study.encodings, study.risk_columns, study.plan.groupings)
     flow = flow_table(cohort.flow, outcomes)
+    labels = cohort.table.labels
+    for saved in study.saved.values():
+        labels = saved.labels | labels
     compared = [
-        case_mix.table(name if len(study.saved) > 1 else None, rows, cohort.flow.noun)
+        case_mix.table(name if len(study.saved) > 1 else None, rows, cohort.flow.noun, labels)
         for name in study.saved
         if (rows := select(study.case_mix, model=name))
     ]
-    return sections(opening, flow, study.characteristics, cohort.table.labels, read, compared)
+    return sections(opening, flow, study.characteristics, labels, read, compared)
 
 
 def sections(
@@ -64,7 +67,7 @@ def sections(
         Section("Participants", [Paragraph(opening), *tables], items),
         Section(
             "The data",
-            [*(gap_tables(found) if found else ()), *compared, meanings.table(read)],
+            [*(gap_tables(found, labels) if found else ()), *compared, meanings.table(read)],
             beside,
         ),
     )
