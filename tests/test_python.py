@@ -92,6 +92,11 @@ def test_arrays_give_what_columns_do(form, tmp_path):
         assert figures(riskwise.evaluate(table, **some, **same)) == pytest.approx(expected)
 
 
+def test_series_give_a_pandas_table():
+    result = riskwise.evaluate(risk=PEOPLE.new.to_numpy(), event=PEOPLE.case, measure="auc")
+    assert isinstance(result.table(), pd.DataFrame)
+
+
 def test_several_arrays_keep_their_names():
     def models(risk):
         return riskwise.evaluate(risk=risk, event=PEOPLE.case, measure="auc").study.parts[0].models

@@ -38,6 +38,9 @@ def with_values_as_columns(
         else:
             named[name] = columns.of_number(value) if takes[name] == "number" else str(value)
     _check_order({**columns.arrays, "the table": table})
+    series = next(filter(nw.dependencies.is_pandas_like_series, columns.arrays.values()), None)
+    if table is None and series is not None:  # so that results come back as pandas
+        table = series.to_frame("<index>")
     if table is None:
         table = columns.arrays or None
     elif columns.arrays or columns.constants:
