@@ -16,6 +16,7 @@ from riskwise.solvers.cox import PartialLikelihood
 from riskwise.solvers.weibull import WeibullLikelihood
 
 Sample = Ints | int
+PERIODS = 32  # into which a coarse curvature pools the risk sets
 
 
 class Curvature(NamedTuple):
@@ -23,6 +24,8 @@ class Curvature(NamedTuple):
 
     rows: Floats
     absorbed: Callable[[Floats], Floats] | None = None  # M from X: what the baseline accounts for
+    # A few rows whose product with X is a cheaper M, which overstates the information a little.
+    coarse: Callable[[], Floats] | None = None
 
 
 class Loss(ABC):
@@ -117,7 +120,14 @@ class CoxLoss(Loss):
             spread = np.sqrt(np.maximum(c - mean * b, 0))[several]
             return np.hstack([(at_risk - mean * tied) * np.sqrt(a), tied[:, several] * spread]).T
 
-        return Curvature(risk * np.maximum(self._exposure(jump, sample), 0), absorbed)
+        def coarse() -> Floats:
+            member = np.arange(jump.size) * PERIODS // jump.size == np.arange(PERIODS)[:, None]
+            events = np.maximum(member @ self.term_weight[sample], 1e-300)
+            return risk * self._exposure(member * jump, sample) / np.sqrt(events)[:, None]
+
+        expected = risk * np.maximum(self._exposure(jump, sample), 0)
+        few_strata = 4 * (self.sets.strata.max() + 1) <= PERIODS
+        return Curvature(expected, absorbed, coarse if few_strata else None)
 
     def _denominators(self, eta: Floats, sample: Sample) -> tuple[Floats, Floats]:
         risk = np.exp(eta, dtype=np.float64)

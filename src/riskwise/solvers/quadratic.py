@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints, blocks
-from riskwise.solvers.losses import Curvature
+from riskwise.solvers.losses import PERIODS, Curvature
 
 CELLS = 2**20  # of a temporary array
 # ADMM looks at the optimality conditions after each round. Its step varies between rounds, since no
@@ -43,13 +43,16 @@ class Penalty(NamedTuple):
         return (each + self.ridge / 2 * (end - start) * (end + start)).sum(axis=1)
 
 
-def information(x: Floats, curvature: Curvature) -> Floats:
+def information(x: Floats, curvature: Curvature, *, roughly: bool = False) -> Floats:
     rows, size = x.shape
     total, root = np.zeros((size, size)), np.sqrt(curvature.rows).astype(x.dtype)
     for some in blocks(rows, max(CELLS // max(size, 1), 2048)):
         weighted = x[some] * root[some, None]
         total += weighted.T @ weighted
-    if curvature.absorbed and size:
+    if curvature.coarse and roughly and x.size > CELLS and size > 2 * PERIODS:
+        absorbed = curvature.coarse().astype(x.dtype) @ x
+        total -= absorbed.T @ absorbed
+    elif curvature.absorbed and size:
         parts = blocks(size, max(CELLS // 8 // rows, 1))
         absorbed = np.vstack([curvature.absorbed(x[:, some]).T.astype(x.dtype) for some in parts])
         total -= absorbed @ absorbed.T
@@ -64,7 +67,7 @@ class Quadratic:
         self.wide = x[:, free:] if x.shape[1] - free > max(rows, _SQUARE) else None
         self.matrix: Floats | None = None
         if self.wide is None:
-            whole = information(x, curvature) / size
+            whole = information(x, curvature, roughly=True) / size
             self.inverse = _inverse(whole[:free, :free])
             self.slopes = self.inverse @ whole[:free, free:]
             self.matrix = whole[free:, free:] - whole[free:, :free] @ self.slopes
