@@ -12,7 +12,9 @@ from riskwise.specs import Column, Many, Probability
 class HorizonOptions(TypedDict, total=False):
     horizon: Annotated[Many[float], "The time at which risk is judged, in the units of --time."]
     censoring: Annotated[
-        str, "A formula of covariates on which censoring depends (default: Kaplan-Meier)."
+        str,
+        "A formula of covariates on which censoring depends, or 1 for none "
+        "(default: the risks, if it depends on them).",
     ]
 
 

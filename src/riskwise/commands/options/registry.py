@@ -10,8 +10,8 @@ class RegistryOptions(OutputOptions, total=False):
     coefficients: Required[
         Annotated[
             Source,
-            "A saved logistic or Cox model, or a table of log relative risks: term, estimate, "
-            "and optionally se, from_age and to_age.",
+            "A saved logistic, Cox or Weibull model, published:gail, or a table of log relative "
+            "risks: term, estimate, and optionally se, from_age and to_age.",
         ]
     ]
     incidence: Required[
