@@ -1,6 +1,7 @@
 """`compare`: fit the models, test each once, and judge them on people whom they have not seen."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from functools import partial
 
 from riskwise.commands.options.compare import CompareOptions
@@ -11,7 +12,9 @@ from riskwise.errors import DataError
 from riskwise.reports import comparison
 from riskwise.reports.document import Document, Paragraph
 from riskwise.reports.omissions import study_notes
+from riskwise.rows import Row
 from riskwise.specs import Source
+from riskwise.validation.comparison import Contest
 from riskwise.validation.contenders import RECALIBRATED, named, to_compare
 from riskwise.validation.plan import Plan
 from riskwise.validation.resampling_spec import ResamplingSpec
@@ -48,10 +51,18 @@ def run(data: Source, options: CompareOptions) -> Comparison:
     result = Comparison(
         study=study,
         contest=contest,
-        rows=(*contest.tests.rows, *study.rows(), *contest.rows),
+        rows=(*contest.tests.rows, *study.rows(), *contest.rows, *_shrunken(contest)),
         notes=(*contest.notes, *study_notes(study)),
         like_input=contest.validation.apparent.cohort.table.like_input,
     )
     if "output" in options:
         write_table([contest.validation.people()], options["output"])
     return result
+
+
+def _shrunken(contest: Contest) -> Iterator[Row]:
+    """Coefficients that a report may be too short to list, and the strength that gave them."""
+    for name, fit in contest.fits.items():
+        for row in () if fit.has_intervals else fit.rows:
+            if row.measure in ("coefficient", "strength", "shrinkage_factor"):
+                yield replace(row, model=name)

@@ -14,7 +14,7 @@ from riskwise.models.file import save
 from riskwise.models.foreign import NOT_SAVED
 from riskwise.models.reading import reader_of
 from riskwise.models.spec import ModelSpec
-from riskwise.planning.sufficiency import size_needed
+from riskwise.planning.sufficiency import sizes_needed
 from riskwise.reports import develop as report
 from riskwise.reports.document import Document, Paragraph
 from riskwise.reports.omissions import study_notes
@@ -68,7 +68,10 @@ def run(data: Source, options: DevelopOptions) -> Developed:
     if contenders.learners and "save" in options:
         raise DataError(f"--save: {NOT_SAVED}")
     contest = contest_of(data, flags, plan, resampling, contenders)
-    development, study = Development(contest, size_needed(contest, MODEL)), contest.validation.study
+    development, study = (
+        Development(contest, sizes_needed(contest, MODEL)),
+        contest.validation.study,
+    )
     result = Developed(
         study=study,
         contest=contest,

@@ -17,20 +17,21 @@ from riskwise.models.shrinkage.penalties import people_needed
 from riskwise.outcomes.events import CAUSE
 from riskwise.planning.sample_size import size_for_proportion, size_for_rate
 from riskwise.validation.comparison import Contest
+from riskwise.validation.development import Sizes
 from riskwise.validation.recipes import Horizons, Regression
 
 _MARGIN = 0.05  # to within which the overall risk is to be known
 
 
-def size_needed(contest: Contest, name: str) -> float | None:
-    """Infinite if no number would do, and None for a model to which the criteria do not apply."""
+def sizes_needed(contest: Contest, name: str) -> Sizes | None:
+    """None for a model to which the criteria do not apply."""
     recipe, cohort = contest.contenders.fitted[name], contest.validation.apparent.cohort
     if not isinstance(recipe, Regression) or recipe.spec.why_not_shrunk:
         return None
     done = getattr(contest.fits[name].model, "shrinkage", ())
     known = done[0].needed if done else None  # as --penalty auto has worked it out
     overall = float(math.ceil(_for_overall_risk(cohort, contest.contenders.horizons)))
-    return max(_against_overfitting(cohort, recipe) if known is None else known, overall)
+    return Sizes(_against_overfitting(cohort, recipe) if known is None else known, overall)
 
 
 def _against_overfitting(cohort: Cohort, recipe: Regression) -> float:

@@ -5,11 +5,12 @@ from functools import partial
 
 from riskwise.reports import refits, verdict
 from riskwise.reports import summary as evaluation_summary
-from riskwise.reports.document import Block, Document, Figure, Paragraph, Section, Table
+from riskwise.reports.document import Block, Document, Paragraph, Section, Table
 from riskwise.reports.fit import is_panel
 from riskwise.reports.measure_tables import NRI_LABELS, cell
 from riskwise.reports.numbers import decimal, level, p_is, percent
 from riskwise.reports.plots import comparison as figures
+from riskwise.reports.plots.canvas import drawn
 from riskwise.reports.refits import is_external, point
 from riskwise.rows import Row, find, select
 from riskwise.validation.comparison import Contest
@@ -56,7 +57,7 @@ def document(contest: Contest, notes: Sequence[str]) -> Document:
         if sentences := list(_about_markers(contest, horizon)):
             caption = "ROC curve of each new marker among people alike in the old predictors."
             draw = partial(figures.adjusted_roc, contest, horizon)
-            blocks += [*sentences, Figure(f"adjusted-roc{name}", caption, draw)]
+            blocks += [*sentences, drawn(f"adjusted-roc{name}", caption, draw, height=3.2)]
         title = "The fitted models" + (f" at horizon {horizon:g}" if name else "")
         detail.append(Section(title, blocks))
     if fits := [block for model in contest.fits for block in refits.fitted(contest, model)]:

@@ -80,10 +80,11 @@ def _about_the_fit(claim: DevelopmentClaim, made: Development) -> str | None:
     size, estimate = people(made.cohort.design.people), claim.estimate or 0
     if claim.claim == "too_small" and claim.reason:
         return f"The sample of {size} is too small: {claim.reason}."
-    if claim.claim in ("too_small", "large_enough"):
+    if made.needed and claim.claim in ("too_small", "large_enough"):
         return (
             f"The sample of {size} is {claim.claim.replace('_', ' ')} for these terms: Riley's "
-            f"criteria ask for {people(estimate)}."
+            f"criteria ask for {people(made.needed.overfitting)} to limit overfitting, and "
+            f"{people(made.needed.overall_risk)} to estimate the overall risk."
         )
     if claim.claim == "not_overfitted":
         return (

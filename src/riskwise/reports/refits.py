@@ -11,6 +11,7 @@ from riskwise.reports.fit import coefficient_tables, is_panel, largest_effects, 
 from riskwise.reports.manuscript.paper import Heading
 from riskwise.reports.measure_tables import cell, label
 from riskwise.reports.numbers import level, percent, significant
+from riskwise.reports.plots import canvas
 from riskwise.reports.plots import comparison as figures
 from riskwise.rows import Row, find, select
 from riskwise.validation.comparison import Contest
@@ -76,10 +77,12 @@ def optimism(contest: Contest, horizon: float | None) -> Iterator[Table]:
 
 def instability_figure(contest: Contest, horizon: float | None) -> Figure:
     study = contest.validation.study
-    return Figure(
+    part = study.at(horizon)
+    panels = [figures.refitted_range, *[figures.switching] * bool(part.plan.thresholds)]
+    return canvas.drawn(
         "instability" + (f"-{horizon:g}" if study.parts[1:] else ""),
         "How far risks move when the fitting is redone, in groups of people by risk.",
-        partial(figures.instability, contest, study.at(horizon)),
+        *(partial(paint, contest, part) for paint in panels),
     )
 
 
@@ -107,9 +110,10 @@ def fitted(contest: Contest, model: str, *, drawn: bool = True) -> Iterator[Bloc
         }
         shares = [kept.get(term_of[str(row.term)], 0) for row in effects] if kept else []
         caption = f"The largest effects{whose}" + ", and how often a refit keeps each" * bool(kept)
-        yield Figure(
-            f"panel-{model}", caption + ".", partial(figures.largest_effects, effects, shares)
-        )
+        panels = [partial(figures.largest_effects, effects)]
+        panels += [partial(figures.kept, effects, shares)] * bool(kept)
+        height = 1.0 + 0.17 * len(effects)
+        yield canvas.drawn(f"panel-{model}", f"{caption}.", *panels, height=height, same_rows=True)
     if sentences := list(_about_the_penalty(fit.rows, rows)):
         yield Paragraph(" ".join([f"In `{model}`:"] * bool(whose) + sentences))
 
@@ -176,12 +180,15 @@ def validation_methods(contest: Contest) -> Iterator[str]:
     )
     yield where_judged(contest).replace("figures are", "measures were")
     if not study.development:
-        rest = "" if study.plan.centre else " For other measures only their level was made equal."
+        rest = (
+            ", and moved toward those by one coefficient's worth of overfitting (Copas 1983). For "
+            "other measures only their level was made equal"
+        ) * (not study.plan.centre)
         yield (
             "Every step was redone in each fold: any imputation, placing of knots, tuning and "
             "selection. For discrimination, each fold's risks were mapped by quantile onto the "
             "folds' average distribution. For the calibration slope and curve, they were given the "
-            f"mean and spread of the final model's.{rest} Standard errors came from influence "
+            f"mean and spread of the final model's{rest}. Standard errors came from influence "
             "functions, with the correlation between people's errors (Bates et al. 2024) added "
             f"from {spec.judged_reruns} refits (seed {spec.seed})."
         )

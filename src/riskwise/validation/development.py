@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,13 @@ NO_SIZE = "without a penalty, these terms cannot be fitted or do no better than 
 _IMPUTATIONS = 5  # where only a mean over them is wanted
 
 
+class Sizes(NamedTuple):
+    """The people needed for each purpose; infinite if no number would do."""
+
+    overfitting: float
+    overall_risk: float
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class DevelopmentClaim(Claim):
     """One that rests on a single figure, which is its `estimate`."""
@@ -43,7 +50,7 @@ class DevelopmentClaim(Claim):
 @dataclass(frozen=True, eq=False)
 class Development:
     contest: Contest
-    needed: float | None  # people, by Riley's criteria, if those apply to the model
+    needed: Sizes | None  # by Riley's criteria, if those apply to the model
 
     @property
     def cohort(self) -> Cohort:
@@ -76,8 +83,9 @@ class Development:
     def rows(self) -> list[Row]:
         """Those besides the contest's and the study's."""
         own = [row for row in (self.fit.rows if self.fit else ()) if row.measure != "n"]
-        if self.needed is not None and self.needed < math.inf:
-            own.append(Row(measure="people_needed", estimate=self.needed))
+        if self.needed and max(self.needed) < math.inf:
+            sizes = (None, max(self.needed)), *self.needed._asdict().items()
+            own += (Row(measure="people_needed", term=term, estimate=n) for term, n in sizes)
         own.append(Row(measure="failed_refits", estimate=self.contest.validation.refits.failures()))
         return [replace(row, model=MODEL) for row in (*own, *self._values_of_information())]
 

@@ -30,6 +30,7 @@ SOURCES = {
     "Cook and Ridker 2009": "Cook NR, Ridker PM. Advances in measuring the effect of individual "
     "predictors of cardiovascular risk: the role of reclassification measures. Ann Intern Med "
     "2009;150:795-802.",
+    "Copas 1983": "Copas JB. Regression, prediction and shrinkage. J R Stat Soc B 1983;45:311-354.",
     "Cox 1958": "Cox DR. Two further applications of a model for binary regression. Biometrika "
     "1958;45:562-565.",
     "Cox 1972": "Cox DR. Regression models and life-tables. J R Stat Soc B 1972;34:187-220.",

@@ -172,10 +172,6 @@ def in_percent(panel: Axes, axes: str = "xy") -> None:
         axis.get_major_locator().set_params(nbins=6, steps=[1, 2, 5, 10])
 
 
-def legend(panel: Axes, **how: Any) -> None:
-    panel.legend(**{"frameon": False, "fontsize": 8, "handlelength": 2.6, **how})
-
-
 def rendered(figure: Figure, kind: str) -> bytes:
     """As "svg", "pdf" or "png": with editable text, and the same bytes on every run."""
     import matplotlib
