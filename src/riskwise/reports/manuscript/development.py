@@ -9,6 +9,7 @@ from riskwise.data.meanings import Meaning
 from riskwise.models.base import Model
 from riskwise.models.fittable import Fit
 from riskwise.models.kinds.imputed import ImputedModel
+from riskwise.models.shrinkage.spec import PANEL
 from riskwise.models.spec import ModelSpec
 from riskwise.reports.document import Document, Section, Table
 from riskwise.reports.fit import is_panel, largest_effects, shortened
@@ -87,7 +88,7 @@ def document(fitted: Document, made: Development, notes: Sequence[str]) -> Docum
         fitted.title,
         summary=list(summary),
         methods=methods,
-        results=[described, *shown, equation_section(model, made.spec.horizons)],
+        results=[described, *shown, *_equation(made)],
         supplement=[*more_on_the_model, more_on_people],
         notes=notes,
         checklist=tripod.Checklist(answers, ("development",)),
@@ -100,6 +101,13 @@ def model_sections(fitted: Document, made: Development) -> tuple[list[Section], 
     shown = [block for block in fitted.blocks if block not in further]
     whole = {"22": "The model file, and the terms of its use"}
     return [Section("The model", shown, whole)], [Section("More on the model", further)]
+
+
+def _equation(made: Development) -> list[Section]:
+    """One that keeps much of a panel would fill pages, and is left to the model file."""
+    if len(select(made.fit.rows, measure="standardised_coefficient")) > PANEL:
+        return []
+    return [equation_section(made.fit.model, made.spec.horizons)]
 
 
 def _unlisted(made: Development) -> set[str]:
