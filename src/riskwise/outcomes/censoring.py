@@ -7,9 +7,7 @@ before the horizon. An event precedes a censoring at the same time.
 each row adds to them by having helped to estimate G.
 """
 
-from collections.abc import Iterable, Sequence
-from functools import cached_property, reduce
-from itertools import pairwise
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -18,24 +16,18 @@ from riskwise.inference.design import Design
 from riskwise.inference.intervals import chi_square_p
 from riskwise.outcomes.events import CENSORED
 from riskwise.outcomes.timeline import COMPETING, KINDS, Timeline, later, ratio
-from riskwise.solvers.cox import fit_cox
 
 
-def _lost(table: Floats) -> Floats:
+def lost_by_slot(table: Floats) -> Floats:
     """The amount censored in each slot before the horizon."""
     return np.append(table[:-1, CENSORED], 0.0)
 
 
-def _accumulated(while_followed: Floats, when_lost: Floats | float = 0.0) -> Floats:
+def accumulated(while_followed: Floats, when_lost: Floats | float = 0.0) -> Floats:
     """A table of `while_followed` summed over the slots outlived, plus `when_lost` if censored."""
     table = np.repeat(np.append(0.0, np.cumsum(while_followed[:-1]))[:, None], KINDS, axis=1)
     table[:-1, CENSORED] += np.broadcast_to(when_lost, while_followed.shape)[:-1]
     return table
-
-
-def _known(timeline: Timeline, inverse: Floats) -> Floats:
-    lost = (timeline.kind == CENSORED) & (timeline.cell < (timeline.times.size - 1) * KINDS)
-    return np.where(lost, 0.0, inverse)
 
 
 def censored_within(timeline: Timeline, first: int, end: int) -> Timeline:
@@ -49,9 +41,9 @@ def censored_within(timeline: Timeline, first: int, end: int) -> Timeline:
 def censoring_residuals(timeline: Timeline, weight: Floats) -> tuple[Floats, Floats]:
     """Each row's observed less expected censoring under Kaplan-Meier, and the variance of that."""
     table = timeline.tabulate(weight)
-    hazard = ratio(_lost(table), later(table) + _lost(table))
-    residual, variance = _accumulated(-hazard, 1 - hazard), hazard * (1 - hazard)
-    return timeline.spread(residual), timeline.spread(_accumulated(variance, variance))
+    hazard = ratio(lost_by_slot(table), later(table) + lost_by_slot(table))
+    residual, variance = accumulated(-hazard, 1 - hazard), hazard * (1 - hazard)
+    return timeline.spread(residual), timeline.spread(accumulated(variance, variance))
 
 
 class KaplanMeierCensoring:
@@ -61,7 +53,7 @@ class KaplanMeierCensoring:
         self.timeline, self.weight = timeline, weight
         table = timeline.tabulate(weight)
         self.staying = later(table)
-        self.exposed = self.staying + _lost(table)
+        self.exposed = self.staying + lost_by_slot(table)
         self.uncensored_before = np.append(1.0, np.cumprod(ratio(self.staying, self.exposed))[:-1])
         inverse = np.repeat(ratio(np.ones(1), self.uncensored_before)[:, None], KINDS, axis=1)
         inverse[:-1, CENSORED] = 0
@@ -73,7 +65,7 @@ class KaplanMeierCensoring:
     def share_through(self, slopes: Floats) -> Floats:
         """The same, from derivatives in -log(1 - the censoring hazard) of each slot."""
         exposed = ratio(slopes, self.exposed)
-        table = _accumulated(exposed - ratio(slopes, self.staying), exposed)
+        table = accumulated(exposed - ratio(slopes, self.staying), exposed)
         return self.weight * self.timeline.spread(table)
 
 
@@ -100,87 +92,17 @@ class GroupedCensoring(KaplanMeierCensoring):
         return whole
 
 
-class CoxCensoring:
-    """Censoring whose hazard is proportional to exp(xβ), fitted up to the horizon.
-
-    β may differ between periods, which begin at the slots in `starts`. `ridge` is as in `fit_cox`.
-    """
-
-    def __init__(
-        self,
-        timeline: Timeline,
-        design: Design,
-        x: Floats,
-        *,
-        starts: Sequence[int] = (0,),
-        ridge: float = 0.0,
-    ) -> None:
-        self.periods = [
-            _CoxPeriod(censored_within(timeline, *slots), design, x, ridge)
-            for slots in pairwise((*starts, timeline.times.size))
-        ]
-        hazard = reduce(np.add, (period.hazard for period in self.periods))
-        self.inverse = _known(timeline, np.exp(np.minimum(hazard, 700)))
-
-    def share(self, influence: Floats) -> Floats:
-        return reduce(np.add, (period.share(influence) for period in self.periods))
-
-
-class _CoxPeriod:
-    """The baseline is Efron's for finely divided ties, which is Kaplan-Meier's when β = 0."""
-
-    def __init__(
-        self,
-        timeline: Timeline,
-        design: Design,
-        x: Floats,
-        ridge: float,
-    ) -> None:
-        self.timeline, self.x = timeline, x
-        self.weight = weight = design.weight
-        lost = _known(timeline, np.ones(1)) == 0
-        time = 2.0 * timeline.slot + lost
-        self.fit = fit_cox(x, time, lost, weight, count=design.count, ridge=ridge)
-        self.relative = np.exp(x @ self.fit.coefficients)
-
-        table = timeline.tabulate(weight * self.relative)
-        self.lost, self.staying = _lost(table), later(table)
-        self.mean_inverse = ratio(_lost(timeline.tabulate(weight)), self.lost)
-        self.log_drop = np.log1p(ratio(self.lost, self.staying))
-        self.baseline = self.mean_inverse * self.log_drop  # the hazard in each slot, at x = 0
-        self.hazard = self.relative * timeline.spread(_accumulated(self.baseline))
-
-    @cached_property
-    def coefficient_influence(self) -> Floats:
-        return self.fit.influence()
-
-    def share(self, influence: Floats) -> Floats:
-        slopes = later(self.timeline.tabulate(influence * self.relative))
-        exposed = ratio(slopes * self.mean_inverse, self.lost + self.staying)
-        per_lost = ratio(slopes * self.log_drop, self.lost)
-        through_relative = _accumulated(
-            exposed - ratio(slopes * self.mean_inverse, self.staying),
-            exposed - per_lost * self.mean_inverse,
-        )
-        through_relative = self.timeline.spread(through_relative) * self.relative * self.weight
-        through_count = self.timeline.spread(_accumulated(np.zeros(slopes.size), per_lost))
-        gradient = (through_relative + influence * self.hazard) @ self.x
-        return (
-            through_relative + self.weight * through_count + self.coefficient_influence @ gradient
-        )
-
-
 def dependence_p(timeline: Timeline, design: Design, covariates: Iterable[Floats]) -> float:
     """The robust score test that censoring before the horizon is unrelated to `covariates`."""
     table = timeline.tabulate(design.weight)
-    exposed = later(table) + _lost(table)
-    hazard = ratio(_lost(table), exposed)
-    residual = timeline.spread(_accumulated(-hazard, 1 - hazard))
+    exposed = later(table) + lost_by_slot(table)
+    hazard = ratio(lost_by_slot(table), exposed)
+    residual = timeline.spread(accumulated(-hazard, 1 - hazard))
 
     def residuals(values: Floats) -> Floats:
         totals = timeline.tabulate(design.weight * values)
-        average = ratio(later(totals) + _lost(totals), exposed)
-        expected = timeline.spread(_accumulated(-hazard * average, (1 - hazard) * average))
+        average = ratio(later(totals) + lost_by_slot(totals), exposed)
+        expected = timeline.spread(accumulated(-hazard * average, (1 - hazard) * average))
         return design.weight * (values * residual - expected)
 
     scores = np.stack(

@@ -23,13 +23,13 @@ from riskwise.inference.design import Design
 from riskwise.inference.intervals import chi_square_p
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.outcomes.censoring import (
-    CoxCensoring,
     GroupedCensoring,
     KaplanMeierCensoring,
     censored_within,
     censoring_residuals,
     dependence_p,
 )
+from riskwise.outcomes.cox_censoring import CoxCensoring
 from riskwise.outcomes.events import CAUSE, CENSORED
 from riskwise.outcomes.outcome import Censored, Outcome
 from riskwise.outcomes.timeline import Timeline, by_slot, later, ratio
@@ -65,7 +65,7 @@ class Dropout:
         cox, plain = self._cox(timeline, design), KaplanMeierCensoring(timeline, design.weight)
         if cox.inverse.max() <= np.sqrt(design.sampled.sum()) * plain.inverse.max():
             return cox
-        return GroupedCensoring(timeline, design.weight, self.groups(timeline, design))
+        return GroupedCensoring(timeline, design.weight, self.groups(timeline, design, cox))
 
     def _cox(self, timeline: Timeline, design: Design) -> CoxCensoring:
         """The covariates' effects may differ between periods, where enough are censored.
@@ -77,7 +77,7 @@ class Dropout:
         person = float(design.weight.sum() / design.sampled.sum())
         return CoxCensoring(timeline, design, x, starts=starts, ridge=person)
 
-    def groups(self, timeline: Timeline, design: Design) -> Ints:
+    def groups(self, timeline: Timeline, design: Design, cox: CoxCensoring | None = None) -> Ints:
         """Each row's group, among people who are about equally likely to be censored.
 
         Censoring counts for as much as the share of the cases that come after it. The groups
@@ -85,8 +85,7 @@ class Dropout:
         """
         weight, people = design.weight, float(design.sampled.sum())
         to_come = 1 - _cases_so_far(timeline, design)
-        periods = self._cox(timeline, design).periods
-        score = np.log(sum(p.relative * (p.baseline @ to_come) for p in periods) + 1e-300)
+        score = np.log((cox or self._cox(timeline, design)).weighted_hazard(to_come) + 1e-300)
         distinct, rank = dense_ranks(score.round(9))
         most = int(np.clip(min(np.cbrt(people), people / _PER_GROUP), 2, _MOST_GROUPS))
         if distinct.size <= most:

@@ -15,7 +15,8 @@ from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import satterthwaite
 from riskwise.inference.policy import DegreesOfFreedom
-from riskwise.outcomes.censoring import CoxCensoring, GroupedCensoring, KaplanMeierCensoring
+from riskwise.outcomes.censoring import GroupedCensoring, KaplanMeierCensoring
+from riskwise.outcomes.cox_censoring import CoxCensoring
 from riskwise.outcomes.events import CAUSE, CENSORED, Events
 from riskwise.outcomes.timeline import KINDS, Timeline, aalen_johansen, reaches_horizon
 

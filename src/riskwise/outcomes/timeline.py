@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, dense_ranks, in_order, tail_sums
+from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, in_order, tail_sums
 from riskwise.outcomes.events import CAUSE, CENSORED
 
 COMPETING = 2
@@ -39,6 +39,11 @@ class Timeline:
     @cached_property
     def kind(self) -> Ints:
         return (self.cell % KINDS).astype(np.int8)
+
+    @cached_property
+    def lost(self) -> Bools:
+        """Who was censored before the horizon."""
+        return (self.kind == CENSORED) & (self.cell < (self.times.size - 1) * KINDS)
 
     @cached_property
     def order(self) -> Ints:

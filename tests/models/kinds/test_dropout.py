@@ -12,7 +12,7 @@ from riskwise.inference.design import Design
 from riskwise.models.fitting import estimate, read_for
 from riskwise.models.prediction import cohort_risks
 from riskwise.models.spec import ModelSpec
-from riskwise.outcomes.censoring import CoxCensoring
+from riskwise.outcomes.cox_censoring import CoxCensoring
 from riskwise.outcomes.dropout import detect_dropout
 from riskwise.outcomes.subdistribution import Subdistribution
 from riskwise.outcomes.timeline import Timeline
