@@ -49,7 +49,11 @@ def dense_ranks(values: Floats) -> tuple[Floats, Ints]:
     order, ordered = in_order(values)
     first = np.append(True, ordered[1:] != ordered[:-1])
     ranks = np.empty(values.size, dtype=np.intp)
-    ranks[order] = np.cumsum(first) - 1
+    if first.all():
+        ranks[order] = np.arange(values.size)
+        return ordered, ranks
+    ranks[order] = np.cumsum(first)
+    ranks -= 1
     return ordered[first], ranks
 
 
@@ -73,23 +77,37 @@ def rows_by_group(group: Ints, size: int) -> list[Ints]:
 
 def quantiles(values: Floats, weight: Floats, levels: ArrayLike) -> Floats:
     """The least value with each share of the weight at or below it."""
+    # The shave keeps a level that falls exactly on a step from depending on rounding.
+    shares = np.asarray(levels) * (1 - 1e-12)
+    if weight.min() == weight.max():
+        return np.sort(values)[np.maximum(np.ceil(shares * values.size) - 1, 0).astype(np.intp)]
     order, ordered = in_order(values)
     total = np.cumsum(weight.take(order))
-    # The shave keeps a level that falls exactly on a step from depending on rounding.
-    return ordered[np.searchsorted(total, np.asarray(levels) * total[-1] * (1 - 1e-12))]
+    return ordered[np.searchsorted(total, shares * total[-1])]
+
+
+def edges_passed(edges: Sequence[float] | Floats, values: Floats) -> Ints:
+    """How many of the rising `edges` are at or below each finite value."""
+    if values.size < BLOCK or len(edges) > 255:
+        return np.searchsorted(edges, values, side="right")
+    passed = np.zeros(values.size, np.uint8)
+    for rows in blocks(values.size, 8 * BLOCK):  # comparing with all beats a search's branches
+        for edge in edges:
+            passed[rows] += (values[rows] >= edge).view(np.uint8)
+    return passed.astype(np.intp)
 
 
 def independent_columns(matrix: Floats, weight: Floats) -> Floats:
     """Uncorrelated columns of unit variance that span what varies in `matrix`."""
     share = weight / weight.sum()
-    centred = matrix - matrix[0]  # so that a constant column is exactly zero
+    centred = np.subtract(matrix, matrix[0], order="F")  # so that a constant column is exactly 0
     centred -= share @ centred
     covariance = weighted_products(centred, share)
     spread = np.sqrt(np.diag(covariance))
     spread[spread == 0] = np.inf
     variances, axes = np.linalg.eigh(covariance / np.outer(spread, spread))
     kept = variances > 1e-9
-    return centred @ (axes[:, kept] / np.sqrt(variances[kept]) / spread[:, None])
+    return ((axes[:, kept] / np.sqrt(variances[kept]) / spread[:, None]).T @ centred.T).T
 
 
 def blocks(size: int, step: int = BLOCK) -> Iterator[slice]:

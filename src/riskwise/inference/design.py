@@ -1,5 +1,6 @@
 """How the rows were sampled, and so how influence adds up to a variance."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, reduce
@@ -53,9 +54,9 @@ class Design:
         """The degrees of freedom of a variance, where they are few enough to matter."""
         return np.inf
 
-    def effective_size(self, weight: Floats) -> float:
-        """The number of equally weighted people that would tell as much (Kish)."""
-        squares = weight @ (weight if self.count is None else weight / self.count)
+    def effective_size(self, weight: Floats, rows: Ints | slice = slice(None)) -> float:
+        """The number of equally weighted people that would tell as much as these rows (Kish)."""
+        squares = weight @ (weight if self.count is None else weight / self.count[rows])
         return float(weight.sum() ** 2 / squares)
 
     def contributions(self, influence: Floats) -> Floats:
@@ -82,12 +83,15 @@ class Design:
 
         return reduce(np.add, map(products, blocks(self.weight.size, step))) * self._bessel
 
-    @property
+    @cached_property
     def _bessel(self) -> float:
         return self.people / max(self.people - 1, 1)
 
     def se(self, influence: Floats) -> float:
-        return float(np.sqrt(self.covariance(influence[:, None])[0, 0]))
+        if type(self) is not Design:
+            return math.sqrt(max(self.covariance(influence[:, None])[0, 0], 0))
+        per_person = influence if self.count is None else influence / self.count
+        return math.sqrt(influence @ per_person * self._bessel)
 
     def random_weights(self, rng: np.random.Generator) -> Floats:
         """Positive weights that vary about `weight` as a fresh sample would."""

@@ -34,8 +34,11 @@ class Estimate:
         return type(self)(float(value), influence, abs(slope) * self.step)
 
     def _joined(self, other: Self, value: float, slope: float, other_slope: float) -> Self:
-        influence = other_slope * other.influence
-        influence += self.influence if slope == 1 else slope * self.influence
+        if (slope, other_slope) == (1, -1):
+            influence = self.influence - other.influence
+        else:
+            influence = other_slope * other.influence
+            influence += self.influence if slope == 1 else slope * self.influence
         step = max(abs(slope) * self.step, abs(other_slope) * other.step)
         return type(self)(float(value), influence, step)
 
@@ -72,9 +75,9 @@ def mean(values: Floats | Bools, weight: Floats) -> Estimate:
     total = weight.sum()
     if total == 0:
         raise Undefined("nobody is in the group")
-    influence = values.astype(np.float64)
-    value = float((influence * weight).sum() / total)  # summed as `total` is, so all ones give 1
-    influence -= value
+    influence = values * weight
+    value = float(influence.sum() / total)  # summed as `total` is, so all ones give 1
+    np.subtract(values, value, out=influence)
     influence *= weight
-    influence /= total
+    influence *= 1 / total
     return Estimate(value, influence)

@@ -1,21 +1,25 @@
 """Whether risks are right on average, and as spread out as they should be."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats
+from riskwise.inference.arrays import Bools, Floats, blocks, sum_by
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import PROPORTION, RATE, REAL
 from riskwise.inference.links import expit, logit
 from riskwise.measures.catalogue import Step, measure, per_person
-from riskwise.measures.subjects import Scored, finite_logit
+from riskwise.measures.subjects import Scored, finite_cloglog, log_odds_of
 from riskwise.outcomes.outcome import Censored
 from riskwise.outcomes.subdistribution import Subdistribution
-from riskwise.outcomes.timeline import COMPETING
+from riskwise.outcomes.timeline import COMPETING, Timeline
 from riskwise.solvers.cox import fit_cox
-from riskwise.solvers.logistic import fit_logistic
+from riskwise.solvers.logistic import LogisticFit, fit_logistic
+
+_BINS = 8192
 
 
 @measure(
@@ -56,13 +60,13 @@ def _intercept_step(scored: Scored, start: float, own: bool) -> Step:
 def _slope_step(scored: Scored, start: float, own: bool) -> Step:
     """With an intercept of its own, whose fitting is allowed for (Cox and Reid 1987)."""
     weight, log_odds = _for_slope(scored)
-    log_odds -= np.average(log_odds, weights=weight)
+    log_odds = log_odds - weight @ log_odds / weight.sum()
     offset, ones = start * log_odds, np.ones((weight.size, 1))
     guess = logit(np.array([scored.outcome.risk.value]))
     fit = fit_logistic(ones, scored.outcome.case, weight, offset=offset, start=guess)
     fitted = expit(fit.coefficients[0] + offset)
     spread = weight * fitted * (1 - fitted)
-    x = log_odds - np.average(log_odds, weights=spread)
+    x = log_odds - spread @ log_odds / spread.sum()
     leverage = spread * (1 / spread.sum() + own * x**2 / (spread @ x**2))
     return _step(scored, start, x, weight, fitted, leverage)
 
@@ -96,8 +100,7 @@ def calibration_intercept(scored: Scored) -> Estimate:
     outcome = scored.outcome
     require_cases_and_noncases(scored)
     offset = _offset(scored)
-    ones = np.ones((offset.size, 1))
-    fit = fit_logistic(ones, outcome.case, outcome.known_weight, offset=offset)
+    fit = regress(scored, lambda at: np.ones((at.size, 1)), offset, outcome.known_weight)
     return outcome.allow_for_censoring(Estimate(fit.coefficients[0], fit.influence(np.ones(1))))
 
 
@@ -118,10 +121,14 @@ def calibration_slope(scored: Scored) -> Estimate:
     """
     outcome = scored.outcome
     weight, log_odds = _for_slope(scored)
-    centre = np.average(log_odds, weights=weight)
-    x = np.ones((weight.size, 2), order="F")
-    x[:, 1] = log_odds - centre
-    fit = fit_logistic(x, outcome.case, weight, start=np.array([centre, 0.8]))
+    centre = weight @ log_odds / weight.sum()
+
+    def line(at: Floats) -> Floats:
+        x = np.ones((at.size, 2), order="F")
+        np.subtract(at, centre, out=x[:, 1])
+        return x
+
+    fit = regress(scored, line, log_odds, weight, start=np.array([centre, 0.8]))
     return outcome.allow_for_censoring(Estimate(fit.coefficients[1], fit.influence(np.eye(2)[1])))
 
 
@@ -134,6 +141,7 @@ def calibration_slope(scored: Scored) -> Estimate:
     decimals=2,
     best=1.0,
     between_people=True,
+    weighs_censoring=False,
 )
 def hazard_slope(scored: Scored) -> Estimate:
     """The coefficient of log(-log(1 - risk)) in a Cox model up to the horizon, with Efron's ties.
@@ -144,34 +152,77 @@ def hazard_slope(scored: Scored) -> Estimate:
     outcome = scored.outcome
     if not isinstance(outcome, Censored):
         raise Undefined("it needs follow-up times")
-    x = np.log(np.logaddexp(0, _for_slope(scored)[1]))
-    x -= np.average(x, weights=outcome.weight)
+    _for_slope(scored)
+    x = finite_cloglog(scored.risk)
+    x -= outcome.weight @ x / outcome.weight.sum()
     timeline, design, column = outcome.timeline, outcome.design, x[:, None]
-    time = timeline.times[timeline.slot]
     if not (timeline.kind == COMPETING).any():
-        fit = fit_cox(column, time, outcome.case, design.weight, count=design.count)
+        fit = fit_cox(column, 1.0 * timeline.slot, outcome.case, design.weight, count=design.count)
         return Estimate(fit.coefficients[0], fit.influence()[:, 0])
-    sets = Subdistribution(timeline, design)
-    fit = sets.likelihood(column, time, None, "efron").fit()
-    scores = sets.influence(fit, np.zeros(fit.sets.size, np.intp))(slice(None))
-    return Estimate(fit.coefficients[0], scores[:, 0] * fit.covariance[0, 0])
+    # Only the order of the times matters, and whole numbers are put in order soonest.
+    sets = Subdistribution(Timeline(np.arange(1.0 * timeline.times.size), timeline.cell), design)
+    fit = sets.likelihood(column, 1.0 * timeline.slot, None, "efron").fit()
+    scores, influence = sets.influence(fit, np.zeros(fit.sets.size, np.intp)), np.empty(x.size)
+    for rows in blocks(x.size):
+        influence[rows] = scores(rows)[:, 0] * fit.covariance[0, 0]
+    return Estimate(fit.coefficients[0], influence)
+
+
+def regress(
+    scored: Scored,
+    basis: Callable[[Floats], Floats],
+    log_odds: Floats,
+    weight: Floats,
+    start: Floats | None = None,
+) -> LogisticFit:
+    """The logistic regression of case status on functions of the log odds.
+
+    Without a `start`, those are also its offset. Many people are first fitted in narrow bins,
+    which comes so close that one pass over them all will usually finish the fit.
+    """
+    is_offset = start is None
+
+    def fit(at: Floats, case: Bools, weight: Floats) -> LogisticFit:
+        return fit_logistic(basis(at), case, weight, offset=at if is_offset else None, start=start)
+
+    if log_odds.size > 8 * _BINS:
+        with suppress(Undefined):
+            start = fit(*scored.shared(_binned)).coefficients
+    return fit(log_odds, scored.outcome.case, weight)
+
+
+def _binned(scored: Scored) -> tuple[Floats, Bools, Floats]:
+    """The mean log odds, status and weight of the cases and the non-cases in each bin."""
+    x, weight = scored.shared(log_odds_of), scored.outcome.known_weight
+    low = x.min()
+    place = ((x - low) * (_BINS / (x.max() - low or 1))).astype(np.intp)
+    place *= 2
+    place += scored.outcome.case
+    totals = sum_by(place, weight, 0)
+    held = np.flatnonzero(totals)
+    return sum_by(place, weight * x, 0)[held] / totals[held], held % 2 == 1, totals[held]
 
 
 def _offset(scored: Scored) -> Floats:
-    return logit(np.clip(scored.risk, 1e-15, 1 - 1e-15))
+    risk = scored.risk
+    if risk.min() >= 1e-15 and risk.max() <= 1 - 1e-15:
+        return scored.shared(log_odds_of)
+    return logit(np.clip(risk, 1e-15, 1 - 1e-15))
 
 
 def _for_slope(scored: Scored) -> tuple[Floats, Floats]:
     """Each row's weight and log odds."""
     risk, outcome = scored.risk, scored.outcome
     require_cases_and_noncases(scored)
-    certain = (risk == 0) | (risk == 1)
-    weight = outcome.known_weight * ~certain
-    if (certain & (risk != outcome.case) & outcome.known).any():
-        raise Undefined("a risk of exactly 0 or 1 proved wrong")
-    if not weight.any() or np.ptp(risk[weight > 0]) == 0:
+    certain, weight = (risk == 0) | (risk == 1), outcome.known_weight
+    if certain.any():
+        weight = weight * ~certain
+        if (certain & (risk != outcome.case) & outcome.known).any():
+            raise Undefined("a risk of exactly 0 or 1 proved wrong")
+    counted = weight > 0
+    if not (counted & (risk != risk[counted.argmax()])).any():
         raise Undefined("the risk is constant")
-    return weight, finite_logit(risk)
+    return weight, scored.shared(log_odds_of)
 
 
 def require_cases_and_noncases(scored: Scored) -> None:

@@ -18,20 +18,29 @@ def model_based_auc(values: Floats, rank: Ints, weight: Floats, people: Floats) 
     Source: van Klaveren et al. (2016), Statistics in Medicine 35:4136-4152.
     """
     mass = sum_by(rank, weight, values.size)
-    cases, noncases = mass * values, mass * (1 - values)
-    all_cases, all_noncases = cases.sum(), noncases.sum()
-    # For one person at each risk: their pairs as the case and as the non-case, and those in order.
-    pairs = values * all_noncases + (1 - values) * all_cases
-    ordered = values * (np.cumsum(noncases) - noncases / 2)
-    ordered += (1 - values) * (all_cases - np.cumsum(cases) + cases / 2)
-    with_self = (values * (1 - values))[rank]
+    cases = mass * values
+    all_cases, all_noncases = cases.sum(), mass @ (1 - values)
+    # For one person at each risk, their pairs that are in order, as the case or as the non-case.
+    ordered = np.cumsum(mass)
+    ordered -= mass / 2
+    ordered -= all_cases
+    ordered *= values
+    ordered += all_cases
+    ordered -= np.cumsum(cases)
+    ordered += np.divide(cases, 2, out=cases)
+    in_order = mass @ ordered
+    del mass, cases
+    with_self = (values * (1 - values)).take(rank)
     with_self *= weight * weight / people
     own = with_self.sum()
     total = all_cases * all_noncases - own
     if not total > 1e-12 * all_cases * all_noncases:
         raise Undefined("the risks imply no pair of a case and a non-case")
-    value = float((mass @ ordered - own) / 2 / total)
-    influence = ((ordered - value * pairs) / total)[rank]
+    value = float((in_order - own) / 2 / total)
+    ordered -= values * (value * (all_noncases - all_cases))  # with the next, `value` × all pairs
+    ordered -= value * all_cases
+    ordered /= total
+    influence = ordered.take(rank)
     influence *= weight
     with_self *= (2 * value - 1) / total
     influence += with_self
@@ -50,6 +59,7 @@ def _per_expected_pair(scored: Scored) -> float:
     "The AUC that these people would give if the risks were right. It uses no outcomes.",
     denominator=_per_expected_pair,
     between_people=True,
+    weighs_censoring=False,
 )
 def expected_auc(scored: Scored) -> Estimate:
     design = scored.outcome.design

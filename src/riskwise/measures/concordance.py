@@ -5,6 +5,8 @@ with everyone who had a competing event (Wolbers et al. 2014). Tied cases are no
 risks count a half.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from riskwise.errors import Undefined
@@ -12,45 +14,91 @@ from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION
 from riskwise.measures.catalogue import measure, per_pair
-from riskwise.measures.subjects import Scored, ranks
-from riskwise.outcomes.events import CAUSE, CENSORED
+from riskwise.measures.subjects import Scored, levels
+from riskwise.outcomes.events import CENSORED
 from riskwise.outcomes.outcome import Censored, CensoredAtRandom
+from riskwise.outcomes.timeline import COMPETING, KINDS
 from riskwise.runtime.compiled import compiled
+
+# Both sweeps keep sums over the ranks in a tree whose nodes have 2**bits children. Cases are the
+# fewer, so it is they who visit a node's siblings; everyone else touches one node at each depth.
 
 
 @compiled
-def _sweep(turn: Ints, rank: Ints, case_weight: Floats, other_weight: Floats, size: int) -> Floats:
-    """The weight of each row's pairs, where a case pairs with the others of every later turn.
-
-    The result is [concordant, all] × [as the case, as the other] × rows. It takes two passes with
-    a Fenwick tree over the ranks of risk, which start at 1: back for the cases, then forward.
-    """
-    rows = turn.size
-    found = np.zeros((2, 2, rows))
-    for role in range(2):
-        tree, tied, total = np.zeros(size + 1), np.zeros(size + 1), 0.0
-        asking, given = (case_weight, other_weight) if role == 0 else (other_weight, case_weight)
-        first, stride = (rows - 1, -1) if role == 0 else (0, 1)
-        source = first
-        for row in range(first, first + stride * rows, stride):
-            if asking[row] == 0:
-                continue
-            while turn[source] != turn[row]:
-                if given[source] != 0:
-                    node = rank[source]
-                    total += given[source]
-                    tied[node] += given[source]
-                    while node <= size:
-                        tree[node] += given[source]
-                        node += node & -node
-                source += stride
-            below, node = tied[rank[row]] / 2, rank[row] - 1
-            while node > 0:
-                below += tree[node]
-                node &= node - 1
-            found[0, role, row] = asking[row] * (below if role == 0 else total - below)
-            found[1, role, row] = asking[row] * total
+def _after_cases(
+    turn: Ints, rank: Ints, weight: Floats, cases: Ints, bits: int, tree: Floats
+) -> Floats:
+    """For each case, the weight of those in later turns: with a lower risk, and in all."""
+    found, source, total = np.empty((2, cases.size)), turn.size - 1, 0.0
+    for place in range(cases.size - 1, -1, -1):
+        row = cases[place]
+        while turn[source] != turn[row]:
+            node, given = rank[source], weight[source]
+            total += given
+            for depth in range(len(tree)):
+                tree[depth, node] += given
+                node >>= bits
+            source -= 1
+        node = rank[row]
+        below = tree[0, node] / 2
+        for depth in range(len(tree)):
+            for sibling in tree[depth, node >> bits << bits : node]:
+                below += sibling
+            node >>= bits
+        found[0, place], found[1, place] = below, total
     return found
+
+
+@compiled
+def _before_others(
+    turn: Ints, rank: Ints, weight: Floats, cases: Ints, bits: int, tree: Floats, value: float
+) -> Floats:
+    """For each row, the weight of earlier turns' cases with a higher risk, less `value` × all."""
+    found, place, total = np.empty(turn.size), 0, 0.0
+    for row in range(turn.size):
+        while place < cases.size and cases[place] < row and turn[cases[place]] != turn[row]:
+            node, given = rank[cases[place]], weight[place]
+            total += given
+            tree[0, node] += given / 2
+            for depth in range(len(tree)):
+                siblings = tree[depth, node >> bits << bits : node]
+                for sibling in range(siblings.size):
+                    siblings[sibling] += given
+                node >>= bits
+            place += 1
+        node, above = rank[row], 0.0
+        for depth in range(len(tree)):
+            above += tree[depth, node]
+            node >>= bits
+        found[row] = above - value * total
+    return found
+
+
+class _Queue:
+    """Some rows in turns, where a case is paired with everyone in a later turn."""
+
+    def __init__(self, rows: Ints, outcome: Censored, level: Ints) -> None:
+        self.rows, self.rank = rows, level.take(rows)
+        case = outcome.case.take(rows)
+        self.turn = outcome.timeline.cell.take(rows) // KINDS * 2 + ~case
+        self.cases = case.nonzero()[0]
+        self.case_rows = rows[self.cases]
+        size = int(self.rank.max(initial=0)) + 1
+        self.bits = min(-(-size.bit_length() // 3), 6)
+        self.shape = -(-size.bit_length() // self.bits), size
+        self._after: tuple[Floats, Floats] | None = None
+
+    def after_cases(self, weight: Floats) -> Floats:
+        if self._after is None or self._after[0] is not weight:
+            self._after = weight, self._swept(_after_cases, weight.take(self.rows))
+        return self._after[1]
+
+    def before_others(self, of_cases: Floats, value: float) -> Floats:
+        return self._swept(_before_others, of_cases, value)
+
+    def _swept(self, sweep: Callable[..., Floats], weight: Floats, *more: float) -> Floats:
+        tree = np.zeros(self.shape)
+        return sweep(self.turn, self.rank, weight, self.cases, self.bits, tree, *more)
 
 
 class Pairs:
@@ -59,52 +107,46 @@ class Pairs:
     def __init__(self, scored: Scored) -> None:
         assert isinstance(scored.outcome, Censored)
         self.outcome = outcome = scored.outcome
-        self.order = outcome.timeline.order
-        self.kind = outcome.timeline.kind[self.order]
-        self.turn = 2 * outcome.timeline.slot[self.order] + (self.kind != CAUSE)
-        # Only order against the cases' risks matters, and fewer ranks keep the tree in the cache.
-        values, rank = scored.shared(ranks)
-        held = np.zeros(values.size, dtype=bool)
-        held[rank[outcome.case]] = True
-        self.rank = (2 * np.cumsum(held) + ~held)[rank][self.order]
+        order, kind = outcome.timeline.order, outcome.timeline.kind
+        queued = [order]
+        if (kind == COMPETING).any():
+            queued.append(order[kind.take(order) != CENSORED][::-1].copy())
+        self.queues = [_Queue(rows, outcome, scored.shared(levels)) for rows in queued]
 
-    def index(self, weight: Floats, later: tuple[Floats, Floats]) -> tuple[float, Floats, Floats]:
-        """The share of pairs that are concordant, and its derivatives in each row's log weights.
+    def index(
+        self, weight: Floats, later: tuple[Floats, Floats], powers: tuple[int, int] | None = None
+    ) -> Estimate:
+        """The share of pairs that are concordant.
 
         `later` weighs cases and those who outlast them, and `weight` both sides of a pair with an
-        earlier competing event. The derivatives are [as a case, as one who outlasts] × rows for
-        the former, and by row for the latter, in the order of time.
+        earlier competing event. With `powers`, the first two hold those powers of the weight for
+        censoring, and the last holds it once.
         """
-        case, size = self.kind == CAUSE, int(self.rank.max())
-        forward = _sweep(
-            self.turn, self.rank, later[0][self.order] * case, later[1][self.order], size
-        )
-        rows = np.flatnonzero(self.kind != CENSORED)[::-1]
-        own = weight[self.order[rows]]
-        backward = _sweep(
-            self.turn[rows], self.rank[rows], own * case[rows], own * ~case[rows], size
-        )
-        concordant, pairs = forward[:, 0].sum(axis=1) + backward[:, 0].sum(axis=1)
+        outcome, roles = self.outcome, [(*later, *(powers or (0, 0)))]
+        if self.queues[1:]:
+            roles.append((weight, weight * ~outcome.case, 1, 1))
+        sides = list(zip(self.queues, roles, strict=True))
+        sums = [queue.after_cases(role[1]) * role[0][queue.case_rows] for queue, role in sides]
+        concordant, pairs = np.sum([of.sum(axis=1) for of in sums], axis=0)
         if pairs == 0:
             raise Undefined("no pair of people can be compared")
         value = float(concordant / pairs)
-        for sums in (forward, backward):
-            sums[1] *= value
-            sums[0] -= sums[1]
-            sums[0] /= pairs
-        with_earlier = np.zeros(self.order.size)
-        with_earlier[rows] = backward[0].sum(axis=0)
-        return value, forward[0], with_earlier
+        influence, through_censoring = np.zeros(weight.size), np.zeros(weight.size)
 
-    def by_row(self, values: Floats) -> Floats:
-        found = np.empty(values.size)
-        found[self.order] = values
-        return found
+        def add(rows: Ints, slopes: Floats, power: int) -> None:
+            np.add.at(influence, rows, slopes)
+            if powers and power:
+                np.add.at(through_censoring, rows, power * slopes)
 
-
-def _index(value: float, influence: Floats, outcome: Censored) -> Estimate:
-    index = Estimate(value, influence)
-    return index if 1e-12 < value < 1 - 1e-12 else index.counting(outcome.case.sum())
+        for (queue, (of_cases, of_others, *power)), own in zip(sides, sums, strict=True):
+            add(queue.case_rows, (own[0] - value * own[1]) / pairs, power[0])
+            as_other = queue.before_others(of_cases[queue.case_rows] / pairs, value)
+            as_other *= of_others.take(queue.rows)
+            add(queue.rows, as_other, power[1])
+        if powers:
+            influence += outcome.censoring.share(through_censoring)
+        index = Estimate(value, influence)
+        return index if 1e-12 < value < 1 - 1e-12 else index.counting(outcome.case.sum())
 
 
 @measure(
@@ -117,11 +159,11 @@ def _index(value: float, influence: Floats, outcome: Censored) -> Estimate:
     denominator=per_pair,
     needs_risks=False,
     between_people=True,
+    weighs_censoring=False,
 )
 def harrell_c(scored: Scored) -> Estimate:
-    pairs, weight = scored.shared(Pairs), scored.outcome.weight
-    value, later, earlier = pairs.index(weight, (weight, weight))
-    return _index(value, pairs.by_row(later[0] + later[1] + earlier), pairs.outcome)
+    weight = scored.outcome.weight
+    return scored.shared(Pairs).index(weight, (weight, weight))
 
 
 @measure(
@@ -144,10 +186,5 @@ def uno_c(scored: Scored) -> Estimate:
     pairs = scored.shared(Pairs)
     outcome, known = pairs.outcome, pairs.outcome.known_weight
     if isinstance(outcome, CensoredAtRandom):
-        weights, powers = (known * outcome.censoring.inverse, outcome.weight), np.array([2.0, 0.0])
-    else:
-        weights, powers = (known, known), np.ones(2)  # of each role's inverse chance
-    value, later, earlier = pairs.index(known, weights)
-    influence = outcome.censoring.share(pairs.by_row(powers @ later + earlier))
-    influence += pairs.by_row(later[0] + later[1] + earlier)
-    return _index(value, influence, outcome)
+        return pairs.index(known, (known * outcome.censoring.inverse, outcome.weight), (2, 0))
+    return pairs.index(known, (known, known), (1, 1))

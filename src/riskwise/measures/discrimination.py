@@ -4,30 +4,33 @@ from functools import partial
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, sum_by
+from riskwise.inference.arrays import Floats, Ints, dense_ranks, sum_by
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION, SIGNED_PROPORTION, Scale, score
 from riskwise.measures.calibration import require_cases_and_noncases
 from riskwise.measures.catalogue import measure, per_pair
-from riskwise.measures.subjects import Scored, ranks
+from riskwise.measures.subjects import Scored, levels
 from riskwise.outcomes.outcome import Censored
+from riskwise.outcomes.timeline import ratio
 from riskwise.runtime.lazy import lazy
 
 NONCASE, CASE = 0, 1
 
 
 class Roc:
-    """The share of non-cases and of cases at each distinct risk, from the highest down.
+    """The share of non-cases and of cases at each of the `levels` of risk, from the highest down.
 
     Tied risks make a sloping segment, so the area counts ties as a half.
     """
 
     def __init__(self, scored: Scored) -> None:
         require_cases_and_noncases(scored)
-        self.outcome = scored.outcome
-        values, rank = scored.shared(ranks)
-        self.cell = (values.size - 1 - rank) + values.size * self.outcome.case
-        self.mass = sum_by(self.cell, self.outcome.known_weight, 2 * values.size).reshape(2, -1)
+        self.outcome, self.risk, level = scored.outcome, scored.risk, scored.shared(levels)
+        size = int(level.max()) + 1
+        self.cell = size * self.outcome.case
+        self.cell += size - 1
+        self.cell -= level
+        self.mass = sum_by(self.cell, self.outcome.known_weight, 2 * size).reshape(2, -1)
         self.totals = self.mass.sum(axis=1, keepdims=True)
         self.mass /= self.totals
 
@@ -43,11 +46,14 @@ class Roc:
 
     def estimate(self, value: float, slopes: Floats) -> Estimate:
         """From the value's derivatives in `mass`, up to a constant on each side."""
+        return self.outcome.allow_for_censoring(Estimate(float(value), self._influence(slopes)))
+
+    def _influence(self, slopes: Floats) -> Floats:
         slopes -= np.einsum("ij,ij->i", slopes, self.mass)[:, None]
         slopes /= self.totals
         influence = slopes.ravel().take(self.cell)
         influence *= self.outcome.known_weight
-        return self.outcome.allow_for_censoring(Estimate(float(value), influence))
+        return influence
 
     def cut(self, side: int, rate: float) -> tuple[int, float]:
         """The place where one side reaches `rate`, and the fraction of that place that it takes.
@@ -77,8 +83,25 @@ class Roc:
         factors = np.ones((2, 1))
         # Widened where few people lie beyond the cut, as this slope is then itself uncertain.
         factors[side] = -rise / (2 * reach) * min(1 + 0.5 / (edge * self.people[side]), 2)
-        found = self.estimate(self.other_rate(side, rate), factors * self.positive(side, rate))
-        return found.counting(self.people[1 - side])
+        influence = self._influence(factors * self.positive(side, rate))
+        if side == NONCASE:
+            rows, beyond = self._within_cut(rate)
+            influence[rows] += factors[side] / self.totals[side] * beyond
+        found = Estimate(self.other_rate(side, rate), influence)
+        return self.outcome.allow_for_censoring(found).counting(self.people[1 - side])
+
+    def _within_cut(self, rate: float) -> tuple[Ints, Floats]:
+        """A level of non-cases may hold several risks. The rows of that at the cut, and how much
+        more of each one's weight is positive than the level's own fraction.
+        """
+        place, fraction = self.cut(NONCASE, rate)
+        rows = np.flatnonzero(self.cell == place)
+        if rows.size < 2:
+            return rows, np.zeros(rows.size)
+        weight, rank = self.outcome.known_weight[rows], dense_ranks(-self.risk[rows])[1]
+        mass = sum_by(rank, weight, 0)
+        positive = ratio(fraction * mass.sum() - mass.cumsum() + mass, mass).clip(0, 1)
+        return rows, weight * (positive[rank] - fraction)
 
 
 @measure(
@@ -165,8 +188,7 @@ def fpr_at_sensitivity(scored: Scored, sensitivity: float) -> Estimate:
 )
 def mrd(scored: Scored) -> Estimate:
     require_cases_and_noncases(scored)
-    outcome = scored.outcome
-    return outcome.mean(scored.risk, outcome.case) - outcome.mean(scored.risk, ~outcome.case)
+    return scored.outcome.case_contrast(scored.risk)
 
 
 @measure(
@@ -182,9 +204,9 @@ def aard(scored: Scored) -> Estimate:
     require_cases_and_noncases(scored)
     risk, outcome = scored.risk, scored.outcome
     rho, weight = outcome.risk.value, outcome.known_weight
-    above = risk > round(rho, 12)
-    difference = outcome.rate(above, outcome.case) - outcome.rate(above, ~outcome.case)
+    difference = outcome.case_contrast(risk > round(rho, 12))
     reach = min(rho, 1 - rho) * outcome.fewer_of_cases_and_noncases**-0.2
-    nearby = weight * (np.abs(risk - rho) < reach) / weight.sum()
-    slope = -(nearby @ (outcome.case - rho)) / (rho * (1 - rho) * 2 * reach)
+    nearby = weight * (np.abs(risk - rho) < reach)
+    excess = (nearby @ outcome.case - rho * nearby.sum()) / weight.sum()
+    slope = -excess / (rho * (1 - rho) * 2 * reach)
     return difference + Estimate(0.0, slope * outcome.risk.influence)

@@ -16,10 +16,10 @@ from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import Scale
 from riskwise.inference.links import expit
 from riskwise.inference.splines import knot_levels, spline_basis
-from riskwise.measures.calibration import require_cases_and_noncases
+from riskwise.measures.calibration import regress, require_cases_and_noncases
 from riskwise.measures.catalogue import measure
-from riskwise.measures.subjects import Scored, finite_logit
-from riskwise.solvers.logistic import LogisticFit, fit_logistic
+from riskwise.measures.subjects import Scored, log_odds_of
+from riskwise.solvers.logistic import LogisticFit
 
 _DISTANCE = Scale(0, 1)
 _EVEN = (np.arange(50) + 0.5) / 50
@@ -43,7 +43,7 @@ class Curve:
 def fit_curve(scored: Scored) -> Curve:
     outcome = scored.outcome
     require_cases_and_noncases(scored)
-    log_odds = finite_logit(scored.risk)
+    log_odds = scored.shared(log_odds_of)
     if np.ptp(log_odds) == 0:
         raise Undefined("the risk is constant")
     events = outcome.fewer_of_cases_and_noncases
@@ -54,49 +54,45 @@ def fit_curve(scored: Scored) -> Curve:
     knots = np.unique(knots)
     if knots.size < 3:
         knots = np.array([log_odds.min(), log_odds.max()])
-    fit = fit_logistic(_basis(log_odds, knots), outcome.case, outcome.known_weight, offset=log_odds)
-    log_odds += fit.x @ fit.coefficients
-    distances = dict(_distances(scored, fit, log_odds))
+    fit = regress(scored, partial(_basis, knots=knots), log_odds, outcome.known_weight)
+    found = list(_distances(scored, fit))
 
     scores = fit.x  # no longer needed, and too large to copy
     for column in scores.T:
-        column[:] = outcome.allow_for_censoring(Estimate(0.0, column * fit.residual)).influence
+        column *= fit.residual
+        column[:] = outcome.allow_for_censoring(Estimate(0.0, column[:])).influence
     covariance = fit.covariance @ outcome.design.covariance(scores) @ fit.covariance
+    distances = {}
+    while found:  # letting each go in turn
+        level, through_people, gradient = found.pop()
+        distances[level] = through_people + Estimate(0.0, scores @ (fit.covariance @ gradient))
     return Curve(knots, fit.coefficients, covariance, distances, typical)
 
 
-def _distances(
-    scored: Scored, fit: LogisticFit, log_odds: Floats
-) -> Iterator[tuple[float | None, Estimate]]:
-    """From the curve's log odds, which this overwrites. Each varies with the people and the fit."""
-    outcome, weight = scored.outcome, scored.outcome.weight
-    distance, slope = np.empty(weight.size), log_odds
+def _distances(scored: Scored, fit: LogisticFit) -> Iterator[tuple[float | None, Estimate, Floats]]:
+    """Each as it varies with the people, and with its gradient in the curve's coefficients."""
+    outcome, weight, log_odds = scored.outcome, scored.outcome.weight, scored.shared(log_odds_of)
+    distance, slope = np.empty(weight.size), np.empty(weight.size)
     for rows in blocks(weight.size):
-        observed = expit(log_odds[rows])
+        observed = expit(log_odds[rows] + fit.x[rows] @ fit.coefficients)
         gap = observed - scored.risk[rows]
         distance[rows] = np.abs(gap).round(14)  # so that people of equal risk stay tied
-        slope[rows] = np.copysign(observed * (1 - observed), gap)
+        slope[rows] = np.copysign(observed * (1 - observed), gap) * weight[rows]
 
-    def through_fit(among: Floats) -> Estimate:
-        gradient = (among * slope) @ fit.x / among.sum()
-        return outcome.allow_for_censoring(Estimate(0.0, fit.influence(gradient)))
-
-    yield None, mean(distance, weight) + through_fit(weight)
     reach = min(0.08, outcome.design.people ** (-1 / 3))  # over which the density is taken
     levels = np.array([[0.5], [0.9]]) + np.array([-reach, 0, reach])
-    for level, (below, value, above) in zip(
-        (0.5, 0.9), quantiles(distance, weight, levels), strict=True
-    ):
+    around = quantiles(distance, weight, levels)
+    yield None, mean(distance, weight), slope @ fit.x / weight.sum()
+    for level, (below, value, above) in zip((0.5, 0.9), around, strict=True):
+        near = np.flatnonzero((distance >= below) & (distance <= above))
         through_people = mean(distance > value, weight).mapped(value, (above - below) / (2 * reach))
-        yield (
-            level,
-            through_people + through_fit(weight * ((distance >= below) & (distance <= above))),
-        )
+        yield level, through_people, slope[near] @ fit.x[near] / weight[near].sum()
 
 
 def _basis(log_odds: Floats, knots: Floats) -> Floats:
     centre, width = knots.mean(), np.ptp(knots)
-    x = np.ones((log_odds.size, knots.size), order="F")
+    x = np.empty((log_odds.size, knots.size), order="F")
+    x[:, 0] = 1
     for rows in blocks(log_odds.size):
         x[rows, 1:] = spline_basis((log_odds[rows] - centre) / width, (knots - centre) / width)
     return x

@@ -7,7 +7,7 @@ import numpy as np
 
 from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks
 from riskwise.inference.estimate import Estimate
-from riskwise.inference.links import logit
+from riskwise.inference.links import LINKS, logit
 from riskwise.outcomes.outcome import Outcome
 from riskwise.runtime.lazy import lazy
 
@@ -30,6 +30,23 @@ class Scored:
 
 def ranks(scored: Scored) -> tuple[Floats, Ints]:
     return dense_ranks(scored.risk)
+
+
+def log_odds_of(scored: Scored) -> Floats:
+    return finite_logit(scored.risk)
+
+
+def levels(scored: Scored) -> Ints:
+    """Each row's rank, with one rank for each run of risks that no case has.
+
+    That keeps everyone's order against the cases, in tables small enough for the cache.
+    """
+    values, rank = scored.shared(ranks)
+    held = np.zeros(values.size, dtype=bool)
+    held[rank[scored.outcome.case]] = True
+    level = np.zeros(values.size, np.intp)
+    np.cumsum(held[1:] | held[:-1], out=level[1:])
+    return level.take(rank)
 
 
 class Group:
@@ -62,7 +79,16 @@ class Group:
 
 def finite_logit(risk: Floats) -> Floats:
     """logit(risk), with risks of 0 and 1 put halfway to their nearest neighbours."""
+    return logit(_inside(risk))
+
+
+def finite_cloglog(risk: Floats) -> Floats:
+    """log(-log(1 - risk)), likewise."""
+    return LINKS["cloglog"].of(_inside(risk))
+
+
+def _inside(risk: Floats) -> Floats:
     if risk.min() > 0 and risk.max() < 1:
-        return logit(risk)
+        return risk
     inside = np.append(risk[(risk > 0) & (risk < 1)], 0.5)
-    return logit(np.clip(risk, inside.min() / 2, (1 + inside.max()) / 2))
+    return np.clip(risk, inside.min() / 2, (1 + inside.max()) / 2)

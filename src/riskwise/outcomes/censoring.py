@@ -16,17 +16,23 @@ from riskwise.inference.design import Design
 from riskwise.inference.intervals import chi_square_p
 from riskwise.outcomes.events import CENSORED
 from riskwise.outcomes.timeline import COMPETING, KINDS, Timeline, later, ratio
+from riskwise.runtime.lazy import lazy
 
 
 def lost_by_slot(table: Floats) -> Floats:
     """The amount censored in each slot before the horizon."""
-    return np.append(table[:-1, CENSORED], 0.0)
+    lost = table[:, CENSORED].copy()
+    lost[-1] = 0
+    return lost
 
 
-def accumulated(while_followed: Floats, when_lost: Floats | float = 0.0) -> Floats:
+def accumulated(while_followed: Floats, when_lost: Floats | None = None) -> Floats:
     """A table of `while_followed` summed over the slots outlived, plus `when_lost` if censored."""
-    table = np.repeat(np.append(0.0, np.cumsum(while_followed[:-1]))[:, None], KINDS, axis=1)
-    table[:-1, CENSORED] += np.broadcast_to(when_lost, while_followed.shape)[:-1]
+    so_far = np.zeros(while_followed.size)
+    np.add.accumulate(while_followed[:-1], out=so_far[1:])
+    table = so_far.repeat(KINDS).reshape(-1, KINDS)
+    if when_lost is not None:
+        table[:-1, CENSORED] += when_lost[:-1]
     return table
 
 
@@ -55,18 +61,28 @@ class KaplanMeierCensoring:
         self.staying = later(table)
         self.exposed = self.staying + lost_by_slot(table)
         self.uncensored_before = np.append(1.0, np.cumprod(ratio(self.staying, self.exposed))[:-1])
-        inverse = np.repeat(ratio(np.ones(1), self.uncensored_before)[:, None], KINDS, axis=1)
+
+    @lazy
+    def inverse(self) -> Floats:
+        inverse = ratio(1.0, self.uncensored_before).repeat(KINDS).reshape(-1, KINDS)
         inverse[:-1, CENSORED] = 0
-        self.inverse = timeline.spread(inverse)
+        return self.timeline.spread(inverse)
+
+    @lazy
+    def _slopes(self) -> tuple[Floats, Floats]:
+        """Of -log(1 - hazard) in each slot, in the weight of one who stays and one who is lost."""
+        if_lost = ratio(1.0, self.exposed)
+        return if_lost - ratio(1.0, self.staying), if_lost
 
     def share(self, influence: Floats) -> Floats:
         return self.share_through(later(self.timeline.tabulate(influence)))
 
     def share_through(self, slopes: Floats) -> Floats:
         """The same, from derivatives in -log(1 - the censoring hazard) of each slot."""
-        exposed = ratio(slopes, self.exposed)
-        table = accumulated(exposed - ratio(slopes, self.staying), exposed)
-        return self.weight * self.timeline.spread(table)
+        if_staying, if_lost = self._slopes
+        share = self.timeline.spread(accumulated(slopes * if_staying, slopes * if_lost))
+        share *= self.weight
+        return share
 
 
 class GroupedCensoring(KaplanMeierCensoring):

@@ -66,7 +66,7 @@ class _Period:
     def scores(self) -> tuple[Floats, Floats, Floats]:
         """A row's score beyond x × `residual`, in the same three parts as the baseline's slopes."""
         drift, tied = self._by_slot(self.sums.drift()), self._by_slot(self.sums.drift_tied())
-        mean = self._by_slot(self.sums.weighted_mean()) * ratio(np.ones(1), self.count)
+        mean = self._by_slot(self.sums.weighted_mean()) * ratio(1.0, self.count)
         return drift, drift - tied, -mean
 
     @lazy
@@ -77,7 +77,7 @@ class _Period:
 
     def _by_slot(self, by_set: Floats) -> Floats:
         values = np.zeros((*by_set.shape[1:], self.count.size))
-        values[..., self.count > 0] = by_set.T
+        values[..., np.flatnonzero(self.count)] = by_set.T
         return values
 
 
@@ -214,7 +214,7 @@ class _Stretches:
         drop = -period.if_staying * period.staying
         self.so_far = _before(np.vstack([drop, period.scores[0], period.baseline_slopes]))
         self.bounds = self.so_far[0, np.flatnonzero(np.append(begins, True)), None]
-        self.precision = ratio(np.ones(1), sum_by(self.of_slot, drop * period.staying, 0))[:, None]
+        self.precision = ratio(1.0, sum_by(self.of_slot, drop * period.staying, 0))[:, None]
 
 
 def _before(values: Floats) -> Floats:

@@ -20,6 +20,8 @@ from riskwise.outcomes.cox_censoring import CoxCensoring
 from riskwise.outcomes.events import CAUSE, CENSORED, Events
 from riskwise.outcomes.timeline import KINDS, Timeline, aalen_johansen, reaches_horizon
 
+_FEWEST_POOLED = 200
+
 
 class Outcome:
     """A binary outcome, and what time-to-event outcomes have in common with it."""
@@ -49,12 +51,21 @@ class Outcome:
         """The same for a yes or no."""
         return self.mean(flags, among).counting(self._size(among))
 
+    def case_contrast(self, values: Floats | Bools) -> Estimate:
+        """The mean in cases less that in non-cases. That of a yes or no is made by counting."""
+        sides = [self._known_among(side) for side in (self.case, ~self.case)]
+        gap = self.allow_for_censoring(mean(values, sides[0]) - mean(values, sides[1]))
+        counted = values.dtype == bool
+        return gap.counting(min(map(self.design.effective_size, sides))) if counted else gap
+
     def share(self, members: Bools) -> Estimate:
         """The fraction of the population in a group that is known at the start."""
         return mean(members, self.weight).counting(self.effective_size)
 
     def observed_risk(self, members: Bools | None = None) -> Estimate:
-        return self._counting_cases(self.mean(self.case, members), members)
+        weight = self._known_among(members)
+        risk = self.allow_for_censoring(mean(self.case, weight))
+        return self._counting_cases(risk, self.design.effective_size(weight))
 
     @cached_property
     def risk(self) -> Estimate:
@@ -84,16 +95,22 @@ class Outcome:
         Rows alike in label and outcome become one row with a count, which changes no estimate or
         standard error. Where that is not exact, or saves little, nothing is done.
         """
-        cells = self._cells()
-        if cells is None or not self.design.is_simple or cells[1] * labels * 2 > label.size:
+        cells = self._cells() if label.size >= _FEWEST_POOLED else None
+        if cells is None or not self.design.is_simple or cells[1] * labels > 8 * label.size:
             return self, label
         cell, size = cells
         key = label * np.intp(size)
         key += cell
         people = np.bincount(key, self.design.count)
-        occupied = np.flatnonzero(people)
+        occupied = np.flatnonzero(people > 0)
+        if 2 * occupied.size > label.size:
+            return self, label
         count = people[occupied].astype(np.float64)
         return self._of_cells(occupied % size, Design(weight=count, count=count)), occupied // size
+
+    def timed(self) -> "Outcome":
+        """An outcome for measures that need the times of exit and no weights, even if pooled."""
+        return self
 
     def coarsened(self) -> "Outcome":
         """The outcome on a grid of times too fine for a figure to show the difference."""
@@ -102,9 +119,8 @@ class Outcome:
     def _known_among(self, members: Bools | None) -> Floats:
         return self.known_weight if members is None else self.known_weight * members
 
-    def _counting_cases(self, risk: Estimate, members: Bools | None) -> Estimate:
+    def _counting_cases(self, risk: Estimate, size: float) -> Estimate:
         """One more case moves a low risk less where cases were oversampled, and so weigh little."""
-        size = self._size(members)
         return risk.counting(size / self._case_weight if risk.value < 0.5 else size)
 
     @cached_property
@@ -124,6 +140,18 @@ class Outcome:
 
     def _of_cells(self, cell: Ints, design: Design) -> "Outcome":
         return Outcome(cell == 1, design)
+
+
+class Everyone(Outcome):
+    """All the people of an outcome in one row, for measures that do not tell them apart."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(np.zeros(1, dtype=bool), Design(weight=np.ones(1)))
+        self.outcome, self.effective_size = outcome, outcome.effective_size
+
+    def observed_risk(self, members: Bools | None = None) -> Estimate:
+        risk = self.outcome.risk
+        return replace(risk, influence=np.array([self.outcome.design.se(risk.influence)]))
 
 
 @dataclass(frozen=True, eq=False)
@@ -148,7 +176,7 @@ class Censored(Outcome):
 
     @cached_property
     def known_weight(self) -> Floats:
-        self._followed(None)
+        self._require_follow_up(None)
         return self.weight * self.censoring.inverse
 
     @cached_property
@@ -168,8 +196,12 @@ class Censored(Outcome):
         return Estimate(estimate.value, influence, estimate.step)
 
     def observed_risk(self, members: Bools | None = None) -> Estimate:
-        self._followed(None if members is None else np.flatnonzero(members))
+        if members is not None:
+            self._require_follow_up(members)
         return super().observed_risk(members)
+
+    def timed(self) -> Outcome:
+        return CensoredAtRandom(self.timeline, self.design, in_runs=False)
 
     @cached_property
     def reaches_horizon(self) -> bool:
@@ -180,8 +212,19 @@ class Censored(Outcome):
         table, times = self.timeline.tabulate(self.weight), self.timeline.times
         return bool(table[times == times[-1]].any() or not table[:, CENSORED].any())
 
-    def _followed(self, rows: Ints | None) -> Floats:
-        table = self.timeline.tabulate(self.weight, rows)
+    @cached_property
+    def _survivors(self) -> Bools:
+        """Who was still at risk at the horizon."""
+        return (self.timeline.cell >= (self.timeline.times.size - 1) * KINDS) & (self.weight > 0)
+
+    def _require_follow_up(self, members: Bools | None) -> None:
+        if not (self._survivors if members is None else self._survivors & members).any():
+            rows = None if members is None else np.flatnonzero(members)
+            self._followed(self.timeline.tabulate(self.weight, rows))
+
+    def _followed(self, table: Floats) -> Floats:
+        if table[-1, CENSORED] > 0:
+            return table
         if not table.any():
             raise Undefined("nobody is in the group")
         if not (self.reaches_horizon and reaches_horizon(table)):
@@ -195,27 +238,35 @@ class Censored(Outcome):
 class CensoredAtRandom(Censored):
     """Kaplan-Meier censoring. A group's risk is then its own Aalen-Johansen estimate."""
 
-    def __init__(self, timeline: Timeline, design: Design) -> None:
-        super().__init__(timeline, design, KaplanMeierCensoring(timeline, design.weight))
+    def __init__(self, timeline: Timeline, design: Design, *, in_runs: bool = True) -> None:
+        self.runs = timeline.in_runs() if in_runs else timeline
+        super().__init__(timeline, design, KaplanMeierCensoring(self.runs, design.weight))
 
     def observed_risk(self, members: Bools | None = None) -> Estimate:
-        rows = None if members is None else np.flatnonzero(members)
-        value, slopes = aalen_johansen(self._followed(rows))
-        influence = self.timeline.spread(slopes)
-        influence *= self.weight
-        if members is not None:
-            influence *= members
-        return self._counting_cases(Estimate(value, influence), members)
+        rows = None if members is None else members.nonzero()[0]
+        own = self.runs if rows is None else self.runs.take(rows)
+        weight = self.weight if rows is None else self.weight[rows]
+        value, slopes = aalen_johansen(self._followed(own.tabulate(weight)))
+        influence = own.spread(slopes)
+        influence *= weight
+        if rows is not None:
+            influence, within = np.zeros(self.weight.size), influence
+            influence[rows] = within
+        among = slice(None) if rows is None else rows
+        size = self.design.effective_size(self.known_weight[among], among)
+        return self._counting_cases(Estimate(value, influence), size)
 
     def coarsened(self) -> Outcome:
         timeline = self.timeline.coarsened(1024)
         return self if timeline is self.timeline else CensoredAtRandom(timeline, self.design)
 
     def _cells(self) -> tuple[Ints, int]:
-        return self.timeline.cell, self.timeline.times.size * KINDS
+        return self.runs.cell, self.runs.times.size * KINDS
 
     def _of_cells(self, cell: Ints, design: Design) -> Outcome:
-        return CensoredAtRandom(Timeline(self.timeline.times, cell), design)
+        pooled = CensoredAtRandom(Timeline(self.runs.times, cell), design, in_runs=False)
+        pooled.reaches_horizon = self.reaches_horizon
+        return pooled
 
 
 def outcome_at(horizon: float | None, events: Events, design: Design) -> Outcome:

@@ -6,11 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, in_order, tail_sums
+from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, in_order
 from riskwise.outcomes.events import CAUSE, CENSORED
 
 COMPETING = 2
 KINDS = 3  # CENSORED, CAUSE and COMPETING: the columns of a table
+_FEW_SLOTS = 1000  # on which arithmetic takes no longer than on one
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +49,10 @@ class Timeline:
     @cached_property
     def order(self) -> Ints:
         """The rows by time, with cases first among ties."""
-        return in_order(2.0 * self.slot + (self.kind != CAUSE))[0]
+        turn = 2 * self.slot + (self.kind != CAUSE)
+        if self.times.size < 2**15:  # short integers are sorted by counting
+            return np.argsort(turn.astype(np.uint16), kind="stable")
+        return in_order(turn.astype(np.float64))[0]
 
     def tabulate(self, values: Floats, rows: Ints | None = None) -> Floats:
         """The total of `values` in each cell, over all rows or some."""
@@ -59,6 +63,32 @@ class Timeline:
     def spread(self, table: Floats, rows: Ints | None = None) -> Floats:
         """Each row's entry in `table`."""
         return table.ravel().take(self.cell if rows is None else self.cell[rows])
+
+    def take(self, rows: Ints) -> Self:
+        """Of some rows, without the slots that they leave empty if those are most."""
+        cell = self.cell[rows]
+        if self.times.size < max(_FEW_SLOTS, 2 * rows.size):
+            return type(self)(self.times, cell)
+        slot = cell // KINDS
+        kept, place = dense_ranks(np.append(slot, self.times.size - 1.0))
+        return type(self)(self.times[kept.astype(np.intp)], cell + (place[:-1] - slot) * KINDS)
+
+    def in_runs(self) -> Self:
+        """With one slot for each run of events and the run of censoring after it, if that saves.
+
+        Kaplan-Meier weights and the risk at the horizon, in any group, stay exactly as they were.
+        """
+        if self.times.size < _FEW_SLOTS:
+            return self
+        seen = np.bincount(self.cell, minlength=self.times.size * KINDS).reshape(-1, KINDS) > 0
+        exits = np.flatnonzero(seen[:, CAUSE] | seen[:, COMPETING])
+        censored = np.append(0, np.cumsum(seen[:, CENSORED]))[exits]
+        begins = np.zeros(self.times.size, dtype=bool)
+        begins[exits[np.diff(censored, prepend=0) > 0]] = begins[0] = begins[-1] = True
+        if 2 * begins.sum() > begins.size:
+            return self
+        merged = (np.cumsum(begins) - 1)[self.slot]
+        return type(self)(self.times[begins], merged * KINDS + self.kind)
 
     def coarsened(self, slots: int) -> Self:
         """At most about this many slots, by merging neighbours."""
@@ -76,18 +106,22 @@ def by_slot(table: Floats) -> Floats:
 
 def later(table: Floats) -> Floats:
     """For each slot, the total of all the slots after it."""
-    return np.append(tail_sums(by_slot(table)[1:]), 0.0)
+    totals = np.zeros(len(table))
+    np.add.accumulate(by_slot(table)[:0:-1], out=totals[-2::-1])
+    return totals
 
 
-def ratio(top: Floats, bottom: Floats) -> Floats:
+def ratio(top: Floats | float, bottom: Floats) -> Floats:
     """0 where nobody is left to divide by."""
     return np.divide(top, bottom, out=np.zeros(bottom.shape), where=bottom > 0)
 
 
 def reaches_horizon(table: Floats) -> bool:
     """Whether these people's risk is identified: the last of them must not be censored early."""
+    if table[-1, CENSORED] > 0:
+        return True
     occupied = np.flatnonzero(by_slot(table))
-    return bool(table[-1, CENSORED] > 0 or (occupied.size and table[occupied[-1], CENSORED] == 0))
+    return bool(occupied.size and table[occupied[-1], CENSORED] == 0)
 
 
 def aalen_johansen(table: Floats) -> tuple[float, Floats]:
@@ -97,13 +131,13 @@ def aalen_johansen(table: Floats) -> tuple[float, Floats]:
     """
     events = table[:, CAUSE] + table[:, COMPETING]
     surviving = later(table) + table[:, CENSORED]
-    per_person = ratio(np.ones(1), surviving + events)
-    survival_before = np.append(1.0, np.cumprod(surviving * per_person)[:-1])
-    own = survival_before * per_person  # what one more case adds directly
+    per_person = ratio(1.0, surviving + events)
+    own = per_person.copy()  # what one more case adds directly: that, times survival so far
+    own[1:] *= (surviving * per_person).cumprod()[:-1]
     jumps = own * table[:, CAUSE]
-    risk = np.cumsum(jumps)
+    risk = jumps.cumsum()
     forgone = ratio(risk[-1] - risk, surviving)  # the later risk that one more event removes
-    from_being_at_risk = np.cumsum((forgone * events - jumps) * per_person)
+    from_being_at_risk = ((forgone * events - jumps) * per_person).cumsum()
 
     slopes = np.empty_like(table)
     slopes[:, CENSORED] = from_being_at_risk

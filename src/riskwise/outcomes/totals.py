@@ -35,9 +35,6 @@ class _Correlated(Design):
     def covariance(self, influence: Floats) -> Floats:
         return influence.T @ self.of_logs @ influence
 
-    def se(self, influence: Floats) -> float:
-        return float(np.sqrt(max(self.covariance(influence), 0)))
-
 
 class Totals(Outcome):
     """One labelling's totals. The rows of any other labelling have no weight."""

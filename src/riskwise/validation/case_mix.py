@@ -15,7 +15,7 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, dense_ranks
 from riskwise.inference.links import LINKS
 from riskwise.measures.case_mix import model_based_auc
-from riskwise.measures.subjects import finite_logit
+from riskwise.measures.subjects import finite_cloglog, finite_logit
 from riskwise.models.base import Model
 from riskwise.models.derived import link_of
 from riskwise.models.development import described, linear_predictor, mean_and_sd
@@ -87,8 +87,7 @@ def _beside(term: str, then: Spread | Share | None, now: Spread | Share | None) 
 
 def _linked(model: Model, risk: Floats) -> Floats:
     """Log odds or log cumulative hazards: the linear predictor of most models, plus a constant."""
-    odds = finite_logit(risk)
-    return odds if link_of(model) == "logit" else np.log(np.logaddexp(0, odds))
+    return (finite_logit if link_of(model) == "logit" else finite_cloglog)(risk)
 
 
 def _in_development(model: Model, before: Summary, eta: Floats, risk: Floats) -> float:

@@ -7,13 +7,14 @@ from functools import partial
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats, quantiles, sum_by
+from riskwise.inference.arrays import Floats, edges_passed, quantiles, sum_by
 from riskwise.inference.intervals import PROPORTION
 from riskwise.inference.links import logit
 from riskwise.inference.policy import Known, Omission, Statistic, Statistics, attempt
 from riskwise.measures.discrimination import sensitivity_at_fpr
 from riskwise.measures.smooth_calibration import fit_curve
 from riskwise.measures.subjects import Scored
+from riskwise.outcomes.totals import pooled
 from riskwise.validation.estimates import at_cuts
 from riskwise.validation.plan import Plan
 from riskwise.validation.predictions import Sample, gathered
@@ -43,8 +44,9 @@ def roc_curve(sample: Sample) -> Statistics:
         scored = Scored(risk, outcome)
         if risk.size > 100 * _ROC_RISKS:
             tops = quantiles(risk, outcome.weight, np.arange(1, _ROC_RISKS) / _ROC_RISKS)
-            pooled, level = outcome.pooled(np.searchsorted(tops, risk), _ROC_RISKS)
-            scored = Scored(level.astype(np.float64), pooled)
+            level = edges_passed(np.nextafter(tops, np.inf), risk)
+            few, level = pooled(outcome, level, _ROC_RISKS)
+            scored = Scored(level.astype(np.float64), few)
         for rate in _ROC_RATES:
             keys, point = {"model": model, "at": rate}, partial(sensitivity_at_fpr, scored, rate)
             yield attempt("sensitivity_at_fpr", keys, point, PROPORTION, scored.outcome.design)
@@ -84,7 +86,7 @@ def risk_distribution(edges: Floats, sample: Sample) -> Statistics:
     coarse, bins = sample.outcome.coarsened(), edges.size - 1
 
     def of_model(model: str) -> Statistics:
-        outcome, label = coarse.pooled(_bin(edges, sample.risks[model]), bins)
+        outcome, label = pooled(coarse, _bin(edges, sample.risks[model]), bins)
         for measure, among in (("case_share", outcome.case), ("noncase_share", ~outcome.case)):
             for index in range(bins):
                 keys, share = (
@@ -109,4 +111,4 @@ def joint_distribution(plan: Plan, edges: Floats, sample: Sample) -> Statistics:
 
 
 def _bin(edges: Floats, risk: Floats) -> np.ndarray:
-    return np.searchsorted(edges[1:-1], risk, side="right")
+    return edges_passed(edges[1:-1], risk)

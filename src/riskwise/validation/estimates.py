@@ -3,29 +3,31 @@
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from functools import cache, lru_cache, partial, reduce
+from functools import cache, lru_cache, partial
 from itertools import chain, groupby, product
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Bools
+from riskwise.inference.arrays import Bools, Ints, edges_passed
 from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION, Bounds, Scale, satterthwaite, student_factor
 from riskwise.inference.policy import Omission, Statistic, Statistics, attempt
 from riskwise.measures.catalogue import MEASURES, Measure
 from riskwise.measures.subjects import Group, Scored
-from riskwise.outcomes.outcome import Outcome
+from riskwise.outcomes.outcome import Everyone, Outcome
+from riskwise.outcomes.totals import as_totals, repays_totals
 from riskwise.runtime.threads import threaded
 from riskwise.validation import reclassification, risk_groups
 from riskwise.validation.estimands import Estimand
 from riskwise.validation.plan import Cut, Plan
-from riskwise.validation.predictions import Sample, gathered
+from riskwise.validation.predictions import Sample, finished, gathered
 
 TREAT_ALL = "treat all"
 _POOLED_TOGETHER = 4  # cuts; more would leave too few people alike
+_TOTALLED_TOGETHER = 200  # cuts of all models, whose covariance grows as their square
 
 
 class Task(NamedTuple):
@@ -44,7 +46,13 @@ def estimates(plan: Plan, sample: Sample) -> Statistics:
     """The figures that depend on how the models were fitted."""
     in_threads = partial(threaded, rows=sample.outcome.case.size)
     for task in of_whole_models(plan, sample):
-        yield from _compared(task, sample.outcome.design, in_threads)
+        compared = _compared(task, sample.outcome.design, in_threads)
+        if task.measure.weighs_censoring or sample.unweighted is None:
+            yield from compared
+            continue
+        if (key := (*task.subjects, *task.pairs)) not in sample.unweighted:
+            sample.unweighted[key] = finished(compared)
+        yield from sample.unweighted[key]
     yield from at_cuts(plan, sample)
     yield from reclassification.indices(plan, sample)
 
@@ -61,7 +69,7 @@ def treating_all(plan: Plan, sample: Sample) -> Statistics:
     names = [name for name in ("net_benefit", "relative_utility") if plan.wants(name)]
     if not (names and plan.thresholds):
         return
-    outcome, _ = sample.outcome.pooled(np.zeros(sample.outcome.case.size, np.intp), 1)
+    outcome = Everyone(sample.outcome)
     everyone = Group(np.ones(outcome.case.size, dtype=bool), outcome)
     for threshold, name in product(plan.thresholds, names):
         task = Task({Estimand(name, TREAT_ALL, threshold=threshold): everyone})
@@ -80,10 +88,10 @@ def tables(plan: Plan, sample: Sample) -> Statistics:
 def of_whole_models(plan: Plan, sample: Sample) -> Iterator[Task]:
     wanted = (m for m in MEASURES.values() if m.topic != "decisions" and plan.wants(m.name))
 
-    def shares_work(entry: Measure) -> tuple[str, bool, bool]:
-        return entry.topic, entry.needs_time, entry.between_people and bool(sample.aligned)
+    def shares_work(entry: Measure) -> tuple[str, bool]:
+        return entry.topic, entry.between_people and bool(sample.aligned)
 
-    for (*_, aligned), entries in groupby(wanted, shares_work):
+    for (_, aligned), entries in groupby(wanted, shares_work):
         # Afresh for each, so that what the last measures shared is let go.
         risks = sample.comparable if aligned else sample.risks
         scored = {model: Scored(risk, sample.outcome) for model, risk in risks.items()}
@@ -143,10 +151,26 @@ def every_task(
 def at_cuts(plan: Plan, sample: Sample) -> Statistics:
     wanted = plan.wants(*(m.name for m in MEASURES.values() if m.topic == "decisions"))
     sets = plan.cuts(sample.risks) if wanted else []
-    runs = (
-        sets[first : first + _POOLED_TOGETHER] for first in range(0, len(sets), _POOLED_TOGETHER)
-    )
+    step = _POOLED_TOGETHER
+    if repays_totals(sample.outcome, sum(map(len, sets))):
+        step = max(_TOTALLED_TOGETHER // len(sets[-1]), 1)
+    runs = (sets[first : first + step] for first in range(0, len(sets), step))
     return gathered(partial(_at_few_cuts, plan, sample), runs, sample)
+
+
+def _alike(outcome: Outcome, passed: list[Ints], shape: list[int]) -> list[tuple[Outcome, Ints]]:
+    """For each model: an outcome in as few rows as may be, and how many cuts each has passed."""
+    if repays_totals(outcome, sum(shape)):
+        return as_totals(outcome, passed)
+    if math.prod(shape) < outcome.case.size:
+        label = passed[0]
+        for count, size in zip(passed[1:], shape[1:], strict=True):
+            label = label * size
+            label += count
+        pooled, label = outcome.pooled(label, math.prod(shape))
+        if pooled is not outcome:
+            return [(pooled, count) for count in np.unravel_index(label, shape)]
+    return [(outcome, count) for count in passed]
 
 
 def _at_few_cuts(plan: Plan, sample: Sample, sets: Sequence[Sequence[Cut]]) -> Statistics:
@@ -154,27 +178,21 @@ def _at_few_cuts(plan: Plan, sample: Sample, sets: Sequence[Sequence[Cut]]) -> S
     starts: dict[str, list[float]] = {}
     for model, start in sorted({(cut.model, cut.start) for cut in chain(*sets)}):
         starts.setdefault(model, []).append(start)
-    outcome, shape = sample.outcome, tuple(len(own) + 1 for own in starts.values())
-    passed: list[Any] = [
-        reduce(np.add, ((sample.risks[model] >= start).view(np.int8) for start in own))
-        for model, own in starts.items()
-    ]
-    if math.prod(shape) < outcome.case.size:
-        label = passed[0]
-        for count, size in zip(passed[1:], shape[1:], strict=True):
-            label = label * np.int32(size) + count
-        pooled, label = outcome.pooled(label, math.prod(shape))
-        if pooled is not outcome:
-            outcome, passed = pooled, list(np.unravel_index(label, shape))
-    pairs, counts = plan.pairs(sample.risks), dict(zip(starts, passed, strict=True))
+    alike = _alike(
+        sample.outcome,
+        [edges_passed(own, sample.risks[model]) for model, own in starts.items()],
+        [len(own) + 1 for own in starts.values()],
+    )
+    pairs, by_model = plan.pairs(sample.risks), dict(zip(starts, alike, strict=True))
 
     @lru_cache(maxsize=len(sets[-1]))  # a score's cut treats the same people at every threshold
     def above(model: str, start: float) -> Group:
-        return Group(counts[model] > starts[model].index(start), outcome)
+        outcome, passed = by_model[model]
+        return Group(passed > starts[model].index(start), outcome)
 
     for cuts in sets:
         for task in at_one_threshold(plan, pairs, {c: above(c.model, c.start) for c in cuts}):
-            yield from _compared(task, outcome.design)
+            yield from _compared(task, alike[0][0].design)
 
 
 def _compared(

@@ -1,6 +1,6 @@
 """Models' risks for a cohort, and the sample that they make at one horizon or in one group."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
@@ -16,7 +16,7 @@ from riskwise.errors import DataError, Undefined
 from riskwise.inference.arrays import Floats, Ints, dense_ranks, quantiles
 from riskwise.inference.policy import Omission, Statistic, Statistics
 from riskwise.inference.splines import knot_levels, spline_basis
-from riskwise.measures.subjects import finite_logit
+from riskwise.measures.subjects import finite_cloglog, finite_logit
 from riskwise.outcomes.censoring import dependence_p
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.events import CAUSE, CENSORED
@@ -42,6 +42,8 @@ class Sample:
     outcome: Outcome
     risks: Mapping[str, Floats]
     aligned: Mapping[str, Floats] | None = None  # cross-validated risks on one scale for all folds
+    # Where the same people are judged under two models of censoring: figures that need neither.
+    unweighted: dict[Hashable, list[Statistic | Omission]] | None = None
 
     @property
     def comparable(self) -> Mapping[str, Floats]:
@@ -85,6 +87,8 @@ class Predictions:
     _splits: list[Split] = field(default_factory=list, init=False)
     _groups: dict[str, Ints] = field(default_factory=dict, init=False)
     _weights: dict[float | None, Floats] = field(default_factory=dict, init=False)
+    # And for everyone's adjusted and unadjusted samples, once censoring has been looked into.
+    _unadjusted: dict[float | None, Sample] = field(default_factory=dict, init=False)
 
     def take(self, rows: Ints) -> Self:
         risks, aligned = (
@@ -117,6 +121,9 @@ class Predictions:
         """`adjusted` weights by a Cox model of censoring, and not by Kaplan-Meier."""
         if group is not None and group not in self.groups(plan):
             raise DataError(f"Group {group!r} of {some(plan.grouped_by)} is sometimes empty.")
+        if group is None and (plain := self._unadjusted.get(horizon)):
+            outcome = self._adjusted(plain.outcome, plan, horizon) if adjusted else plain.outcome
+            return replace(plain, outcome=outcome)
         part = self if group is None else self.take(self.groups(plan)[group])
         outcome = outcome_at(horizon, part.cohort.events, part.cohort.design)
         if adjusted and group is None:
@@ -130,6 +137,9 @@ class Predictions:
     def dependent_censoring(self, plan: Plan, horizon: float | None) -> tuple[bool, str | None]:
         """Whether the best estimates are adjusted ones, with a note if the data called for that."""
         outcome = informative_outcome(self.cohort, horizon)
+        self._unadjusted[horizon] = Sample(
+            outcome, self.risks[horizon], self.aligned.get(horizon), {}
+        )
         censored = Counts.of(outcome).censored
         if plan.censoring:
             return bool(plan.censoring.terms and censored), None
@@ -161,7 +171,7 @@ class Predictions:
         if plan.censoring:
             return censored_by_formula(outcome, plan.censoring, self.cohort.table)
         # Log odds grow exponentially in the log cumulative hazard, and would give wild weights.
-        scores = self._covariates(plan, horizon, lambda r: np.log(np.logaddexp(0, finite_logit(r))))
+        scores = self._covariates(plan, horizon, finite_cloglog)
         assert isinstance(outcome, Censored)
         knots = knot_levels(3) if Counts.of(outcome).censored >= 50 * len(scores) else np.zeros(0)
         x = [spline_basis(x, np.unique(quantiles(x, outcome.weight, knots))) for x in scores]
@@ -230,8 +240,9 @@ def gathered(
     rows = sample.outcome.case.size
     if rows < LARGE:
         return chain.from_iterable(map(work, items))
+    return chain.from_iterable(threaded(lambda item: finished(work(item)), items, rows=rows))
 
-    def finished(item: T) -> list[Statistic | Omission]:
-        return [found.settled() if isinstance(found, Statistic) else found for found in work(item)]
 
-    return chain.from_iterable(threaded(finished, items, rows=rows))
+def finished(statistics: Iterable[Statistic | Omission]) -> list[Statistic | Omission]:
+    """With their errors worked out, so that they hold nothing as long as the data."""
+    return [found.settled() if isinstance(found, Statistic) else found for found in statistics]

@@ -1,21 +1,22 @@
 """Who moves between risk categories: Cook's and Pepe's tables, and the NRI."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Bools, Floats, Ints, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, edges_passed, sum_by
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import PROPORTION, RATE, SIGNED_PROPORTION, Scale, score
-from riskwise.inference.policy import Statistic, Statistics, attempt
+from riskwise.inference.policy import Known, Omission, Statistic, Statistics, attempt
 from riskwise.measures.subjects import Group
 from riskwise.outcomes.outcome import Censored, Outcome
 from riskwise.validation.plan import CELL_RISKS, CELLS, NRI, Plan
 from riskwise.validation.predictions import Sample
-from riskwise.validation.risk_groups import misfit
+from riskwise.validation.risk_groups import Partition, misfit
 
 _FEWEST_IN_A_TESTED_CELL = 20  # Cook and Ridker (2009)
 
@@ -39,12 +40,13 @@ def tables(plan: Plan, sample: Sample) -> Statistics:
         _pairs(plan, sample) if size > 1 and plan.wants(*CELLS, *CELL_RISKS) else ()
     ):
         cell = _categories(plan, old) * size + _categories(plan, new)
-        yield from _table(keys, cell, size, old, new, sample.outcome)
+        cells = Partition(sample.outcome, cell, size**2)
+        yield from _table(keys, cells, size, old, new)
         if plan.wants(*CELL_RISKS):
             people = sum_by(cell, sample.outcome.design.sampled, 0)
             tested = np.flatnonzero(people >= _FEWEST_IN_A_TESTED_CELL)
-            yield misfit("cook_ridker", keys, new, sample.outcome, cell, tested)
-            yield misfit("cook_ridker_versus", keys, old, sample.outcome, cell, tested)
+            yield misfit("cook_ridker", keys, new, cells, tested)
+            yield misfit("cook_ridker_versus", keys, old, cells, tested)
 
 
 def _pairs(plan: Plan, sample: Sample) -> Iterator[tuple[dict[str, str], Floats, Floats]]:
@@ -54,19 +56,18 @@ def _pairs(plan: Plan, sample: Sample) -> Iterator[tuple[dict[str, str], Floats,
 
 
 def _categories(plan: Plan, risk: Floats) -> Ints:
-    return np.searchsorted(plan.edges, risk, side="right")
+    return edges_passed(plan.edges, risk)
 
 
 def _table(
-    keys: Mapping[str, Any], cell: Ints, size: int, old: Floats, new: Floats, outcome: Outcome
+    keys: Mapping[str, Any], cells: Partition, size: int, old: Floats, new: Floats
 ) -> Statistics:
     """Every cell, then each row's and each column's total, which leave out `to` or `from`."""
-    people, events, expected_old, expected_new = (
-        sum_by(cell, outcome.weight * x, size**2).reshape(size, size)
-        for x in (1.0, outcome.case, old, new)
+    outcome, people = cells.outcome, cells.people.reshape(size, size)
+    events, expected_old, expected_new = (
+        cells.total(x).reshape(size, size) for x in (outcome.case, old, new)
     )
-    pooled, label = outcome.pooled(cell, size**2)
-    before, after = np.divmod(label, size)
+    timed, timed_cell = outcome.timed().pooled(cells.label, cells.size)
     every = slice(None)
     places: list[tuple[Any, Any]] = [(row, column) for row in range(size) for column in range(size)]
     places += [(row, every) for row in range(size)] + [(every, column) for column in range(size)]
@@ -82,23 +83,27 @@ def _table(
             continue
         yield Statistic("cell_mean_risk", at, expected_new[place].sum() / total)
         yield Statistic("cell_mean_risk_versus", at, expected_old[place].sum() / total)
-        members = ((place[0] == every) | (before == place[0])) & (
-            (place[1] == every) | (after == place[1])
-        )
-        yield from _observed(at, Group(members, pooled), total)
+        chosen = np.zeros((size, size), dtype=bool)
+        chosen[place] = True
+        alone = every not in place
+        risk = cells.observed(place[0] * size + place[1]) if alone else cells.in_any(chosen.ravel())
+        yield from _observed(at, risk, total)
+        if isinstance(timed, Censored):
+            rate = partial(_event_rate, timed, chosen.ravel()[timed_cell])
+            yield attempt("cell_rate", at, rate, RATE, timed.design)
 
 
-def _observed(keys: Mapping[str, Any], group: Group, people: float) -> Statistics:
+def _observed(keys: Mapping[str, Any], risk: Statistic | Omission, people: float) -> Statistics:
     """Cases and non-cases are those expected among the people in the cell, taken as given."""
-    outcome, up_to_all = group.outcome, Scale(0, people, score)
-    yield attempt("cell_observed_risk", keys, lambda: group.risk, PROPORTION, outcome.design)
-    yield attempt("cell_cases", keys, lambda: group.risk * people, up_to_all, outcome.design)
-    yield attempt(
-        "cell_noncases", keys, lambda: (1 - group.risk) * people, up_to_all, outcome.design
-    )
-    if isinstance(outcome, Censored):
-        rate = partial(_event_rate, outcome, group.members)
-        yield attempt("cell_rate", keys, rate, RATE, outcome.design)
+    yield replace(risk, measure="cell_observed_risk", keys=keys)
+    for name, is_case in (("cell_cases", True), ("cell_noncases", False)):
+        if isinstance(risk, Omission):
+            yield Omission(name, keys, risk.reason)
+            continue
+        assert risk.se
+        count = people * (risk.value if is_case else 1 - risk.value)
+        se = Known(people * risk.se())
+        yield Statistic(name, keys, count, Scale(0, people, score), people * risk.step, se)
 
 
 def _event_rate(outcome: Censored, members: Bools) -> Estimate:

@@ -1,20 +1,21 @@
 """Observed against predicted risk in groups of people, and the test that they agree."""
 
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from riskwise.data.bands import band_of
-from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats, Ints, quantiles, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, edges_passed, quantiles, sum_by
 from riskwise.inference.estimate import mean
 from riskwise.inference.intervals import PROPORTION
 from riskwise.inference.policy import Omission, Statistic, Statistics, attempt
 from riskwise.outcomes.outcome import Censored, Outcome
+from riskwise.runtime.lazy import lazy
 from riskwise.validation.plan import RISK_GROUPS, Plan
-from riskwise.validation.predictions import Sample, gathered
+from riskwise.validation.predictions import Sample, finished, gathered
 
 NAMES = (*RISK_GROUPS, "hosmer_lemeshow", "greenwood_nam_dagostino")
 _FEWEST_FOR_A_VARIANCE = 5  # cases, and non-cases (Demler, Paynter and Cook 2015)
@@ -30,66 +31,87 @@ def by_level(plan: Plan, sample: Sample) -> Statistics:
     for model in (m for m in sample.risks if m in plan.scores and plan.wants(*RISK_GROUPS)):
         score = plan.scores[model]
         level, bins = band_of(sample.risks[model], score.edges), len(score.edges) + 1
-        people = sum_by(level, sample.outcome.weight, bins)
-        pooled, label = sample.outcome.pooled(level, bins)
+        bands = Partition(sample.outcome, level, bins)
         for index, start in enumerate([*[None] * score.banded, *score.starts]):
-            if people[index]:
+            if bands.people[index]:
                 keys = {"model": model, "bin": index + 1, "at": start}
-                yield Statistic("bin_n", keys, people[index])
-                observed = partial(pooled.observed_risk, label == index)
-                yield attempt("bin_observed_risk", keys, observed, PROPORTION, pooled.design)
+                yield Statistic("bin_n", keys, bands.people[index])
+                yield replace(bands.observed(index), measure="bin_observed_risk", keys=keys)
+
+
+class Partition:
+    """People in numbered groups, each of whose observed risks is estimated once."""
+
+    def __init__(self, outcome: Outcome, label: Ints, size: int) -> None:
+        self.outcome, self.label, self.size = outcome, label, size
+        self.people = sum_by(label, outcome.weight, size)
+        self.pooled, self.pooled_label = outcome.pooled(label, size)
+        self._observed: dict[int, Statistic | Omission] = {}
+
+    def total(self, values: Floats | Bools) -> Floats:
+        return sum_by(self.label, self.outcome.weight * values, self.size)
+
+    def observed(self, group: int) -> Statistic | Omission:
+        """Its risk, with no name or keys."""
+        if group not in self._observed:
+            self._observed[group] = self._among(self.pooled_label == group)
+        return self._observed[group]
+
+    def in_any(self, chosen: Bools) -> Statistic | Omission:
+        """The same for several groups together."""
+        return self._among(chosen[self.pooled_label])
+
+    def _among(self, members: Bools) -> Statistic | Omission:
+        risk = partial(self.pooled.observed_risk, members)
+        return finished([attempt("", {}, risk, PROPORTION, self.pooled.design)])[0]
+
+    @lazy
+    def known_counts(self) -> Floats:
+        """The non-cases and cases seen in each group."""
+        seen = self.outcome.design.sampled * self.outcome.known
+        return sum_by(2 * self.label + self.outcome.case, seen, 2 * self.size).reshape(-1, 2)
 
 
 def _by_tenth(model: str, risk: Floats, outcome: Outcome) -> Statistics:
     test = "greenwood_nam_dagostino" if isinstance(outcome, Censored) else "hosmer_lemeshow"
     tenth = _tenths(risk, outcome.weight)
-    bins = int(tenth.max()) + 1
-    people = sum_by(tenth, outcome.weight, bins)
-    expected = sum_by(tenth, outcome.weight * risk, bins)
-    pooled, label = outcome.pooled(tenth, bins)
-    for index in range(bins):
+    tenths = Partition(outcome, tenth, int(tenth.max()) + 1)
+    for index, (people, expected) in enumerate(zip(tenths.people, tenths.total(risk), strict=True)):
         keys = {"model": model, "bin": index + 1}
-        yield Statistic("bin_n", keys, people[index])
-        yield Statistic("bin_mean_risk", keys, expected[index] / people[index])
-        observed = partial(pooled.observed_risk, label == index)
-        yield attempt("bin_observed_risk", keys, observed, PROPORTION, pooled.design)
-    merged = tenth if _is_binomial(outcome) else _merged(tenth, outcome)
-    yield misfit(test, {"model": model}, risk, outcome, merged, range(int(merged.max()) + 1))
+        yield Statistic("bin_n", keys, people)
+        yield Statistic("bin_mean_risk", keys, expected / people)
+        yield replace(tenths.observed(index), measure="bin_observed_risk", keys=keys)
+    merged = tenths if _is_binomial(outcome) else _merged(tenths)
+    yield misfit(test, {"model": model}, risk, merged, range(merged.size))
 
 
 def misfit(
-    measure: str,
-    keys: Mapping[str, Any],
-    risk: Floats,
-    outcome: Outcome,
-    label: Ints,
-    groups: Iterable[int],
+    measure: str, keys: Mapping[str, Any], risk: Floats, parts: Partition, groups: Iterable[int]
 ) -> Statistic | Omission:
     """Σ (observed - mean risk)² / variance over groups, with one degree of freedom for each.
 
     None is taken off, as the risks were not fitted here. The variance is binomial (Hosmer and
     Lemeshow) or Greenwood's; in a sampled design it is the design's covariance of all the groups.
     """
-    size = int(label.max()) + 1
-    people, expected = (sum_by(label, outcome.weight * x, size) for x in (1.0, risk))
-    binomial, supported = _is_binomial(outcome), _has_variance(_known_counts(label, outcome))
-    pooled, label = outcome.pooled(label, size)
+    outcome, expected = parts.outcome, parts.total(risk)
+    binomial = _is_binomial(outcome)
     gaps, variances, influences = [], [], []
     for group in groups:
-        predicted = expected[group] / people[group]
-        if not (0 < predicted < 1 if binomial else supported[group]):
+        predicted = expected[group] / parts.people[group]
+        if not (0 < predicted < 1 if binomial else _has_variance(parts.known_counts[group])):
             continue
-        try:
-            observed = pooled.observed_risk(label == group)
-        except Undefined:
+        if isinstance(observed := parts.observed(group), Omission):
             continue
         gaps.append(observed.value - predicted)
         if binomial:
-            variances.append(predicted * (1 - predicted) / people[group])
+            variances.append(predicted * (1 - predicted) / parts.people[group])
         elif outcome.design.is_simple:
-            variances.append(pooled.design.se(observed.influence) ** 2)
+            assert observed.se
+            variances.append(observed.se() ** 2)
         else:
-            influences.append((observed - mean(risk, outcome.weight * (label == group))).influence)
+            members = parts.label == group
+            gap = outcome.observed_risk(members) - mean(risk, outcome.weight * members)
+            influences.append(gap.influence)
     if not gaps:
         return Omission(measure, keys, "no group is large enough to test")
     covariance = (
@@ -106,25 +128,22 @@ def _is_binomial(outcome: Outcome) -> bool:
 def _tenths(risk: Floats, weight: Floats) -> Ints:
     """Tenths of the people by risk. Equal risks stay together, so there may be fewer groups."""
     tops = np.unique(quantiles(risk, weight, np.arange(1, 10) / 10))
-    return np.searchsorted(tops, risk)
-
-
-def _known_counts(label: Ints, outcome: Outcome) -> Floats:
-    """The non-cases and cases seen in each group."""
-    seen = outcome.design.sampled * outcome.known
-    return sum_by(2 * label + outcome.case, seen, 2 * int(label.max()) + 2).reshape(-1, 2)
+    return edges_passed(np.nextafter(tops, np.inf), risk)
 
 
 def _has_variance(counts: Floats) -> Any:
     return counts.min(axis=-1) >= _FEWEST_FOR_A_VARIANCE
 
 
-def _merged(label: Ints, outcome: Outcome) -> Ints:
+def _merged(parts: Partition) -> Partition:
     """Join neighbouring groups until each has enough cases and non-cases."""
     groups, closed, held = [], 0, np.zeros(2)
-    for counts in _known_counts(label, outcome):
+    for counts in parts.known_counts:
         groups.append(closed)
         held += counts
         if _has_variance(held):
             closed, held = closed + 1, np.zeros(2)
-    return np.minimum(groups, max(closed - 1, 0))[label]
+    if closed == parts.size:
+        return parts
+    size = max(closed, 1)
+    return Partition(parts.outcome, np.minimum(groups, size - 1)[parts.label], size)

@@ -1,0 +1,176 @@
+"""Each quick way to judge many people gives what the plain way does."""
+
+import numpy as np
+import pytest
+
+import riskwise
+from riskwise.errors import Undefined
+from riskwise.inference.arrays import edges_passed, quantiles
+from riskwise.inference.design import Design
+from riskwise.inference.links import logit
+from riskwise.measures import discrimination
+from riskwise.measures.calibration import calibration_intercept, calibration_slope
+from riskwise.measures.concordance import harrell_c
+from riskwise.measures.subjects import Group, Scored, ranks
+from riskwise.outcomes import totals
+from riskwise.outcomes.censoring import GroupedCensoring
+from riskwise.outcomes.cox_censoring import CoxCensoring
+from riskwise.outcomes.outcome import Censored, CensoredAtRandom, Outcome
+from riskwise.outcomes.timeline import Timeline
+from riskwise.solvers.logistic import fit_logistic
+from tests.cohorts import HORIZON, cohort
+
+
+def followed(n, *, counted=False, **how):
+    data = cohort(n, **how)
+    count = np.random.default_rng(1).integers(1, 4, n) * 1.0 if counted else None
+    design = Design(weight=np.ones(n) if count is None else count, count=count)
+    return data, Timeline.until(HORIZON, data["time"], data["status"]), design
+
+
+def in_periods(data, timeline, design):
+    x, third = np.column_stack([data["x"], data["marker"]]), timeline.times.size // 3
+    return CoxCensoring(timeline, design, x, starts=(0, third, 2 * third), ridge=1.0)
+
+
+def wrongly(data, timeline, design):
+    return CoxCensoring(timeline, design, data["marker"][:, None])
+
+
+def in_groups(data, timeline, design):
+    return GroupedCensoring(timeline, design.weight, np.digitize(data["x"], [-1, 0, 1, 2]))
+
+
+def test_the_share_of_a_model_with_periods_is_the_derivative_in_each_weight():
+    data, timeline, design = followed(150, dropout=0.2, dependence=0.5, step=0.25)
+
+    def mean_under(weight):
+        design = Design(weight=weight, weighted=True)
+        outcome = Censored(timeline, design, in_periods(data, timeline, design))
+        return outcome.mean(outcome.case * data["new"])
+
+    direction = np.random.default_rng(2).standard_normal(150)
+    up, down = (mean_under(np.exp(step * direction)).value for step in (1e-4, -1e-4))
+    assert mean_under(design.weight).influence @ direction == pytest.approx((up - down) / 2e-4)
+
+
+@pytest.mark.parametrize("model", [in_periods, wrongly, in_groups])
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"dropout": 0.2, "dependence": 1.0},
+        {"dropout": 0.6, "dependence": 0.2, "step": 0.01},
+        {"dropout": 0.3, "dependence": 0.5, "step": 1, "counted": True},
+    ],
+    ids=["distinct", "heavy", "yearly"],
+)
+def test_totals_give_the_estimates_and_errors_of_the_people(model, how):
+    data, timeline, design = followed(20_000, **how)
+    people = Censored(timeline, design, model(data, timeline, design))
+    labels = [np.digitize(data[name], [0.03, 0.1, 0.2, 0.4, 0.6, 0.9]) for name in ("old", "new")]
+    few = totals.as_totals(people, labels)
+
+    def figures(groups):
+        old, new = groups
+        for figure in (
+            lambda: new.risk,
+            lambda: old.rest.risk,
+            lambda: new.noncases,
+            lambda: new.cases - old.cases,
+            lambda: old.cases / old.outcome.risk,
+        ):
+            try:
+                found = figure()
+                yield found.value, found.step, old.outcome.design.se(found.influence)
+            except Undefined:
+                yield np.nan, np.nan, np.nan
+
+    for cut in range(6):
+        plain = np.array([*figures([Group(label > cut, people) for label in labels])])
+        quick = np.array([*figures([Group(label > cut, outcome) for outcome, label in few])])
+        np.testing.assert_allclose(quick[:, :2], plain[:, :2], atol=1e-12)
+        np.testing.assert_allclose(quick[:, 2], plain[:, 2], rtol=0.003)
+
+
+def test_a_decision_curve_from_totals_has_the_rows_of_one_without(monkeypatch):
+    data = cohort(20_000, dropout=0.1, dependence=0.6)
+    asked = {"risk": ["old", "new"], "event": "status", "time": "time", "horizon": HORIZON}
+    asked |= {"threshold": [step / 10 for step in range(1, 10)], "measure": ["net_benefit", "npv"]}
+    quick = riskwise.evaluate(data, **asked).rows
+    monkeypatch.setattr(totals, "_FEWEST_ROWS", np.inf)
+    plain = riskwise.evaluate(data, **asked).rows
+
+    assert [row.key for row in quick] == [row.key for row in plain]
+    assert [row.se for row in quick] != [row.se for row in plain]
+    for one, other in zip(quick, plain, strict=True):
+        assert one.estimate == pytest.approx(other.estimate, abs=1e-12)
+        assert one.se == pytest.approx(other.se, rel=0.003)
+
+
+def test_runs_of_events_and_of_censoring_change_no_risk_or_weight():
+    data, timeline, design = followed(6000, counted=True)
+    quick, plain = (CensoredAtRandom(timeline, design, in_runs=runs) for runs in (True, False))
+    assert quick.runs.times.size < timeline.times.size / 2
+
+    def same(one, other):
+        assert one.value == pytest.approx(other.value, abs=1e-13)
+        np.testing.assert_allclose(one.influence, other.influence, atol=1e-13)
+
+    same(quick.mean(quick.case * data["new"]), plain.mean(plain.case * data["new"]))
+    for members in (None, data["new"] > 0.2, data["new"] > 0.7):
+        same(quick.observed_risk(members), plain.observed_risk(members))
+
+
+def test_points_on_the_roc_curve_are_those_of_a_table_of_every_risk(monkeypatch):
+    data, timeline, design = followed(400, counted=True)
+    outcome = CensoredAtRandom(timeline, design)
+
+    def influences():
+        scored = Scored(data["new"].round(3), outcome)
+        measures = discrimination.sensitivity_at_fpr, discrimination.fpr_at_sensitivity
+        found = (
+            measure(scored, rate)
+            for measure in (*measures, discrimination.partial_auc)
+            for rate in (0.05, 0.3, 0.62, 0.9)
+        )
+        return [np.append(one.influence, one.value) for one in found]
+
+    quick = influences()
+    monkeypatch.setattr(discrimination, "levels", lambda scored: ranks(scored)[1])
+    np.testing.assert_allclose(quick, influences(), atol=1e-12)
+
+
+def test_concordance_from_a_deep_tree_is_that_of_every_pair():
+    data, timeline, design = followed(2500, step=0.05)
+    risk, time, status = data["new"].round(4), data["time"], data["status"]
+    case = (status == 1) & (time <= HORIZON)
+    later = (time > time[:, None]) | ((time == time[:, None]) & ~case)
+    pairs = case[:, None] * (later | ((status == 2) & (time <= HORIZON)))
+    scores = (np.sign(risk[:, None] - risk) + 1) / 2
+    value = scores[pairs].mean()
+    gaps = pairs * (scores - value) / pairs.sum()
+
+    found = harrell_c(Scored(risk, CensoredAtRandom(timeline, design)))
+
+    assert found.value == pytest.approx(value, abs=1e-12)
+    np.testing.assert_allclose(found.influence, gaps.sum(axis=0) + gaps.sum(axis=1), atol=1e-12)
+
+
+def test_a_start_from_bins_ends_at_the_fit_to_everyone():
+    data = cohort(70_000)
+    case, weight, x = data["case"] == 1, np.ones(70_000), logit(data["old"])
+    scored = Scored(data["old"], Outcome(case, Design(weight=weight)))
+    level = fit_logistic(weight[:, None], case, weight, offset=x)
+    line = fit_logistic(np.column_stack([weight, x]), case, weight)
+
+    for found, fit in ((calibration_intercept(scored), level), (calibration_slope(scored), line)):
+        assert found.value == pytest.approx(fit.coefficients[-1], abs=1e-9)
+        last = np.eye(fit.coefficients.size)[-1]
+        np.testing.assert_allclose(found.influence, fit.influence(last), rtol=1e-4, atol=1e-9)
+
+
+def test_quantiles_and_bands_of_many_tied_values():
+    values, levels = np.random.default_rng(0).random(20_000).round(2), np.arange(11) / 10
+    expected = np.quantile(values, levels * (1 - 1e-9), method="inverted_cdf")
+    assert (quantiles(values, np.full(20_000, 2.0), levels) == expected).all()
+    assert (edges_passed(levels, values) == np.digitize(values, levels)).all()
