@@ -3,6 +3,7 @@
 from dataclasses import replace
 from functools import partial
 from itertools import chain
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -26,7 +27,11 @@ PLAN = Plan(thresholds=(0.15, 0.35), nri=True)
 
 def everything(kind, sample):
     plan = replace(PLAN, horizons=(None if kind == "binary" else 5,))
-    return chain(*(step(plan, sample) for step in (overall, estimates, tables)))
+    with (  # these two would keep a standard error and drop the influence
+        patch("riskwise.validation.risk_groups.finished", list),
+        patch("riskwise.validation.estimates.Everyone", lambda outcome: outcome),
+    ):
+        return list(chain(*(step(plan, sample) for step in (overall, estimates, tables))))
 
 
 def findings(question, kind, data, weight):

@@ -11,11 +11,12 @@ from riskwise.inference.links import logit
 from riskwise.measures import discrimination
 from riskwise.measures.calibration import calibration_intercept, calibration_slope
 from riskwise.measures.concordance import harrell_c
+from riskwise.measures.decisions import relative_utility
 from riskwise.measures.subjects import Group, Scored, ranks
 from riskwise.outcomes import totals
 from riskwise.outcomes.censoring import GroupedCensoring
 from riskwise.outcomes.cox_censoring import CoxCensoring
-from riskwise.outcomes.outcome import Censored, CensoredAtRandom, Outcome
+from riskwise.outcomes.outcome import Censored, CensoredAtRandom, Everyone, Outcome
 from riskwise.outcomes.timeline import Timeline
 from riskwise.solvers.logistic import fit_logistic
 from tests.cohorts import HORIZON, cohort
@@ -29,7 +30,7 @@ def followed(n, *, counted=False, **how):
 
 
 def in_periods(data, timeline, design):
-    x, third = np.column_stack([data["x"], data["marker"]]), timeline.times.size // 3
+    x, third = np.column_stack([data["x"], data["marker"]]), (timeline.times.size - 1) // 3
     return CoxCensoring(timeline, design, x, starts=(0, third, 2 * third), ridge=1.0)
 
 
@@ -105,6 +106,17 @@ def test_a_decision_curve_from_totals_has_the_rows_of_one_without(monkeypatch):
     for one, other in zip(quick, plain, strict=True):
         assert one.estimate == pytest.approx(other.estimate, abs=1e-12)
         assert one.se == pytest.approx(other.se, rel=0.003)
+
+
+def test_treating_everyone_in_one_row_is_treating_each():
+    data, timeline, design = followed(300, counted=True)
+    people = Censored(timeline, design, in_periods(data, timeline, design))
+
+    def figures(outcome):
+        found = relative_utility(Group(np.ones(outcome.case.size, bool), outcome), 0.1)
+        return found.value, found.step, outcome.design.se(found.influence)
+
+    assert figures(Everyone(people)) == pytest.approx(figures(people), abs=1e-12)
 
 
 def test_runs_of_events_and_of_censoring_change_no_risk_or_weight():

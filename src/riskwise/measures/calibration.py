@@ -156,12 +156,12 @@ def hazard_slope(scored: Scored) -> Estimate:
     x = finite_cloglog(scored.risk)
     x -= outcome.weight @ x / outcome.weight.sum()
     timeline, design, column = outcome.timeline, outcome.design, x[:, None]
+    time = timeline.slot.astype(np.float64)  # only order matters, and whole numbers sort soonest
     if not (timeline.kind == COMPETING).any():
-        fit = fit_cox(column, 1.0 * timeline.slot, outcome.case, design.weight, count=design.count)
+        fit = fit_cox(column, time, outcome.case, design.weight, count=design.count)
         return Estimate(fit.coefficients[0], fit.influence()[:, 0])
-    # Only the order of the times matters, and whole numbers are put in order soonest.
     sets = Subdistribution(Timeline(np.arange(1.0 * timeline.times.size), timeline.cell), design)
-    fit = sets.likelihood(column, 1.0 * timeline.slot, None, "efron").fit()
+    fit = sets.likelihood(column, time, None, "efron").fit()
     scores, influence = sets.influence(fit, np.zeros(fit.sets.size, np.intp)), np.empty(x.size)
     for rows in blocks(x.size):
         influence[rows] = scores(rows)[:, 0] * fit.covariance[0, 0]

@@ -31,7 +31,8 @@ class _Period:
         count[: slots.start] = count[slots.stop :] = 0
         censors = np.zeros((count.size, KINDS), dtype=bool)
         censors[:, CENSORED] = count > 0
-        sets_joined = timeline.spread(accumulated(1.0 * (count > 0), 1.0 * (count > 0)))
+        is_set = np.sign(count)
+        sets_joined = timeline.spread(accumulated(is_set, is_set))
         event = censors.ravel().take(timeline.cell)
         fit = fit_cox(x, sets_joined, event, design.weight, count=design.count, ridge=ridge)
         self.coefficients, self.covariance, self.sums = fit.coefficients, fit.covariance, fit.sums
@@ -59,7 +60,7 @@ class _Period:
     def residual(self, relative: Floats) -> Floats:
         """Each row's observed less expected censoring."""
         jump, tied = self._by_slot(self.sums.jump), self._by_slot(self.sums.jump_tied)
-        lost = self.by_row(0 * jump, 1.0 * (self.count > 0))
+        lost = self.by_row(0 * jump, np.sign(self.count))
         return lost - relative * self.by_row(jump, jump - tied)
 
     @lazy
@@ -152,7 +153,8 @@ class CoxCensoring:
         constant within each of a few stretches of time, which errs only to second order.
         """
         slot, x = self.timeline.cell[rows] // KINDS, self.x[rows].T
-        all_lost, first, second = np.flatnonzero(self.timeline.lost[rows]), [], []
+        all_lost = np.flatnonzero(self.timeline.lost[rows])
+        first, second = list[Floats](), list[Floats]()
         relatives, residuals = self._relative(rows), self._exposures[2][:, rows]
         for place, (period, stretches) in enumerate(
             zip(self.periods, self._stretches, strict=True)
