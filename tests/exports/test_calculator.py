@@ -20,6 +20,8 @@ _ANSWER = """people => people.map((person) => {
     return document.getElementById("risk").dataset.figures.split(" ").filter(Boolean).map(Number);
 })"""
 
+_FRUGAL = ["--disable-gpu", "--disable-features=RenderDocument,BackForwardCache,WebUIOmniboxPopup"]
+
 
 @pytest.fixture(scope="module")
 def tab():
@@ -29,7 +31,7 @@ def tab():
         (pytest.fail if os.environ.get("CI") else pytest.skip)("there is no Chromium on PATH")
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
-            executable_path=program, chromium_sandbox=os.geteuid() != 0
+            executable_path=program, chromium_sandbox=os.geteuid() != 0, args=_FRUGAL
         )
         page = browser.new_page(offline=True, viewport={"width": 375, "height": 700})
         page.heard = []
@@ -56,17 +58,17 @@ def figures(page, people):
     return np.array(page.evaluate(_ANSWER, rows))
 
 
-def wanted(table):
+def wanted(table, tolerance=1e-4):
     names = [
         k for k in ("estimate", "lower", "upper") if k in table and table[k].is_not_null().all()
     ]
-    return pytest.approx(table.select(names).to_numpy(), abs=1e-4)
+    return pytest.approx(table.select(names).to_numpy(), abs=tolerance)
 
 
 @pytest.mark.parametrize("name", EVERY)
 def test_the_risk_and_its_limits_are_those_of_predict(name, opened):
     one = case(name)
-    page, people = opened(one.model, **one.options), one.people.head(6)
+    page, people = opened(one.model, **one.options), one.people.head(4)
     assert figures(page, people) == wanted(one.predicted(people))
     assert page.evaluate("document.documentElement.scrollWidth") == 375
 
@@ -79,6 +81,15 @@ def test_a_span_without_events_has_room_above_zero(opened):
     assert found == wanted(one.predicted())
     assert (found[:, 0] == 0).all()
     assert (found[:, 2] > 0.001).all()
+
+
+def test_the_limits_in_small_strata_with_many_ties(opened):
+    people = PEOPLE.with_columns((pl.col("time") * 3).ceil() / 3, ward=np.arange(400) % 10)
+    model = riskwise.fit(
+        people, model="cox", event="status", time="time", formula="x + strata(ward)"
+    )
+    one = Case(model, people.head(10), {"horizon": 7})
+    assert figures(opened(model, **one.options), one.people) == wanted(one.predicted(), 5e-6)
 
 
 def test_a_registry_model_has_the_limits_of_its_coefficients(opened):

@@ -4,6 +4,7 @@ import math
 import re
 from collections import defaultdict
 
+import docx
 import numpy as np
 import pytest
 from scipy.integrate import quad
@@ -172,6 +173,29 @@ def test_risks_follow_from_the_printed_text_alone(name):
     assert 100 * worked == pytest.approx(float(quoted), abs=0.015)
 
 
+@pytest.mark.parametrize("name", ["logistic", "competing"])
+def test_risks_follow_from_the_word_report_alone(name, tmp_path):
+    riskwise.fit(PEOPLE, report=tmp_path / "paper.docx", **FITS[name])
+    blocks = []
+    for part in docx.Document(tmp_path / "paper.docx").iter_inner_content():
+        if isinstance(part, docx.table.Table):
+            header, *rows = ([c.text for c in row.cells] for row in part.rows)
+            rows = [row[:1] if len(set(row)) == 1 else row for row in rows]
+            blocks.append(Table(blocks[-1].text.partition(". ")[2].rstrip("."), header, rows))
+        else:
+            blocks.append(Paragraph(part.text))
+
+    one, reader = case(name), Reader(blocks)
+    found = [reader.risk(person, one.options.get("horizon")) for person in one.people.to_dicts()]
+    assert found == pytest.approx(one.predicted()["estimate"].to_list(), abs=1e-4)
+
+
+@pytest.mark.parametrize("path", sorted(MODELS.glob("saved*/*.json")), ids=lambda path: path.stem)
+def test_every_saved_model_is_printed_or_has_no_equation(path):
+    model = as_model(path)
+    assert bool(printed(model, [1])) == (model.equation() is not None and not model.no_risks)
+
+
 def test_without_horizons_it_chooses_round_ones():
     header = Reader(printed(case("fine-gray").model)).tables["Cumulative baseline hazard"].header
     assert header[1:] == ["H at 5 years", "H at 10 years"]
@@ -181,6 +205,15 @@ def test_a_horizon_beyond_the_follow_up_has_no_baseline():
     reader = Reader(printed(case("fine-gray").model, [5, 500]))
     assert reader.tables["Cumulative baseline hazard"].rows[0][2] == "–"
     assert "within 500" not in reader.words
+
+
+def test_the_example_is_a_possible_person():
+    people = PEOPLE.with_columns(
+        dose=(2.5 * PEOPLE["x"]).exp(), rare=(PEOPLE["size"] > 45).cast(int)
+    )
+    model = riskwise.fit(people, **FITS["logistic"] | {"formula": "log(dose) + rare"}).model
+    (_, _, dose), (_, _, rare) = Reader(printed(model)).tables["The equation's symbols"].rows
+    assert (number(dose), rare) == (float(f"{people['dose'].mean():.1g}"), "0")
 
 
 def test_terms_that_were_shrunk_away_are_left_out():

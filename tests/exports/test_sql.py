@@ -43,7 +43,15 @@ def expected(one, people=None):
     return pytest.approx(one.predicted(people)["estimate"].to_list(), abs=1e-6)
 
 
-@pytest.mark.parametrize("name", EVERY)
+# Those that are written with no operation that the others lack are run in one database.
+ALIKE = ("framingham", "pooled", "score2-op", "developed", "filled", "lasso", "weighted", "fine")
+
+
+@pytest.mark.parametrize(
+    ("name", "risks"),
+    [(name, to) for name in EVERY for to in RUN[: 1 if name.startswith(ALIKE) else None]],
+    indirect=["risks"],
+)
 def test_the_query_gives_the_risks_of_predict(name, risks):
     one = case(name)
     assert risks(one.model, one.people, **one.options) == expected(one)
@@ -165,7 +173,8 @@ def test_other_dialects_avoid_their_traps_and_mean_the_same(name, dialect, writt
         node.replace(exp.TryCast(this=node.this, to=exp.DataType.build("double")))
     for node in parsed.find_all(exp.DataType):
         node.set("this", exp.DataType.Type.DOUBLE if node.is_type("float") else node.this)
-    assert duckdb(parsed.sql("duckdb"), one.people)[1] == expected(one)
+    ordered = f"FROM ({parsed.sql('duckdb')}) ORDER BY place"
+    assert duckdb(ordered, one.people.with_row_index("place"))[1] == expected(one)
 
 
 def test_ineligible_and_impossible_people_get_null(risks):

@@ -12,7 +12,7 @@ from riskwise.inference.arrays import Floats, sum_by
 from riskwise.inference.splines import spline_basis
 from riskwise.models.base import Model
 from riskwise.models.equation import Equation, Part, places_of
-from riskwise.models.exporting import equation_of
+from riskwise.models.exporting import equation_of, summary_of
 from riskwise.models.fittable import Fittable
 from riskwise.models.hazards.baseline import Baseline
 from riskwise.models.hazards.blocks import Blocks
@@ -38,7 +38,7 @@ def shareable(model: Model) -> Equation:
     equation = equation_of(model)
     if not discloses(model):
         return equation
-    counted = model.origin.scope.summary is not None  # and so known to be ten people or more
+    counted = summary_of(model) is not None  # and so known to be ten people or more
     if (refits := equation.refits) and refits.by_columns:
         change = _moved(equation.fits[0][0], counted)[1]
         refits = refits._replace(covariances=change @ refits.covariances @ change.T)

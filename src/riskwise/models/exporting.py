@@ -6,7 +6,9 @@ from riskwise.data.formulas.encoding import Encoding
 from riskwise.errors import DataError
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
+from riskwise.models.derived import Derived
 from riskwise.models.equation import Equation
+from riskwise.models.scope import Summary
 
 
 def equation_of(model: Model) -> Equation:
@@ -20,6 +22,12 @@ def equation_of(model: Model) -> Equation:
             "Use `predict`."
         )
     return equation
+
+
+def summary_of(model: Model) -> Summary | None:
+    """Of the data on which the model was first developed."""
+    earlier = summary_of(model.source) if isinstance(model, Derived) else None
+    return earlier or model.scope.summary
 
 
 def relative_risks_of(model: Model) -> tuple[Encoding, Floats, Floats]:

@@ -14,6 +14,7 @@ from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
 from riskwise.models.coarsening import COARSENED, discloses, shareable
 from riskwise.models.equation import Equation, Part, horizon_places
+from riskwise.models.exporting import summary_of
 from riskwise.models.hazards.baseline import Baseline
 from riskwise.models.hazards.followed import _FORGIVEN, WITHHELD, _joined, _rounded_out
 from riskwise.models.risks import Span
@@ -206,7 +207,7 @@ def _age(model: Model, given: str | None) -> str | None:
 
 
 def _population(model: Model) -> str:
-    summary = model.origin.scope.summary
+    summary = summary_of(model)
     counted = f"the {summary.people:,}" if summary else "those"
     own = model.about.population or f"People like {counted} on whom the model was developed"
     if (equation := model.equation()) and equation.recalibrations:

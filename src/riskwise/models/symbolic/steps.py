@@ -21,6 +21,8 @@ from riskwise.models.hazards.baseline import Baseline
 
 # The relative hazards at which the error is measured: of the first cause, and of the others.
 _FIRST, _OTHERS = np.exp(list(itertools.product([-2.0, 0, 2, 4], repeat=2))).T[:, :, None]
+_PER_VARIANCE = 5.0  # merging ties can leave a risk as it was, and still move its limits
+_GRAIN = 5e-5  # of cumulative hazard
 _FEWEST_MARKS = 15  # on the age scale
 
 
@@ -63,10 +65,16 @@ def steps_of(
     variances = np.array([at_times(one, one.variances) for one in baselines])
     cells = np.array([one.cell_of(times) * by_cell for one in baselines])
     stretch = np.searchsorted(marks[1:], times)
+    # In a large cohort the order of neighbouring jumps is of no account, and costs time to keep.
+    level = np.cumsum(jumps.sum(axis=0)) // _GRAIN
+    small = jumps.sum(axis=0) < _GRAIN
+    lumps = np.flatnonzero(np.diff([level, small, stretch, *cells], prepend=-1).any(axis=0))
+    jumps, variances = (np.add.reduceat(x, lumps, axis=1) for x in (jumps, variances))
+    stretch, cells = stretch[lumps], cells[:, lumps]
     changes = np.flatnonzero(np.diff([stretch, *cells], axis=1).any(axis=0)) + 1
-    runs = list(itertools.pairwise([0, *changes.tolist(), times.size]))
+    runs = list(itertools.pairwise([0, *changes.tolist(), lumps.size]))
     if baselines[1:]:
-        runs = _halved(jumps, runs, tolerance, from_origin)
+        runs = _halved(jumps, variances * by_cell, runs, tolerance, from_origin)
 
     shares = [_shares(jumps[:, slice(*run)]) for run in runs]
     firsts = np.array([first for first, _ in runs])
@@ -93,17 +101,30 @@ def _shares(jumps: Floats) -> Floats:
 
 
 def _halved(
-    jumps: Floats, runs: Sequence[tuple[int, int]], tolerance: float, from_origin: bool
+    jumps: Floats,
+    variances: Floats,
+    runs: Sequence[tuple[int, int]],
+    tolerance: float,
+    from_origin: bool,
 ) -> list[tuple[int, int]]:
     before = (np.cumsum(jumps, axis=1) - jumps) * from_origin
 
     def scaled(own: Floats) -> list[Floats]:
         return [_FIRST * own[0], _OTHERS * own[1:].sum(axis=0)]
 
+    def figures(rises: Floats, noise: Floats) -> Floats:
+        """The risk over a run, and its variance in units that weigh as a risk's do."""
+        risk, slopes = accumulate(scaled(rises), slopes=True)
+        parts = zip(slopes, scaled(noise), (_FIRST, _OTHERS), strict=True)
+        return np.array(
+            [risk, sum((s * s * v * r).sum(axis=1) for s, v, r in parts) * _PER_VARIANCE]
+        )
+
     def ranked(first: int, stop: int) -> tuple[float, int, int]:
-        own = jumps[:, first:stop]
-        merged = _shares(own) * own.sum(axis=1, keepdims=True)
-        error = np.abs(accumulate(scaled(own))[0] - accumulate(scaled(merged))[0])
+        exact = jumps[:, first:stop], variances[:, first:stop]
+        shares = _shares(exact[0])
+        merged = (shares * own.sum(axis=1, keepdims=True) for own in exact)
+        error = np.abs(figures(*exact) - figures(*merged)).sum(axis=0)
         reached = np.exp(-np.sum(scaled(before[:, [first]]), axis=0))[:, 0]
         return -float((error * reached).max()) * (stop - first > 1), first, stop
 

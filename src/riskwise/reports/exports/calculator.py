@@ -21,6 +21,7 @@ from riskwise.models.symbolic.limits import Risk
 from riskwise.models.symbolic.questions import Question
 from riskwise.models.symbolic.tree import Expr, in_order
 from riskwise.models.symbolic.worksheet import Worksheet
+from riskwise.models.typical import has_two_values
 from riskwise.reports.text import plain, printable
 from riskwise.version import __version__
 
@@ -122,16 +123,7 @@ def _choices(one: Question, handover: Handover) -> list[_Choice]:
     numbers = {choice.number for choice in choices}
     if high - low < len(choices) and numbers.issuperset(range(int(low), int(high) + 1)):
         return [choice for choice in choices if low <= choice.number <= high]
-    return [_Choice(f"{x:g}", f"{x:g}", x) for x in one.range] * _has_two_values(one, handover)
-
-
-def _has_two_values(one: Question, handover: Handover) -> bool:
-    """Only then is the variance as great as the mean and the range allow."""
-    summary, (low, high) = handover.model.scope.summary, one.range
-    if high - low != 1 or summary is None or one.name not in summary.means:
-        return False
-    share = summary.means[one.name] - low
-    return summary.sds[one.name] ** 2 >= 0.9 * share * (1 - share) > 0
+    return [_Choice(f"{x:g}", f"{x:g}", x) for x in one.range] * has_two_values(handover.model, one)
 
 
 class _Nodes:

@@ -7,6 +7,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from riskwise.data.codebook import Labels
 from riskwise.data.formulas.expression import parse_expression, spelt
 from riskwise.data.table import Table as People
 from riskwise.errors import DataError
@@ -47,7 +48,7 @@ def printed(model: Model, horizons: Sequence[float] = ()) -> list[Block]:
     person, example = _example(model, equation, inputs, times, used)
     return [
         Paragraph(" ".join(sheet.sentences)),
-        *_definitions(used, person, sheet.defined),
+        *_definitions(used, model.labels, person, sheet.defined),
         *sheet.tables(),
         *example,
         *notes,
@@ -75,18 +76,22 @@ def _horizons(model: Model, given: Sequence[float]) -> list[float]:
 
 
 def _definitions(
-    inputs: dict[str, Question], person: Person, defined: dict[str, str]
+    inputs: dict[str, Question], labels: Labels, person: Person, defined: dict[str, str]
 ) -> Iterator[Table]:
     rows = [
-        [spelt(name), _meaning(one), _shown(person.get(name, ""))] for name, one in inputs.items()
+        [spelt(name), _meaning(one, labels), _shown(person.get(name, ""))]
+        for name, one in inputs.items()
     ]
     rows += ([name, text, ""] for name, text in defined.items())
     if rows:
         yield Table("The equation's symbols", ("Symbol", "Is", "Example"), rows, label_columns=2)
 
 
-def _meaning(one: Question) -> str:
+def _meaning(one: Question, labels: Labels) -> str:
     values = {"yes/no": "1 for yes and 0 for no", "category": ", ".join(one.levels)}.get(one.kind)
+    if (codes := labels.levels.get(one.name)) and one.kind != "yes/no":
+        named = {code: labels.level(one.name, code) for code in one.levels or codes}
+        values = ", ".join(k if k == text else f"{k} ({text})" for k, text in named.items())
     values = "as a fraction" if one.percent else values or one.unit
     unknown = "" if one.unknown is None else f"{_shown(one.unknown)} if not known"
     label = one.label if one.label != one.name else ""

@@ -38,13 +38,21 @@ const OPERATIONS = {
   "!=": test((x, y) => x !== y),
 };
 
+const nodes = model.nodes.map(([op, ...args]) => {
+  const [value, derivative] = OPERATIONS[op] ?? [];
+  return { op, args, value, derivative, x: args.map(() => NaN) };
+});
+
+// Each node keeps its arguments' values in x, for the derivatives.
 function evaluate(answers, time) {
-  const values = new Float64Array(model.nodes.length);
-  model.nodes.forEach(([op, ...args], place) => {
-    if (op === "number" || op === "estimate") values[place] = args[0];
+  const values = new Float64Array(nodes.length);
+  nodes.forEach(({ op, args, value, x }, place) => {
+    if (value) {
+      for (let k = 0; k < args.length; k++) x[k] = values[args[k]];
+      values[place] = finite(value(x));
+    } else if (op === "number" || op === "estimate") values[place] = args[0];
     else if (op === "time") values[place] = time;
     else if (op === "se") values[place] = standardError(args[0], values);
-    else if (op in OPERATIONS) values[place] = finite(OPERATIONS[op][0](args.map((k) => values[k])));
     else values[place] = answers[args[0]][op];
   });
   return values;
@@ -60,16 +68,15 @@ function standardError(root, values) {
   for (let place = root; place >= 0; place--) {
     const slope = slopes[place];
     if (!slope) continue;
-    const [op, ...args] = model.nodes[place];
+    const { op, args, derivative, x } = nodes[place];
     if (op === "estimate") {
       const [, noise, block, first, loads] = args;
       const covariance = model.covariances[block];
       if (!gradients.has(covariance)) gradients.set(covariance, new Float64Array(covariance.length));
       loads.forEach((load, k) => load && (gradients.get(covariance)[first + k] += slope * load));
       variance += slope * slope * noise;
-    } else if (OPERATIONS[op]?.[1]) {
-      const x = args.map((k) => values[k]);
-      args.forEach((from, k) => (slopes[from] += slope * OPERATIONS[op][1](x, k, values[place])));
+    } else if (derivative) {
+      args.forEach((from, k) => (slopes[from] += slope * derivative(x, k, values[place])));
     }
   }
   for (const [triangle, g] of gradients) {
