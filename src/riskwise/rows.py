@@ -22,6 +22,7 @@ class Row:
     at: float | None = None
     versus_at: float | None = None  # the cut of the score in `versus`, where that is another
     term: str | None = None
+    held: str | None = None  # on a contrast, where the predictors that interact with it are
     cause: str | None = None
     row: int | None = None
     screen_out: float | None = None

@@ -12,12 +12,14 @@ from riskwise.commands.result import ModelResult
 from riskwise.data.characteristics import of_predictors
 from riskwise.data.meanings import Coded, meanings_of
 from riskwise.imputation.spec import MissingSpec
+from riskwise.models.effects.explanation import explained
 from riskwise.models.file import save
 from riskwise.models.fitting import as_fitted
 from riskwise.models.imputing import infer_with_gaps, read_with_gaps
 from riskwise.models.multiple import fit_imputations
 from riskwise.models.reading import reader_of
 from riskwise.models.spec import ModelSpec
+from riskwise.reports import effects
 from riskwise.reports import fit as report
 from riskwise.reports.document import Document
 from riskwise.reports.manuscript import development
@@ -32,7 +34,8 @@ class Fitted(ModelResult):
     made: development.Development
 
     def summary(self) -> Document:
-        return report.document(self.outline, self.rows, self.notes, self.made.meanings)
+        made, terms = self.made, effects.in_brief(self.made.fit)
+        return report.document(self.outline, self.rows, self.notes, made.meanings, terms)
 
     def document(self) -> Document:
         fitted = report.document(replace(self.outline, saved=""), self.rows, ())
@@ -53,6 +56,7 @@ def run(data: Source, options: FitOptions) -> Fitted:
     else:
         cohort = read_with_gaps(data, spec, missing)
         fit = infer_with_gaps(cohort, spec, missing)
+    fit = explained(fit, cohort, spec)
     model, outcome, sampling = fit.model, spec.cohort.outcome, spec.cohort.sampling
     meanings = meanings_of(
         cohort.table,

@@ -22,6 +22,7 @@ from riskwise.validation.resampling_spec import ResamplingSpec
 
 _OF_A_FIT = {*MethodOptions.__annotations__, "constant", "exact"}
 _FOR_FORMULAS = {*_OF_A_FIT, *ShrinkageOptions.__annotations__, "model", "fit_to_horizon"}
+_FOR_FORMULAS |= {"contrast", "hold"}
 _OWN_FLAGS = {*CompareOptions.__annotations__, *DevelopOptions.__annotations__} - {
     *_OF_A_FIT,
     *CohortOptions.__annotations__,

@@ -120,6 +120,12 @@ def satterthwaite(terms: Floats, people: Floats) -> float:
 
 
 def chi_square_p(statistic: float, df: float) -> float:
-    from scipy.special import chdtrc  # a fifth of a second that most commands need not spend
+    """For a few whole degrees of freedom it is a short sum, and SciPy's import is spared."""
+    half = max(statistic, 0.0) / 2
+    if df in range(1, 100) and 0 < half < math.inf:
+        powers = (k / 2 for k in range(int(df) % 2, int(df), 2))
+        terms = (math.exp(a * math.log(half) - half - math.lgamma(a + 1)) for a in powers)
+        return min(math.fsum(terms) + df % 2 * math.erfc(math.sqrt(half)), 1.0)
+    from scipy.special import chdtrc
 
-    return float(chdtrc(df, max(statistic, 0.0)))
+    return float(chdtrc(df, 2 * half))

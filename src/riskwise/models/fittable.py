@@ -17,6 +17,7 @@ from riskwise.rows import Row
 from riskwise.specs import Spec
 
 if TYPE_CHECKING:
+    from riskwise.models.effects.explanation import Explanation
     from riskwise.models.spec import ModelSpec
 
 Need = Literal["needed", "optional", "refused"]
@@ -70,6 +71,14 @@ def labels_of(
     return tuple(Label(name, term, cause) for name, term in pairs)
 
 
+class Pooled(NamedTuple):
+    """What Rubin's rules need of the fits to several imputations."""
+
+    coefficients: Floats  # imputations × coefficients
+    within: Floats  # their mean covariance
+    complete_df: float
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Fit:
     """A model and what was learnt in fitting it."""
@@ -85,6 +94,8 @@ class Fit:
     # By coefficient, the limits and the chi-square that take the place of Wald's.
     profiles: Mapping[Label, tuple[float, float, float]] = field(default_factory=dict)
     robust: Floats | None = None  # for a Wald test, if that needs another than `covariance`
+    pooled: Pooled | None = None
+    effects: tuple["Explanation", ...] = ()  # which `explanation.explained` adds
     ratio: str | None = None  # the measure that exp(coefficient) is, such as "hazard_ratio"
     log_likelihood: float | None = None  # None unless it is a true or partial likelihood
     statistics: tuple[Statistic, ...] = ()  # figures besides the coefficients

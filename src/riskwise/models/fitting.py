@@ -144,11 +144,16 @@ def _with_ratios(rows: Iterable[Row], ratio: str | None) -> Iterator[Row]:
     for row in rows:
         yield row
         if ratio and row.measure == "coefficient" and row.term != "intercept":
-            if row.se is None or row.lower is None or row.upper is None:
-                if abs(row.estimate) < _LARGEST_LOG:
-                    yield replace(row, measure=ratio, estimate=math.exp(row.estimate))
-            elif max(-row.lower, row.upper) < _LARGEST_LOG:
-                value, lower, upper = map(math.exp, (row.estimate, row.lower, row.upper))
-                yield replace(
-                    row, measure=ratio, estimate=value, se=value * row.se, lower=lower, upper=upper
-                )
+            yield from as_ratio(row, ratio)
+
+
+def as_ratio(row: Row, measure: str) -> Iterator[Row]:
+    """Its exponential, unless that is too large to mean anything."""
+    if row.se is None or row.lower is None or row.upper is None:
+        if abs(row.estimate) < _LARGEST_LOG:
+            yield replace(row, measure=measure, estimate=math.exp(row.estimate))
+    elif max(-row.lower, row.upper) < _LARGEST_LOG:
+        value, lower, upper = map(math.exp, (row.estimate, row.lower, row.upper))
+        yield replace(
+            row, measure=measure, estimate=value, se=value * row.se, lower=lower, upper=upper
+        )

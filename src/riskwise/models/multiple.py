@@ -19,7 +19,7 @@ from riskwise.models.base import Model
 from riskwise.models.derived import link_of
 from riskwise.models.development import digest_for
 from riskwise.models.driver import Regression
-from riskwise.models.fittable import Fit
+from riskwise.models.fittable import Fit, Pooled
 from riskwise.models.fitting import as_fitted, infer, read_for, with_rows
 from riskwise.models.kinds.imputed import ImputedModel
 from riskwise.models.regressors import with_rounded_knots
@@ -121,11 +121,13 @@ def pooled_fit(fits: Sequence[Fit], cohorts: Sequence[Cohort], spec: ModelSpec) 
         measures = some(dict.fromkeys(omission.measure for omission in omissions))
         notes.append(f"Left out, because not every imputation defines them: some of {measures}.")
     methods = tuple(dict.fromkeys(sentence for fit in fits for sentence in fit.methods))
+    within = np.mean([fit.covariance for fit in fits], axis=0)
     pooled = Fit(
         model=model,
         labels=first.labels,
         coefficients=values.mean(axis=0),
-        covariance=np.mean([fit.covariance for fit in fits], axis=0) + between_covariance(values),
+        covariance=within + between_covariance(values),
+        pooled=Pooled(values, within, complete_df),
         ratio=first.ratio,
         model_based=first.model_based,
         notes=tuple(notes),

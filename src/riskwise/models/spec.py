@@ -9,13 +9,14 @@ from riskwise.data.formulas.formula import Formula, parse_formula
 from riskwise.data.sampling.base import SAMPLINGS, Correction
 from riskwise.data.specs import FileSpec, TimeUnit
 from riskwise.errors import DataError
+from riskwise.models.effects.spec import ContrastSpec
 from riskwise.models.fittable import Fittable, Need
 from riskwise.models.kinds import fittable, fittable_kind
 from riskwise.models.shrinkage.spec import ShrinkageSpec
 from riskwise.specs import Spec, flag, listed, positive
 
 F = TypeVar("F", bound=Spec)
-PLAIN = ShrinkageSpec()
+PLAIN, USUAL = ShrinkageSpec(), ContrastSpec()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +57,7 @@ class ModelSpec:
     cause_formulas: Mapping[str, Formula]  # by event code, where they differ from `formula`
     horizons: tuple[float, ...]
     shrinkage: ShrinkageSpec = PLAIN
+    contrasts: ContrastSpec = USUAL
     rivals: tuple[Formula, ...] = ()  # other formulas, on whose terms censoring may depend too
 
     @classmethod
@@ -97,7 +99,7 @@ class ModelSpec:
         if formula is None:  # with several formulas, the caller checks against them all
             shrinkage.refuse_unknown_terms([parsed, *cause_formulas.values()])
 
-        asked = set(given) - ShrinkageSpec.hints().keys()
+        asked = set(given) - ShrinkageSpec.hints().keys() - ContrastSpec.hints().keys()
         if "seed" in given and shrinkage.is_plain:
             if kind.takes.penalties:
                 raise DataError("--seed has no effect on this fit, which draws nothing at random.")
@@ -125,6 +127,7 @@ class ModelSpec:
             formula=parsed,
             cause_formulas=cause_formulas,
             horizons=horizons,
+            contrasts=ContrastSpec.of(options),
         ).shrunk(shrinkage)
 
     def shrunk(self, shrinkage: ShrinkageSpec = PLAIN) -> Self:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from riskwise.reports import refits, verdict
+from riskwise.reports import effects, refits, verdict
 from riskwise.reports import summary as evaluation_summary
 from riskwise.reports.document import Block, Document, Paragraph, Section, Table
 from riskwise.reports.fit import is_panel
@@ -63,6 +63,9 @@ def document(contest: Contest, notes: Sequence[str]) -> Document:
     if fits := [block for model in contest.fits for block in refits.fitted(contest, model)]:
         items = {"22": "The model file, and the terms of its use"}
         detail.append(Section("Coefficients", fits, items))
+    for model, fit in contest.fits.items():
+        shown, rest = effects.sections(fit, model)
+        detail.append(Section(f"Effects in {model}", [*shown, *rest]))
     return evaluation.document(
         study, notes, lead=_lead(contest), detail=detail, fitting=list(_methods(contest))
     )
@@ -116,6 +119,7 @@ def _methods(contest: Contest) -> Iterator[str]:
             yield f"The tests in {times} imputations were pooled by the D2 rule (Li et al. 1991)."
         if tests[1:]:
             yield f"The {len(tests)} challengers' p-values were adjusted together (Holm 1979)."
+    yield from dict.fromkeys(text for fit in contest.fits.values() for text in effects.methods(fit))
     yield from refits.validation_methods(contest)
     if select(contest.rows, measure="adjusted_auc"):
         yield (

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from riskwise.reports import refits, verdict
+from riskwise.reports import effects, refits, verdict
 from riskwise.reports import summary as evaluation_summary
 from riskwise.reports.document import Block, Document, Paragraph, Section, closing
 from riskwise.reports.measure_tables import cell
@@ -24,6 +24,7 @@ def summary(made: Development, notes: Sequence[str], saved: str) -> Document:
     contest, study = made.contest, made.contest.validation.study
     detail: list[Block] = [t for h in study.plan.horizons for t in refits.optimism(contest, h)]
     detail += refits.fitted(contest, MODEL, drawn=False) if made.fit else ()
+    detail += effects.in_brief(made.fit) if made.fit else ()
     found = evaluation_summary.of_study(study, notes, _lead(made), detail)
     return replace(found, blocks=[*found.blocks, *closing((), saved)])
 
@@ -35,8 +36,11 @@ def document(made: Development, notes: Sequence[str]) -> Document:
 
     contest, study = made.contest, made.contest.validation.study
     items = {"22": "The model file, and the terms of its use", "15": "Why these thresholds"}
-    model = [Section("The model", list(refits.fitted(contest, MODEL)), items)] if made.fit else []
-    detail = [equation_section(made.model, study.plan.horizons)]
+    model, detail = list[Section](), [equation_section(made.model, study.plan.horizons)]
+    if made.fit:
+        (shown, rest), fitted = effects.sections(made.fit), list(refits.fitted(contest, MODEL))
+        model.append(Section("The model", shown or fitted, items))
+        detail.append(Section("More on the model", [*(fitted if shown else ()), *rest]))
     for horizon in study.plan.horizons:
         title = "Optimism and instability" + (f" at {horizon:g}" if study.parts[1:] else "")
         blocks: list[Block] = [
@@ -134,6 +138,7 @@ def _evpi(claim: DevelopmentClaim) -> str:
 def _methods(made: Development) -> Iterator[str]:
     contest = made.contest
     yield from refits.methods(contest)
+    yield from effects.methods(made.fit) if made.fit else ()
     if made.needed is not None:
         yield (
             "The sample was set against the size needed for a shrinkage of at least "

@@ -1,22 +1,24 @@
 """A fitted model as text, tables and a figure."""
 
 import math
+import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from riskwise.data.meanings import Meaning
+from riskwise.models.effects import explanation
 from riskwise.models.shrinkage.spec import PANEL
 from riskwise.reports import meanings as reading
 from riskwise.reports.document import Block, Document, Figure, Paragraph, Table, closing
 from riskwise.reports.numbers import (
-    ABSENT,
     decimal,
     p_value,
     people,
     percent,
+    ratio_with_interval,
     significant,
     with_interval,
 )
@@ -52,13 +54,18 @@ class FitOutline:
 
 
 def document(
-    outline: FitOutline, rows: Sequence[Row], notes: Sequence[str], meanings: Sequence[Meaning] = ()
+    outline: FitOutline,
+    rows: Sequence[Row],
+    notes: Sequence[str],
+    meanings: Sequence[Meaning] = (),
+    terms: Iterable[Table] = (),
 ) -> Document:
     told = {"n", "events", "coefficient", "cumulative_coefficient", "log_likelihood", outline.ratio}
-    told |= {"strength", "shrinkage_factor", _PER_SD}
+    told |= {"strength", "shrinkage_factor", _PER_SD, *explanation.MEASURES}
     others = dict.fromkeys(row.measure for row in rows if row.measure not in told)
     blocks: list[Block] = [Paragraph(" ".join(_overview(outline, rows)))]
     blocks += coefficient_tables(rows, outline.ratio, outline.formulas)
+    blocks += terms
     blocks += [_table(measure, select(rows, measure=measure)) for measure in others]
     blocks += _figures(outline, rows)
     blocks += [reading.paragraph(meanings)] if meanings else []
@@ -109,7 +116,13 @@ def coefficient_tables(
         for row in own:
             shown = ratios.get((row.term, cause, horizon)) if ratio else row
             figures = significant(row.estimate), significant(row.se or 0)
-            line = [row.term or "", *figures, _ratio(shown), p_value(row.p)]
+            is_basis = ratio and re.search(r"(^|:)rcs\(", row.term or "")  # it has no unit
+            line = [
+                row.term or "",
+                *figures,
+                ratio_with_interval(None if is_basis else shown),
+                p_value(row.p),
+            ]
             lines.append([*line[:2], line[3]] if bare else line)
         header = ["Term", "Estimate", "SE", f"{_spelt(ratio or 'estimate')} (95% CI)", "p"]
         header = [*header[:2], _spelt(ratio or "estimate")] if bare else header
@@ -153,15 +166,6 @@ def _panel_table(
     return Table(caption, ["Term", "Estimate", f"{_spelt(ratio or '')} per SD"], lines, note=note)
 
 
-def _ratio(row: Row | None) -> str:
-    """With enough digits to tell a ratio per small unit, such as 1.0004, from 1."""
-    if row is None or row.lower is None or row.upper is None:
-        return ABSENT if row is None else significant(row.estimate)
-    width = (row.upper - row.lower) / (abs(row.estimate) or 1)
-    digits = next((digits for digits in range(3, 8) if width > 5 * 10.0 ** (1 - digits)), 8)
-    return with_interval(row, partial(significant, digits=digits))
-
-
 def _table(measure: str, rows: Sequence[Row]) -> Table:
     """Any other measure that a kind of model gives, under the keys that its rows have."""
     keys = [key for key in _KEYS if any(getattr(row, key) is not None for row in rows)]
@@ -190,34 +194,16 @@ def _table(measure: str, rows: Sequence[Row]) -> Table:
 
 
 def _figures(outline: FitOutline, rows: Sequence[Row]) -> Iterator[Figure]:
-    measure = outline.ratio or "coefficient"
-    effects = [row for row in select(rows, measure=measure) if row.term != "intercept"]
     clock = "Age" if outline.by_age else "Time"
     if curves := select(rows, measure="cumulative_coefficient"):
         terms = list(dict.fromkeys(str(row.term) for row in curves))
         painters = (partial(plots.effect_over_time, curves, term, clock) for term in terms)
         caption = "Cumulative coefficients, with pointwise 95% intervals."
         yield drawn("effects", caption, *painters, columns=3, height=min(2.3, 180 / len(terms)))
-    elif is_panel(rows):
-        cause = select(rows, measure="events")[0].cause
-        if shown := largest_effects(select(rows, cause=cause)):
-            shown = [replace(row, estimate=math.exp(row.estimate)) for row in shown]
-            caption = "The largest effects of one standard deviation."
-            yield _forest(caption, shown, f"{_spelt(measure)} per SD", ratios=True)
-    elif effects:
-        limits = ", with 95% intervals" * any(row.se is not None for row in effects)
-        caption = f"The effect of one unit of each term{limits}."
-        yield _forest(caption, effects, _spelt(measure), ratios=outline.ratio is not None)
     for measure in _PERCENTAGES:
         if curves := [row for row in select(rows, measure=measure) if row.at or row.horizon]:
             draw = partial(plots.groups_over_time, curves, clock)
             yield drawn(measure, "Risk over time, with pointwise 95% intervals.", draw)
-
-
-def _forest(caption: str, rows: Sequence[Row], label: str, *, ratios: bool) -> Figure:
-    height = min(1.0 + 0.12 * (len({row.term for row in rows}) + len(rows)), 30)
-    paint = partial(plots.effects, rows, label, ratios)
-    return drawn("effects", caption, paint, width=5, height=height)
 
 
 def _key(value: str | float | None) -> str:

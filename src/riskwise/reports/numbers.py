@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 from riskwise.rows import Row
 
@@ -50,6 +51,15 @@ def with_interval(row: Row | None, spell: Callable[[float], str] = decimal) -> s
     if row.lower is None or row.upper is None:
         return spell(row.estimate)
     return f"{spell(row.estimate)} ({spell(row.lower)} to {spell(row.upper)})"
+
+
+def ratio_with_interval(row: Row | None) -> str:
+    """With enough digits to tell a ratio per small unit, such as 1.0004, from 1."""
+    if row is None or row.lower is None or row.upper is None:
+        return ABSENT if row is None else significant(row.estimate)
+    width = (row.upper - row.lower) / (abs(row.estimate) or 1) or 1
+    digits = next((digits for digits in range(3, 8) if width > 5 * 10.0 ** (1 - digits)), 8)
+    return with_interval(row, partial(significant, digits=digits))
 
 
 def p_is(p: float | None) -> str:

@@ -1,6 +1,5 @@
 """The one test of whether a larger model's added terms matter."""
 
-import math
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import numpy as np
 from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.inference.arrays import Floats
-from riskwise.inference.intervals import chi_square_p
+from riskwise.inference.wald import wald_p
 from riskwise.models.fittable import Fit
 from riskwise.models.spec import ModelSpec
 from riskwise.rows import Row
@@ -63,17 +62,7 @@ def added_terms_test(
         gap, covariance = contrasts @ larger.coefficients, contrasts @ robust @ contrasts.T
         name, df = "robust_wald", int(np.linalg.matrix_rank(covariance, hermitian=True))
         statistic = float(gap @ np.linalg.pinv(covariance, hermitian=True) @ gap)
-    return Row(measure=name, estimate=statistic, df=df, p=_p(statistic, df, design_df))
-
-
-def _p(statistic: float, df: int, design_df: float) -> float:
-    """Few clusters give a rough covariance, so a Wald statistic is then Hotelling's T²."""
-    if design_df == math.inf:
-        return chi_square_p(statistic, df)
-    from scipy.special import fdtrc
-
-    left = max(design_df - df + 1, 1)
-    return float(fdtrc(df, left, statistic * left / (design_df * df)))
+    return Row(measure=name, estimate=statistic, df=df, p=wald_p(statistic, df, design_df))
 
 
 def _contrasts(larger: Fit, nested: Nesting, untested: Collection[str]) -> Floats:

@@ -15,6 +15,7 @@ from riskwise.imputation.imputer import Imputer
 from riskwise.imputation.spec import DROP, MissingSpec
 from riskwise.inference.arrays import Floats
 from riskwise.models.base import Model
+from riskwise.models.effects.explanation import explained
 from riskwise.models.fittable import Fit
 from riskwise.models.fitting import estimate
 from riskwise.models.gaps import allowing_gaps, mean_over_draws
@@ -52,7 +53,7 @@ class Regression:
 
     def fit(self, cohort: Cohort) -> Fit:
         """The model to report and to save."""
-        return infer_with_gaps(cohort, self.spec, self.missing)
+        return explained(infer_with_gaps(cohort, self.spec, self.missing), cohort, self.spec)
 
     def learn(self, cohort: Cohort, horizons: Horizons, rng: np.random.Generator) -> "Learnt":
         late = cohort.events.entry is not None

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Required, TypedDict
 from riskwise.commands.options.cohort import CohortOptions, ImputationOptions
 from riskwise.commands.options.judging import JudgingOptions
 from riskwise.commands.options.missing import MissingOptions
-from riskwise.commands.options.model import MethodOptions, ShrinkageOptions
+from riskwise.commands.options.model import ContrastOptions, MethodOptions, ShrinkageOptions
 from riskwise.commands.options.output import OutputOptions
 from riskwise.specs import FilePath, Many, Source
 
@@ -69,5 +69,5 @@ class CompareOptions(_Models, RecipeOptions, total=False):
     pass
 
 
-class DevelopOptions(_OneModel, RecipeOptions, total=False):
+class DevelopOptions(_OneModel, ContrastOptions, RecipeOptions, total=False):
     pass

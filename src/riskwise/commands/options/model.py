@@ -39,6 +39,15 @@ class ShrinkageOptions(TypedDict, total=False):
     select: Annotated[Literal["backward"], "Drop whole terms by AIC."]
 
 
+class ContrastOptions(TypedDict, total=False):
+    contrast: Annotated[
+        Many[str], "Give a predictor's effect between these values: 'age = 50 to 70'. May repeat."
+    ]
+    hold: Annotated[
+        Many[str], "For the effects that it interacts with, hold a predictor here: 'age = 60'."
+    ]
+
+
 class ModelOptions(MethodOptions, total=False):
     model: Required[
         Annotated[
@@ -52,6 +61,7 @@ class ModelOptions(MethodOptions, total=False):
 class FitOptions(
     ModelOptions,
     ShrinkageOptions,
+    ContrastOptions,
     CohortOptions,
     ImputationOptions,
     MissingOptions,

@@ -7,10 +7,12 @@ from riskwise.data.characteristics import Characteristics
 from riskwise.data.flow import Flow
 from riskwise.data.meanings import Meaning
 from riskwise.models.base import Model
+from riskwise.models.effects.explanation import MEASURES
 from riskwise.models.fittable import Fit
 from riskwise.models.kinds.imputed import ImputedModel
 from riskwise.models.shrinkage.spec import PANEL
 from riskwise.models.spec import ModelSpec
+from riskwise.reports import effects
 from riskwise.reports.document import Document, Section, Table
 from riskwise.reports.fit import is_panel, largest_effects, shortened
 from riskwise.reports.manuscript import participants, tripod
@@ -97,10 +99,12 @@ def document(fitted: Document, made: Development, notes: Sequence[str]) -> Docum
 
 def model_sections(fitted: Document, made: Development) -> tuple[list[Section], list[Section]]:
     """For the results, and for the supplement."""
-    further = [block for block in fitted.blocks if isinstance(block, Table)][_MOST_TABLES:]
+    results, rest = effects.sections(made.fit)
+    further = [b for b in fitted.blocks if isinstance(b, Table)][0 if results else _MOST_TABLES :]
     shown = [block for block in fitted.blocks if block not in further]
+    shown, more = [*shown, *results], [*further, *rest]
     whole = {"22": "The model file, and the terms of its use"}
-    return [Section("The model", shown, whole)], [Section("More on the model", further)]
+    return [Section("The model", shown, whole)], [Section("More on the model", more)]
 
 
 def _equation(made: Development) -> list[Section]:
@@ -187,7 +191,9 @@ def _inference(fit: Fit) -> Iterator[str]:
     elif any(row.se is not None for row in select(rows, measure="coefficient")):
         errors = "model-based" if fit.model_based else "sandwich"
         yield f"Coefficients have 95% Wald intervals and p-values, from {errors} standard errors."
-    others = {r.measure: r.interval for r in rows if r.measure not in ("coefficient", fit.ratio)}
+    yield from effects.methods(fit)
+    told = ("coefficient", fit.ratio, *MEASURES)
+    others = {r.measure: r.interval for r in rows if r.measure not in told}
     for measure, method in others.items():
         if method:
             name = measure.replace("_", " ")

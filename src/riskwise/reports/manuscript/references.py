@@ -54,6 +54,7 @@ SOURCES = {
     "diagnostics based on weighted residuals. Biometrika 1994;81:515-526.",
     "Gray 1988": "Gray RJ. A class of K-sample tests for comparing the cumulative incidence of a "
     "competing risk. Ann Stat 1988;16:1141-1154.",
+    "Harrell 2015": "Harrell FE. Regression Modeling Strategies. 2nd ed. Cham: Springer; 2015.",
     "Harrell et al. 1982": "Harrell FE, Califf RM, Pryor DB, Lee KL, Rosati RA. Evaluating the "
     "yield of medical tests. JAMA 1982;247:2543-2546.",
     "Hartung and Knapp 2001": "Hartung J, Knapp G. On tests of the overall treatment effect in "
@@ -96,6 +97,8 @@ SOURCES = {
     "Puhr et al. 2017": "Puhr R, Heinze G, Nold M, Lusa L, Geroldinger A. Firth's logistic "
     "regression with rare events: accurate effect estimates and predictions? Stat Med "
     "2017;36:2302-2317.",
+    "Reiter 2007": "Reiter JP. Small-sample degrees of freedom for multi-component significance "
+    "tests with multiple imputation for missing data. Biometrika 2007;94:502-508.",
     "Riley and Collins 2023": "Riley RD, Collins GS. Stability of clinical prediction models "
     "developed using statistical or machine learning methods. Biom J 2023;65:e2200302.",
     "Riley et al. 2019": "Riley RD, Snell KIE, Ensor J, et al. Minimum sample size for developing"

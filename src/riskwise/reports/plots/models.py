@@ -10,9 +10,7 @@ import numpy as np
 from riskwise.inference.arrays import Floats
 from riskwise.models.spans import RiskCurve
 from riskwise.reports.plots.canvas import (
-    COLOURS,
     GREY,
-    MARKERS,
     draw_band,
     in_percent,
     line_style,
@@ -22,33 +20,6 @@ from riskwise.rows import Row, select
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-
-def effects(rows: Sequence[Row], label: str, ratios: bool, panel: Axes) -> None:
-    """A forest plot, with one mark on each term's line for each cause or horizon."""
-    terms = list(dict.fromkeys(row.term or "" for row in rows))
-    series = list(dict.fromkeys((row.cause, row.horizon) for row in rows))
-    for index, (cause, horizon) in enumerate(series):
-        own = select(rows, cause=cause, horizon=horizon)
-        shift = 0.6 * ((index + 0.5) / len(series) - 0.5)
-        place, colour = [terms.index(row.term or "") + shift for row in own], COLOURS[index % 6]
-        estimate, lower, upper = _figures(own)
-        name = f"Event {cause}" if cause else f"At {horizon or 0:g}"
-        name = name if series[1:] else ""
-        panel.hlines(place, lower, upper, color=colour, linewidth=1.2)
-        panel.plot(estimate, place, MARKERS[index % 6], color=colour, ms=4, label=literal(name))
-    panel.axvline(int(ratios), color=GREY, linewidth=0.8)
-    if ratios:
-        from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
-
-        panel.set_xscale("log")
-        low, high = panel.get_xlim()
-        steps = LogLocator(subs=(1, 2, 5) if high / low < 500 else (1,))
-        panel.xaxis.set_major_locator(MaxNLocator(6, steps=(1, 2, 5)) if high / low < 6 else steps)
-        panel.xaxis.set_major_formatter("{x:g}")
-        panel.xaxis.set_minor_locator(NullLocator())
-    panel.set_yticks(range(len(terms)), [literal(term) for term in terms])
-    panel.set(xlabel=label, ylim=(len(terms) - 0.5, -0.5))
 
 
 def effect_over_time(rows: Sequence[Row], term: str, clock: str, panel: Axes) -> None:

@@ -1,0 +1,1 @@
+"""What each predictor does: its contrasts, its curve and its tests."""
