@@ -8,6 +8,7 @@ from riskwise.measures.catalogue import MEASURES
 from riskwise.reports.numbers import level
 from riskwise.validation.plan import RISK_GROUPS
 from riskwise.validation.study import Study
+from riskwise.validation.subgroups import BIASED
 from riskwise.words import first_few
 
 _MOST_NAMED = 6
@@ -32,9 +33,10 @@ def study_notes(study: Study) -> Iterator[str]:
             )
             where = first_few(map(repr, dict.fromkeys(groups)), _MOST_NAMED)
             yield from _by_reason(f"Left out{when} within {where}", omissions)
-        yield from _by_reason(
-            f"Not combined across groups{when}", study.across_groups[whole].omissions
-        )
+        apart = [one for one in study.across_groups[whole].omissions if one.reason != BIASED]
+        yield from _by_reason(f"Not combined across groups{when}", apart)
+    never = (one for found in study.across_groups.values() for one in found.omissions)
+    yield from _by_reason("Not combined across groups", [o for o in never if o.reason == BIASED])
 
 
 def _by_reason(opening: str, omissions: Sequence[Omission]) -> Iterator[str]:
