@@ -58,8 +58,9 @@ FITS = {
     "lasso": ONE | {"model": "cox", "formula": "x + size", "penalty": "lasso", "strength": 0.08},
 }
 DERIVED = {
-    "developed-logistic": FITS["logistic"] | {"formula": "x + site + size", "penalty": "lasso"},
-    "developed-competing": FITS["weighted"] | {"weight": None, "penalty": "ridge"},
+    "developed-logistic": FITS["logistic"]
+    | {"formula": "x + site + size", "select": "backward", "penalty": "none"},
+    "developed-competing": FITS["weighted"] | {"weight": None, "penalty": "uniform"},
     "filled": ONE | {"model": "cox", "missing": "impute", "imputations": 3},
     "imputed-logistic": FITS["logistic"] | {"formula": "x + site"},
     "imputed-competing": TIMED | {"model": "cox", "formula": "x + z"},
@@ -87,7 +88,7 @@ def case(name):
     if name.startswith("imputed"):
         return Case(riskwise.fit(STACKED, imputation="imp", **options).model, NEW, asked)
     if name.startswith("developed"):
-        few = {"strength": 0.02, "resamples": 20, "folds": 2, "repeats": 1, "workers": 1}
+        few = {"resamples": 20, "folds": 2, "repeats": 1, "workers": 1}
         horizons = {"horizon": [2, 6]} if asked else {}
         return Case(riskwise.develop(PEOPLE, **options, **few, **horizons).model, NEW, asked)
     gapped = PEOPLE.with_columns(x=pl.when(pl.col("size") < 35).then("x"))

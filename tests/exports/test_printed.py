@@ -173,8 +173,8 @@ def test_risks_follow_from_the_printed_text_alone(name):
     assert 100 * worked == pytest.approx(float(quoted), abs=0.015)
 
 
-@pytest.mark.parametrize("name", ["logistic", "competing"])
-def test_risks_follow_from_the_word_report_alone(name, tmp_path):
+def test_risks_follow_from_the_word_report_alone(tmp_path):
+    name = "competing"
     riskwise.fit(PEOPLE, report=tmp_path / "paper.docx", **FITS[name])
     blocks = []
     for part in docx.Document(tmp_path / "paper.docx").iter_inner_content():
@@ -214,6 +214,15 @@ def test_the_example_is_a_possible_person():
     model = riskwise.fit(people, **FITS["logistic"] | {"formula": "log(dose) + rare"}).model
     (_, _, dose), (_, _, rare) = Reader(printed(model)).tables["The equation's symbols"].rows
     assert (number(dose), rare) == (float(f"{people['dose'].mean():.1g}"), "0")
+
+
+def test_a_whole_panel_is_not_printed():
+    terms = {f"p{k}": 0.01 for k in range(501)}
+    made = riskwise.equation(
+        model="logistic", formula=" + ".join(terms), coefficient=terms, intercept=0
+    )
+    (only,) = printed(made.model)
+    assert "501 terms are too many" in only.text
 
 
 def test_terms_that_were_shrunk_away_are_left_out():

@@ -41,7 +41,9 @@ def shown(secrets, text):
     """Those that the text holds, to the seven digits of the printed equation."""
     numbers = {*map(float, re.findall(r"\d+\.\d+(?:e-?\d+)?", text))}
     numbers = [number for number in numbers if number != float(f"{number:.6g}")]
-    return [x for x in secrets if np.isclose(numbers, x, rtol=5e-7, atol=0).any()]
+    secrets, numbers = np.array(secrets), np.sort(numbers)
+    below, above = (np.searchsorted(numbers, secrets * (1 + k * 5e-7)) for k in (-1, 1))
+    return secrets[below < above].tolist()
 
 
 @pytest.mark.parametrize("exact", [False, True])

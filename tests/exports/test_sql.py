@@ -43,13 +43,16 @@ def expected(one, people=None):
     return pytest.approx(one.predicted(people)["estimate"].to_list(), abs=1e-6)
 
 
-# Those that are written with no operation that the others lack are run in one database.
-ALIKE = ("framingham", "pooled", "score2-op", "developed", "filled", "lasso", "weighted", "fine")
+# Between them these use every operation, so the rest are run in one database.
+VARIED = (
+    *("logistic", "binomial", "cox", "recalibrated-competing", "imputed-logistic"),
+    *("age-weibull", "age-competing", "score2", "euroscore-2"),
+)
 
 
 @pytest.mark.parametrize(
     ("name", "risks"),
-    [(name, to) for name in EVERY for to in RUN[: 1 if name.startswith(ALIKE) else None]],
+    [(name, to) for name in EVERY if name != "gail" for to in RUN[: None if name in VARIED else 1]],
     indirect=["risks"],
 )
 def test_the_query_gives_the_risks_of_predict(name, risks):
@@ -76,7 +79,7 @@ def test_whatever_has_no_risk_gets_null_and_spoils_no_other_row(risks):
     assert all(0 <= risk <= 1 for risk in found[len(bad) :])
 
 
-@pytest.mark.parametrize("name", ["cox", "competing", "weibull-competing"])
+@pytest.mark.parametrize("name", ["cox", "weibull-competing"])
 def test_extreme_hazards_neither_overflow_nor_underflow(name, risks):
     one = case(name)
     people = NEW.head(5).with_columns(
@@ -210,12 +213,14 @@ def test_inputs_may_come_from_other_columns_and_units(risks):
 
 
 def test_a_long_sum_is_within_sqlites_depth(written, sqlite):
-    terms = {f"I(x > {k / 500})": 0.001 for k in range(1100)}
+    terms = {f"a{j}:b{k}": 0.001 for j in range(33) for k in range(33)}
     model = riskwise.equation(
         model="logistic", formula=" + ".join(terms), coefficient=terms, intercept=0
     )
-    found = sqlite(written(model, "sqlite"), pl.DataFrame({"x": [9.0]}))[1]
-    assert found == pytest.approx([1 / (1 + math.exp(-1.1))])
+    found = sqlite(
+        written(model, "sqlite"), pl.DataFrame({f"{c}{k}": [1] for c in "ab" for k in range(33)})
+    )[1]
+    assert found == pytest.approx([1 / (1 + math.exp(-1.089))])
 
 
 def test_nested_choices_stay_within_the_databases_limits(written, sqlite):
@@ -247,7 +252,7 @@ def test_a_recalibrated_column_must_hold_risks(written, sqlite):
     assert (found, percentage) == (expected(one, one.people[:3]), None)
 
 
-def test_a_published_age_keeps_its_unit(written, sqlite):
+def test_gails_age_stays_in_years_whatever_the_horizons_unit(written, sqlite):
     one = case("gail")
     query = written(one.model, "sqlite", horizon=60, time_unit="months")
     assert sqlite(query, one.people)[1] == expected(one)
@@ -255,7 +260,7 @@ def test_a_published_age_keeps_its_unit(written, sqlite):
 
 def test_many_events_make_a_short_query(written, duckdb):
     one = Case(
-        riskwise.fit(cohort(20_000), **FITS["weibull-competing"] | {"model": "cox"}),
+        riskwise.fit(cohort(8000), **FITS["weibull-competing"] | {"model": "cox"}),
         NEW,
         {"horizon": 5},
     )

@@ -26,6 +26,7 @@ from riskwise.reports.manuscript.equation_tables import Sheet, Times
 from riskwise.reports.manuscript.notation import SYMBOLS, figure, written
 from riskwise.words import first_few, listing
 
+_MOST_TERMS = 500
 _MOST_NAMED = 12  # values in the worked example's sentence
 
 
@@ -34,8 +35,11 @@ def printed(model: Model, horizons: Sequence[float] = ()) -> list[Block]:
 
     The horizons are in the model's unit. By default they are its own, or round times.
     """
-    if model.no_risks or model.equation() is None:
+    if model.no_risks or (whole := model.equation()) is None:
         return []
+    sizes = (np.count_nonzero(part.predictor.coefficients) for fit in whole.fits for part in fit)
+    if (terms := max(sizes, default=0)) > _MOST_TERMS:
+        return [Paragraph(f"Its {terms:,} terms are too many to print. The model file holds them.")]
     equation, times = shareable(model), _horizons(model, horizons)
     if model.clock != "none" and not times:
         return []
