@@ -5,10 +5,11 @@ Hazards come as 2 × bands, non-carriers first, and are constant on [age, next a
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
-from riskwise.inference.arrays import Bools, Floats, dense_ranks, sum_by, tail_sums
+from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, sum_by, tail_sums
 from riskwise.inference.links import expit
 from riskwise.models.hazards.piecewise import overlaps
 from riskwise.solvers.bounded import maximise_within
@@ -32,10 +33,36 @@ class Relatives:
         return overlaps(self.ages, np.zeros(self.age.size), self.age)
 
     @cached_property
-    def onset(self) -> Floats:
-        """Relatives × bands: 1 in the band of a diagnosis."""
-        band = np.searchsorted(self.ages[1:-1], self.age, side="right")
-        return np.eye(self.ages.size - 1)[band] * self.affected[:, None]
+    def by_band(self) -> "_ByBand":
+        band, widths = np.searchsorted(self.ages[1:-1], self.age, side="right"), np.diff(self.ages)
+        order = np.argsort(band, kind="stable")
+        band, affected = band[order], self.affected[order]
+        present, firsts, counts = np.unique(band, return_index=True, return_counts=True)
+        each = np.arange(widths.size)
+        parts = np.stack([each == present[:, None], widths * (each < present[:, None])], axis=1)
+        return _ByBand(
+            order=order,
+            firsts=firsts,
+            counts=counts,
+            prior=np.stack([1 - self.carrier[order], self.carrier[order]]),
+            exposure=np.stack([self.age[order] - self.ages[band], np.ones(band.size)]),
+            onset=np.stack([affected, np.zeros(band.size)]),
+            parts=np.array([np.kron(np.eye(2), part) for part in parts]),
+        )
+
+
+class _ByBand(NamedTuple):
+    """Relatives in the order of their last band. Each one's likelihood rests on only two parts of
+    a group's hazards: that in their last band, and the cumulative one before it.
+    """
+
+    order: Ints
+    firsts: Ints  # of each band in which someone ends
+    counts: Ints
+    prior: Floats  # groups × relatives
+    exposure: Floats  # to each part, × relatives
+    onset: Floats  # likewise
+    parts: Floats  # those bands × both groups' parts × the flattened hazards
 
 
 def marginal_hazards(kin: Relatives, weight: Floats, start: Floats | None = None) -> Floats:
@@ -43,29 +70,34 @@ def marginal_hazards(kin: Relatives, weight: Floats, start: Floats | None = None
 
     Source: Chatterjee and Wacholder (2001), Biometrics 57:245-252.
     """
-    exposure, onset, bands = kin.exposure, kin.onset, kin.ages.size - 1
-    prior = np.stack([1 - kin.carrier, kin.carrier])
+    order, firsts, counts, prior, exposure, onset, parts = kin.by_band
+    own, bands, stacked = weight[order], kin.ages.size - 1, parts.reshape(4 * len(parts), -1)
+
+    def by_band(values: Floats) -> Floats:
+        return np.add.reduceat(values, firsts, axis=-1)
 
     def objective(flat: Floats) -> Point:
-        hazards = flat.reshape(2, bands)
-        survived = prior * np.exp(-hazards @ exposure.T)
-        rate = hazards @ onset.T + ~kin.affected
+        last, before = (parts @ flat).T.repeat(counts, axis=1).reshape(2, 2, -1).swapaxes(0, 1)
+        survived = prior * np.exp(-before - last * exposure[0])
+        rate = last * onset[0] + (1 - onset[0])
         likelihood = (survived * rate).sum(axis=0)
-        shares = survived / likelihood
-        scores = [
-            s[:, None] * (onset - r[:, None] * exposure) for s, r in zip(shares, rate, strict=True)
-        ]
-        score = np.hstack(scores)
-        information = (score.T * weight) @ score
-        for group, own in enumerate(scores):
-            block = slice(group * bands, (group + 1) * bands)
-            information[block, block] += (own.T * weight) @ exposure
-            information[block, block] += (exposure.T * (weight * shares[group])) @ onset
-        return Point(weight @ np.log(likelihood), weight @ score, information)
+        shares = (survived / likelihood)[:, None]
+        scores = shares * (onset - rate[:, None] * exposure)
+        weighted = scores * own
+        products = by_band(weighted.reshape(4, 1, -1) * scores.reshape(4, -1))
+        curvature = by_band(weighted[:, :, None] * exposure)
+        curvature[:, :, 0] += by_band(shares * (own * onset[0]) * exposure)
+        products[:2, :2] += curvature[0]
+        products[2:, 2:] += curvature[1]
+        information = stacked.T @ (products.transpose(2, 0, 1) @ parts).reshape(stacked.shape)
+        score = by_band(weighted).reshape(4, -1).T.ravel() @ stacked
+        return Point(own @ np.log(likelihood), score, information)
 
     high = np.tile(_GREATEST / np.diff(kin.ages), 2)
     if start is None:
-        start = np.tile(weight @ onset / (weight @ exposure), (2, 1))
+        start = np.tile(
+            by_band(own * onset[0]) @ parts[:, 0, :bands] / (weight @ kin.exposure), (2, 1)
+        )
     found, _ = maximise_within(objective, np.minimum(start.ravel(), high), 0 * high, high)
     return found.reshape(2, bands)
 
