@@ -220,15 +220,75 @@ def test_risks_stay_within_a_twentieth_of_a_standard_error(kind, name, formula, 
 
 @pytest.mark.parametrize("kind", STEPPED)
 @pytest.mark.parametrize("design", [{}, {"weight": "w"}])
-def test_risk_at_the_fit_s_horizon_is_exact(kind, design):
+@pytest.mark.parametrize("size", [300, 4000])
+def test_risk_at_the_fit_s_horizon_is_exact(kind, design, size):
+    """Also for those whose additive hazard falls, and so is at its greatest earlier."""
     fits = (
-        riskwise.fit(cohort(), **options(kind, horizon=20 / 3, exact=exact, **design))
+        riskwise.fit(cohort(size), **options(kind, horizon=20 / 3, exact=exact, **design))
         for exact in (False, True)
     )
-    person = {"x": [0.5], "z": [0]}  # whose additive hazard is at its greatest at the end
-    default, exact = (riskwise.predict(f, person, horizon=20 / 3).table() for f in fits)
-    assert default["estimate"][0] == pytest.approx(exact["estimate"][0], rel=1e-9)
-    assert default["se"][0] == pytest.approx(exact["se"][0], rel=0.02)
+    people = {"x": np.linspace(-3, 3, 40), "z": np.arange(40) % 2}
+    default, exact = (riskwise.predict(f, people, horizon=20 / 3).table() for f in fits)
+    assert default["estimate"].to_numpy() == pytest.approx(exact["estimate"].to_numpy(), abs=1e-9)
+    assert default["se"].to_numpy() == pytest.approx(exact["se"].to_numpy(), rel=0.02)
+
+
+@either_way
+@pytest.mark.parametrize("kind", ["additive", "aalen"])
+def test_risk_never_falls_on_the_way_to_the_fit_s_horizon(kind, exact):
+    fit = riskwise.fit(cohort(), **options(kind, horizon=6, exact=exact, weight="w"))
+    people = {"x": np.linspace(-3, 1, 30), "z": np.ones(30)}
+    risks = riskwise.predict(fit, people, horizon=[1, 3, 5, 5.9, 5.999, 6]).table()["estimate"]
+    assert np.diff(risks.to_numpy().reshape(30, -1)).min() > -1e-12
+
+
+def at_landmarks(people):
+    """All who outlast the landmarks have five records, which leave one after the other."""
+    visits = people.with_columns(id=pl.int_range(len(people)), start=0.0, time=pl.col("time") + 1)
+    landmarks = [0, 1e-4, 2e-4, 3e-4, 4e-4]
+    return visits, {"id": "id", "entry": "start", "landmark": landmarks, "horizon": 30}
+
+
+@pytest.mark.parametrize("kind", STEPPED)
+def test_a_block_holds_ten_people_and_not_ten_records(kind, monkeypatch):
+    people, found = cohort(), []
+    visits, landmarks = at_landmarks(people)
+    whole = Blocks.of
+    monkeypatch.setattr(Blocks, "of", lambda *a, **k: found.append(whole(*a, **k)) or found[-1])
+    model = riskwise.fit(visits, **options(kind, formula="1", weight="w"), **landmarks).model
+    cuts = [blocks.cuts for blocks in found if blocks.cuts.size]
+    if kind == "aalen":
+        (hazard,) = model.hazards
+        cuts.append(hazard.times[hazard.steps.progress[1:] % 1 == 0][:-1])
+    assert cuts
+    exits = visits["time"].to_numpy()[:, None] - landmarks["landmark"]
+    for between in cuts:
+        block = np.searchsorted(between, exits.round(10))
+        assert min((block == b).any(axis=1).sum() for b in range(between.size + 1)) >= 10
+
+
+def test_fewer_than_ten_people_at_risk_are_a_small_set_whatever_their_records():
+    def last_jumps(x):
+        few = pl.DataFrame({"x": [x] * 3, "time": [20.0, 21, 22], "status": [1] * 3})
+        people = pl.concat([cohort()["x", "time", "status"], few], how="vertical_relaxed")
+        visits, landmarks = at_landmarks(people)
+        (hazard,) = riskwise.fit(visits, **COX | {"formula": "x"}, **landmarks).model.hazards
+        return hazard.baselines[0].jumps[-15:]
+
+    assert last_jumps(-1.0) == pytest.approx(last_jumps(1.0), rel=0.1)
+
+
+def test_one_person_who_leaves_and_returns_is_not_ten_leavers(saved):
+    """Between events, the drift would otherwise have a knot for every ten of these visits."""
+    many = cohort().with_columns(id=pl.int_range(300), start=0.0)
+    many = many.with_columns(status=pl.col("status") * (pl.col("time") < 5))
+    many = many.with_columns(time=pl.when(pl.col("time") < 5).then("time").otherwise(10))
+    start = np.linspace(5.01, 9.81, 49)
+    one = pl.DataFrame({"start": start, "time": start + 0.05})
+    one = one.with_columns(id=300, x=2.0, z=1, status=0)
+    rows = pl.concat([many, one], how="diagonal_relaxed")
+    (hazard,) = saved(rows, **options("additive", id="id", entry="start"))["hazards"]
+    assert sum(5.1 < time < 10 for time in hazard["drift_times"]) <= 1
 
 
 @pytest.mark.parametrize("ties", ["efron", "breslow"])

@@ -9,6 +9,7 @@ Source: Benichou and Gail (1990), Biometrics 46:813-826.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,8 @@ from riskwise.models.risks import Risks, Span
 from riskwise.runtime.threads import LARGE, threaded
 
 _CELLS = 32_768  # rows × steps at a time, so that the working arrays stay in the cache
+_SIDE_BY_SIDE = 200  # rows, from which a loop over the steps pays
+PLAINLY = 100_000  # rows × steps, up to which no shorter way is worth setting up
 
 
 class Hazards(NamedTuple):
@@ -34,10 +37,15 @@ class Hazards(NamedTuple):
     `chain` takes the risk's derivative in each increment, shaped as `increments` is. It returns
     the risk's gradient in the parameters (rows × k), and each row's variance from any further
     noise that is independent from step to step (or 0).
+
+    A step may stand for a run of finer ones. `bend` is then the log of the factor by which the
+    run adds more to the risk than one step would; or else `risk` is given outright.
     """
 
     increments: Sequence[Floats]  # rows × steps for each cause, and 0 outside a row's span
     chain: Callable[[Sequence[Floats]], tuple[Floats, Floats | float]]
+    bend: Floats | None = None
+    risk: Floats | None = None
 
 
 def in_pieces(rows: Ints, steps: int) -> list[Ints]:
@@ -61,8 +69,8 @@ def absolute_risks(
     if covariance is None or span.path is not None:
 
         def add_up(rows: Ints) -> None:
-            increments = hazards(rows).increments
-            risk[rows] = accumulate(increments)[0]
+            increments, _, bend, given = hazards(rows)
+            risk[rows] = accumulate(increments, bend=bend)[0] if given is None else given
             if span.path is not None:
                 total[rows] = sum(part.sum(axis=1) for part in increments)
 
@@ -76,10 +84,10 @@ def absolute_risks(
     gradient = np.empty((size, len(covariance)))
 
     def differentiate(rows: Ints) -> None:
-        increments, chain = hazards(rows)
-        own, slopes = accumulate(increments, slopes=True)
+        increments, chain, bend, given = hazards(rows)
+        own, slopes = accumulate(increments, slopes=True, bend=bend)
         if span.path is None:
-            risk[rows] = own
+            risk[rows] = own if given is None else given
         else:
             slopes = [reached[rows, None] * slope - later[rows, None] for slope in slopes]
         gradient[rows], noise[rows] = chain(slopes)
@@ -98,7 +106,7 @@ def _for_each(work: Callable[[Ints], None], pieces: Sequence[Ints]) -> None:
 
 
 def accumulate(
-    increments: Sequence[Floats], *, slopes: bool = False
+    increments: Sequence[Floats], *, slopes: bool = False, bend: Floats | None = None
 ) -> tuple[Floats, list[Floats]]:
     """Each row's risk of the first cause and, if asked, its derivative in every increment."""
     first, *others = increments
@@ -110,9 +118,13 @@ def accumulate(
     total = sum(others, first)
     total[total == 0] = 1e-150  # an empty step then takes the limits of the ratios below
     failing = -np.expm1(-total)
-    after = np.cumprod(1 - failing, axis=1)
+    after = running(np.multiply, 1 - failing)
     per_hazard = failing / total  # times S, the risk gained for each unit of the first hazard
     per_hazard[:, 1:] *= after[:, :-1]
+    if bend is not None:
+        factor = np.exp(bend)
+        per_hazard *= factor
+        after *= factor
     gains = per_hazard * first
     risk = np.minimum(gains.sum(axis=1), 1)
     if not slopes:
@@ -120,6 +132,15 @@ def accumulate(
     # More hazard of any cause changes this step's share, and takes from all that comes after.
     shared = (after - per_hazard) * (first / total) + np.cumsum(gains, axis=1) - risk[:, None]
     return risk, [shared + per_hazard, *[shared] * len(others)]
+
+
+def running(operation: np.ufunc, values: Floats) -> Floats:
+    """Accumulate rows × steps in place. NumPy's own way cannot take many rows at once."""
+    if len(values) < _SIDE_BY_SIDE or not values.flags.f_contiguous:
+        return operation.accumulate(values, axis=1, out=values)
+    for before, step in pairwise(values.T):
+        operation(before, step, out=step)
+    return values
 
 
 def _along_paths(risk: Floats, total: Floats, path: Ints) -> tuple[Floats, Floats]:

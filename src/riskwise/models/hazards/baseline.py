@@ -1,6 +1,6 @@
 """A baseline hazard with its uncertainty, in a form that is small and shows nobody's covariates.
 
-The jumps are those of `blocks`, unless the fit is exact.
+The jumps are those of `blocks`, and a large fit's are merged (`merging`), unless the fit is exact.
 
 Time is cut into a few cells, in each of which at least ten people leave. The error in a
 cell's hazard has two parts. One follows the coefficients, through the mean covariates of those at
@@ -11,15 +11,17 @@ and across causes. That covariance is kept exactly for the cells' totals. Within
 taken to be independent from jump to jump given the total, as in a Brownian bridge.
 """
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
 from riskwise.data.limits import FEWEST_PEOPLE
-from riskwise.inference.arrays import Floats, Ints, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, sum_by
 from riskwise.models.hazards.blocks import Blocks, lenders
 from riskwise.models.hazards.followed import refuse_unfollowed
+from riskwise.models.hazards.merging import MANY, Merging, allowed_shift, along, steps_passed
 from riskwise.models.risks import Span
 
 MOST_CELLS = 32
@@ -37,6 +39,8 @@ class Baseline:
     means: Floats  # cells × p: minus the derivative of a cell's log hazard in the coefficients
     # The cells that rest on under ten people, whose noise is taken to be independent of all else.
     thin: Ints = field(default_factory=lambda: np.zeros(0, np.intp))
+    # If any are: whether each jump is spread evenly over the time since the one before.
+    gradual: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))
 
     @cached_property
     def cumulative(self) -> Floats:
@@ -55,7 +59,7 @@ class Baseline:
         return np.searchsorted(self.cuts[:-1], times)
 
     def cumulative_at(self, times: Floats) -> Floats:
-        return self.cumulative[np.searchsorted(self.times, times, side="right")]
+        return self._at(times, self.cumulative)
 
     def check_span(self, row_numbers: Ints, span: Span, stratum: str = "") -> None:
         refuse_unfollowed(
@@ -69,7 +73,41 @@ class Baseline:
 
     def between(self, edges: Floats, cumulative: Floats) -> Floats:
         """The rise in one of the cumulative sums from each edge to the next."""
-        return np.diff(cumulative[np.searchsorted(self.times, edges, side="right")])
+        return np.diff(self._at(edges, cumulative))
+
+    def _at(self, times: Floats, cumulative: Floats) -> Floats:
+        if not self.gradual.size:
+            return cumulative[np.searchsorted(self.times, times, side="right")]
+        return along(cumulative, steps_passed(self.times, self.gradual, times))
+
+    def merged(self, *, late_entry: bool) -> Self:
+        """With a number of steps that hardly grows with the number of events."""
+        if self.times.size <= MANY:
+            return self
+        limit = allowed_shift(self.times, self.variances, late_entry=late_entry)
+        cell_ends = np.searchsorted(self.times, self.cuts, side="right") - 1
+        runs = Merging.within(self.times, self.jumps, limit, cell_ends)
+        return replace(
+            self,
+            times=self.times[runs.lasts],
+            jumps=runs.totals(self.jumps),
+            variances=runs.totals(self.variances),
+            gradual=runs.gradual,
+        )
+
+    def split_at(self, times: Floats) -> Self:
+        """The same hazard, with its gradual steps cut at any of these times that they span."""
+        if not self.gradual.size:
+            return self
+        times = np.union1d(self.times, times[steps_passed(self.times, self.gradual, times) % 1 > 0])
+        edges = np.append(-np.inf, times)
+        return replace(
+            self,
+            times=times,
+            jumps=self.between(edges, self.cumulative),
+            variances=self.between(edges, self.cumulative_variance),
+            gradual=self.gradual[np.searchsorted(self.times, times)],
+        )
 
     def one_event(self, at: Floats) -> Floats:
         """The hazard that one more event would add at about these times."""

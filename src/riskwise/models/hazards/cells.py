@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints
+from riskwise.models.hazards.merging import along
 
 # Five years, a year and parts of one, in days and in months.
 _CALENDAR = (1826.25, 1825, 365.25, 365, 180, 60, 30, 12, 6)
@@ -65,9 +66,10 @@ class Cells:
     def size(self) -> int:
         return max(round(self.progress[-1]), 1)
 
-    def shares(self, passed: Ints) -> Floats:
+    def shares(self, passed: Floats) -> Floats:
         """Steps × cells, for steps between points at which `passed` event times are behind."""
-        return np.diff((self.progress[passed, None] - np.arange(self.size)).clip(0, 1), axis=0)
+        progress = along(self.progress, passed)[:, None]
+        return np.diff((progress - np.arange(self.size)).clip(0, 1), axis=0)
 
 
 def beyond_noise(covariance: Floats, cell: Ints) -> Floats:

@@ -23,6 +23,7 @@ from riskwise.models.hazards.followed import (
     too_few,
     without_lone_ends,
 )
+from riskwise.models.hazards.heads import Headcount, enters_late, headcount
 from riskwise.models.hazards.proportional import Hazard
 from riskwise.models.predictor import Predictor
 from riskwise.models.problem import Solution
@@ -66,7 +67,8 @@ class CauseFit:
         """Each row's influence on the noise in each cell of each of the hazard's baselines."""
         influence = []
         for baseline, sets in zip(hazard.baselines, self._sets_by_stratum, strict=True):
-            for cell in rows_by_group(baseline.cell_of(baseline.times), baseline.cuts.size):
+            times = self.base.sets.times[sets] if baseline.times.size else baseline.times
+            for cell in rows_by_group(baseline.cell_of(times), baseline.cuts.size):
                 if cell.size:
                     chosen = np.zeros(self.base.sets.size)
                     chosen[sets[cell]] = 1
@@ -91,13 +93,14 @@ class CauseFit:
         events, typical_weight = (part[sets] for part in self._events)
         variances = self.base.sums.square[sets] * typical_weight
         at_risk, leavers = (people[sets] for people in self._people)
-        drift = without_small_sets(self._drift[sets], jumps, at_risk.clip(0, leavers.sum()))
+        cases, people = (events, at_risk) if exact else (part[sets] for part in self._different)
+        drift = without_small_sets(self._drift[sets], jumps, people.clip(0, leavers.sum()))
         if exact:
             cuts = cut_into_cells(times, jumps, events, most_cells, leavers)
             means = cell_means(np.searchsorted(cuts, times), jumps, drift, self.columns.scale)
             return baseline(jumps=jumps, variances=variances, cuts=cuts, means=means)
 
-        blocks = Blocks.of(times, events, at_risk, censored=self._censored_count)
+        blocks = Blocks.of(times, cases, people, censored=self._censored_count)
         counted, squares = _by_counts(events, at_risk, efron=self._has_efron_ties)
         otherwise = 1.0 if blocks.events.any() else 1 / self._mean_relative_hazard(rows)
         pooled = blocks.jumps(jumps, counted, otherwise)
@@ -109,7 +112,7 @@ class CauseFit:
             cuts=cuts,
             means=self.columns.steady_where_rare(means),
             thin=thin,
-        )
+        ).merged(late_entry=self._enters_late)
 
     def _mean_relative_hazard(self, rows: Ints | slice) -> float:
         eta, offset = self.columns.x[rows] @ self.base.coefficients, self.columns.offset
@@ -121,13 +124,30 @@ class CauseFit:
         """Whether the conditions of `Blocks.of` hold."""
         rows, design, status = self.base.events()[0], self.cohort.design, self.cohort.events.status
         weight = design.weight[rows] / design.sampled[rows]
-        others = np.bincount(status, design.count)[CAUSE + 1 :]
+        others = np.bincount(status, headcount(self.cohort).cases)[CAUSE + 1 :]
         return bool(
             status[rows[0]] == CAUSE
             and (others[others > 0] >= FEWEST_PEOPLE).all()
             and np.ptp(weight) <= 1e-9 * weight[0]
             and self.cohort.matched is None
+            and self._heads.leave_once
         )
+
+    @cached_property
+    def _enters_late(self) -> bool:
+        return enters_late(self.cohort)
+
+    @cached_property
+    def _heads(self) -> Headcount:
+        return headcount(self.cohort, self.stratum)
+
+    @cached_property
+    def _different(self) -> tuple[Floats, Floats]:
+        """As the first of `_events` and of `_people`, but with nobody counted twice."""
+        if self._heads.leave_once:
+            return self._events[0], self._people[0]
+        (rows, own), sets = self.base.events(), self.base.sets
+        return sum_by(own, self._heads.cases[rows], sets.size), sets.totals(self._heads.at_risk)[0]
 
     @cached_property
     def _has_efron_ties(self) -> bool:

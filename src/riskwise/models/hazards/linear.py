@@ -7,11 +7,10 @@ before that step.
 Source: Shen and Cheng (1999), Biometrics 55:1093-1100.
 """
 
-from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,10 +24,12 @@ from riskwise.models.hazards.absolute import (
     absolute_risks,
     accumulate,
     consecutive,
-    in_pieces,
 )
-from riskwise.models.hazards.cells import Cells, beyond_noise
+from riskwise.models.hazards.cells import beyond_noise
 from riskwise.models.hazards.followed import refuse_unfollowed
+from riskwise.models.hazards.linear_hazard import LinearHazard
+from riskwise.models.hazards.maxima import Grid, Maxima, for_a_refit
+from riskwise.models.hazards.merging import along
 from riskwise.models.risks import Risks, Span
 from riskwise.models.spec import ExactFlags
 
@@ -37,50 +38,6 @@ LEAST_SQUARES = (
 )
 _BAND_EVENTS = 10  # before so many, the estimate is too far from normal for a band
 _BAND_DRAWS = 2000
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class LinearHazard(ABC):
-    """One cause's cumulative hazard, z @ cumulative(t), where z = (1, (x - centre) / scale)."""
-
-    drifts: ClassVar[bool]  # whether it changes between events
-    whose: ClassVar[str]  # what `followed` is, for a refusal
-
-    encoding: Encoding
-    centre: Floats
-    scale: Floats
-    followed: Floats  # k × 2: the intervals in which it was estimated
-    times: Floats  # of the events
-    events: Floats  # people with the event at each time
-    jumps: Floats  # Nelson and Aalen's, which ignore the covariates
-    # How the variance of each cell's error is shared among its times.
-    noise: Cells = field(default_factory=lambda: Cells(np.zeros(1)))
-
-    @abstractmethod
-    def cumulative(self, at: Floats, passed: Ints) -> Floats:
-        """Times × columns of z, with the first `passed` event times behind each time."""
-
-    @abstractmethod
-    def noisy(self, z: Floats) -> Floats:
-        """The columns of z whose cumulative coefficients have an error in each cell."""
-
-    @abstractmethod
-    def gradient(self, slope: Floats, z: Floats, at: Floats) -> Floats:
-        """In any constant coefficients, from the derivative in each step between times `at`."""
-
-    @property
-    @abstractmethod
-    def cell_of_parameter(self) -> Ints:
-        """-1 for each constant coefficient, then the cell of each error."""
-
-    @property
-    def knots(self) -> Floats:
-        """Where steps must end."""
-        return self.times
-
-    def z(self, table: Table) -> Floats:
-        x = (self.encoding.matrix(table) - self.centre) / self.scale
-        return np.column_stack([np.ones(len(x)), x])
 
 
 class _Errors(NamedTuple):
@@ -97,10 +54,7 @@ class _Steps:
     hazard: LinearHazard
     z: Floats
     at: Floats  # the steps' edges. Drift and a jump at the same time are two steps
-    passed: Ints
-
-    def rises(self) -> Floats:
-        return self.z @ np.diff(self.hazard.cumulative(self.at, self.passed), axis=0).T
+    passed: Floats
 
     def errors(self, slope: Floats, covariance: Floats) -> _Errors:
         """`covariance` is that of this cause's constant coefficients, then of each cell."""
@@ -148,7 +102,7 @@ class LinearHazardsModel(Fittable):
         question, own = _Question(self, table, span), self.hazards[0]
         risks, (start, end) = self.risks(table, span), span.bounds()
         so_far = np.append(0, np.cumsum(own.events))
-        seen = np.diff(so_far[np.searchsorted(own.times, [start, end], side="right")], axis=0)[0]
+        seen = along(so_far, own.passed(end)) - along(so_far, own.passed(start))
         first = min(int(np.searchsorted(seen, _BAND_EVENTS)), end.size - 1)
         multiplier = _largest_error(question.covariance(np.arange(first, end.size)))
         limits = question.with_limits(risks, multiplier)
@@ -171,7 +125,7 @@ class LinearHazardsModel(Fittable):
         return covariance
 
 
-class _Question:
+class _Question(Maxima):
     """A model's hazards over the spans of some rows."""
 
     def __init__(self, model: LinearHazardsModel, table: Table, span: Span) -> None:
@@ -179,20 +133,16 @@ class _Question:
         self.used = model.hazards[:1] if span.pure else model.hazards
         for hazard in self.used:
             refuse_unfollowed(hazard.followed, table.row_numbers, span, hazard.whose)
-        self.z = [hazard.z(table) for hazard in self.used]
-        self.start, self.end = span.bounds()
-        self.knots = np.unique(np.concatenate([hazard.knots for hazard in self.used]))
-        order = np.lexsort((self.end, self.start))
-        self.pieces = in_pieces(order, self.knots.size + 128)
-        # How far each cause's hazard is below its running maximum as a row begins.
-        self.shortfall = np.zeros((len(self.used), order.size))
-        if span.path is not None:
-            self._carry_shortfall(span.path)
+        if model.covariance is None and not model.exact:
+            self.used = for_a_refit(self.used, span)
+        super().__init__(self.used, table, span)
 
     def hazards(self, rows: Ints) -> Hazards:
-        steps, inside = self._steps(rows)
+        grid = self.grid(rows)
+        levels, risk = self.levels(rows, grid)
 
         def chain(slopes: Sequence[Floats]) -> tuple[Floats, Floats]:
+            steps, inside = self._steps(rows, grid)
             slopes = [slope * inside for slope in slopes]
             errors = list(self._errors(steps, slopes))
             noise = [
@@ -200,12 +150,13 @@ class _Question:
             ]
             return self._gradient(errors), np.sum(noise, axis=0)
 
-        return Hazards(self._increments(rows, steps, inside), chain)
+        return Hazards(list(np.diff(levels)), chain, risk=risk)
 
     def covariance(self, rows: Ints) -> Floats:
         """Between the risks of rows that are one person."""
-        steps, inside = self._steps(rows)
-        slopes = accumulate(self._increments(rows, steps, inside), slopes=True)[1]
+        grid = self.grid(rows)
+        steps, inside = self._steps(rows, grid)
+        slopes = accumulate(list(np.diff(self.levels(rows, grid)[0])), slopes=True)[1]
         slopes = [slope * inside for slope in slopes]
         errors = list(self._errors(steps, slopes))
         gradient = self._gradient(errors)
@@ -231,40 +182,16 @@ class _Question:
         lower = np.minimum(-np.expm1(-np.maximum(centre - reach, 0)), risks.value)
         return Risks(risks.value, risks.se, lower, np.maximum(-np.expm1(-upper), risks.value))
 
-    def _steps(self, rows: Ints) -> tuple[list[_Steps], Floats]:
-        """Each cause on common steps, and which steps lie in each row's span."""
-        start, end, knots = self.start[rows], self.end[rows], self.knots
-        inner = knots[(knots > start.min()) & (knots < end.max())]
-        edges = np.unique(np.concatenate([start, inner, end]))
-        drifts = self.used[0].drifts
-        at, steps = edges.repeat(2)[1:] if drifts else edges, []
-        for hazard, z in zip(self.used, self.z, strict=True):
-            passed = np.searchsorted(hazard.times, at, side="right")
-            if drifts:
-                passed[1::2] = np.searchsorted(hazard.times, at[1::2])
-            steps.append(_Steps(hazard, z[rows], np.maximum(at, 0), passed))
-        if not (np.ptp(end) or start.min() < start.max()):
+    def _steps(self, rows: Ints, grid: Grid) -> tuple[list[_Steps], Floats]:
+        """Each cause on the grid's runs, and which of those lie in each row's span."""
+        start, end, at = self.start[rows, None], self.end[rows, None], grid.at[grid.runs]
+        steps = [
+            _Steps(hazard, z[rows], np.maximum(at, 0), passed[grid.runs])
+            for hazard, z, passed in zip(self.used, self.z, grid.passed, strict=True)
+        ]
+        if start.max() == at[0] and end.min() == at[-1]:
             return steps, np.ones(1)
-        return steps, ((at[1:] > start[:, None]) & (at[1:] <= end[:, None])).astype(np.float64)
-
-    def _increments(self, rows: Ints, steps: Sequence[_Steps], inside: Floats) -> list[Floats]:
-        increments = []
-        for step, shortfall in zip(steps, self.shortfall[:, rows], strict=True):
-            hazard = np.empty((rows.size, step.at.size))
-            hazard[:, 0] = shortfall
-            np.cumsum(step.rises() * inside, axis=1, out=hazard[:, 1:])
-            increments.append(np.diff(np.maximum.accumulate(hazard, axis=1)))
-        return increments
-
-    def _carry_shortfall(self, path: Ints) -> None:
-        """So that cutting a path into more rows changes nothing."""
-        place = np.arange(path.size) - np.searchsorted(path, path)
-        for step in range(place.max()):
-            for rows in in_pieces(np.flatnonzero(place == step + 1) - 1, self.knots.size + 128):
-                steps, inside = self._steps(rows)
-                kept = np.sum(self._increments(rows, steps, inside), axis=2)
-                whole = np.sum([part.rises() * inside for part in steps], axis=2)
-                self.shortfall[:, rows + 1] = self.shortfall[:, rows] + kept - whole
+        return steps, ((at[1:] > start) & (at[1:] <= end)).astype(np.float64)
 
     def _errors(self, steps: Sequence[_Steps], slopes: Sequence[Floats]) -> Iterator[_Errors]:
         assert self.model.covariance is not None

@@ -66,7 +66,7 @@ def pooled_hazards(fits: Sequence[ProportionalModel], *, few: bool) -> Proportio
 
 
 def _pooled(each: Sequence[_Own], predictor: Predictor) -> _Pooled:
-    """Event times differ between imputations only where the strata were imputed."""
+    """Event times differ between imputations where strata were imputed, or steps merged."""
     own = [one.baseline for one in each]
     withheld = [baseline for baseline in own if not baseline.followed.size]
     like = withheld[0] if withheld else max(own, key=lambda baseline: baseline.cuts.size)
@@ -77,11 +77,13 @@ def _pooled(each: Sequence[_Own], predictor: Predictor) -> _Pooled:
     times, size = np.unique(np.concatenate([baseline.times for baseline in own])), like.cuts.size
     jumps, variances = np.zeros((2, len(own), times.size))
     drift, shares = np.zeros(like.means.shape), []
-    for place, (baseline, fitted) in enumerate(each):
-        shift = predictor.centre - fitted.centre
+    gradual = np.zeros(times.size * any(baseline.gradual.size for baseline in own), np.bool_)
+    for place, (whole, fitted) in enumerate(each):
+        baseline, shift = whole.split_at(times), predictor.centre - fitted.centre
         factor = np.exp(shift @ fitted.coefficients + fitted.intercept - predictor.intercept)
         slot, rises = times.searchsorted(baseline.times), factor * baseline.jumps
         np.add.at(jumps[place], slot, rises)
+        gradual[slot[np.flatnonzero(baseline.gradual)]] = True
         np.add.at(variances[place], slot, factor**2 * baseline.variances)
         cell, its_cell = like.cell_of(baseline.times), baseline.cell_of(baseline.times)
         np.add.at(drift, cell, rises[:, None] * (baseline.means[its_cell] - shift))
@@ -100,6 +102,7 @@ def _pooled(each: Sequence[_Own], predictor: Predictor) -> _Pooled:
         variances=variances.mean(axis=0),
         cuts=np.append(like.cuts[:-1], times[-1]),
         means=means,
+        gradual=gradual,
     )
     return _Pooled(baseline, totals - mean + mean * (errors @ means.T), shares)
 

@@ -14,6 +14,7 @@ from riskwise.inference.intervals import NO_EVENTS
 from riskwise.models.driver import Regression
 from riskwise.models.equation import Equation, Part
 from riskwise.models.hazards.absolute import (
+    PLAINLY,
     Hazards,
     absolute_risks,
     consecutive,
@@ -21,6 +22,7 @@ from riskwise.models.hazards.absolute import (
     sharing_strata,
 )
 from riskwise.models.hazards.baseline import MOST_CELLS, Baseline
+from riskwise.models.hazards.course import Course, powers
 from riskwise.models.hazards.followed import withheld_notes
 from riskwise.models.predictor import Predictor
 from riskwise.models.risks import Risks, Span
@@ -95,29 +97,35 @@ class ProportionalModel(Regression):
         people = [_people(hazard.predictor, table, len(used) > 1) for hazard in used]
         start, end = span.bounds()
         pieces: list[Ints] = []
-        for rows in sharing_strata([part.stratum for part in people]):
-            strata = [part.stratum[rows[0]] for part in people]
+        grids, grid_of = list[_Grid](), np.empty(len(table), np.intp)
+        for alike in sharing_strata([part.stratum for part in people]):
+            strata = [part.stratum[alike[0]] for part in people]
             for hazard, stratum in zip(used, strata, strict=True):
-                name = hazard.predictor.encoding.stratum_names[stratum]
-                hazard.baselines[stratum].check_span(table.row_numbers[rows], span.take(rows), name)
-            steps = self._knots(strata).size + 1
-            if np.ptp(end[rows]) or (span.start is not None and np.ptp(start[rows])):
-                rows, steps = rows[np.lexsort((end[rows], start[rows]))], steps + 4 * MOST_CELLS
-            pieces += in_pieces(rows, steps)
+                name, own = hazard.predictor.encoding.stratum_names[stratum], span.take(alike)
+                hazard.baselines[stratum].check_span(table.row_numbers[alike], own, name)
+            baselines = [h.baselines[s] for h, s in zip(used, strata, strict=True)]
+            varied = np.ptp(end[alike]) or start[alike].min() < start[alike].max()
+            if varied:
+                alike = alike[np.lexsort((end[alike], start[alike]))]
+            for rows, grid in _grids(baselines, people, alike):
+                grid_of[rows] = len(grids)
+                grids.append(grid)
+                pieces += in_pieces(rows, grid.knots.size + 1 + 8 * MOST_CELLS * bool(varied))
 
-        @lru_cache(maxsize=1)  # most pieces have the strata and span of the one before
-        def grid(strata: tuple[int, ...], bounds: bytes) -> tuple[Floats, list[_Steps]]:
-            knots, ends = self._knots(strata), np.frombuffer(bounds)
+        @lru_cache(maxsize=1)  # most pieces have the grid and span of the one before
+        def cut(grid: int, bounds: bytes) -> tuple[Floats, list[_Steps], Floats | None]:
+            (baselines, knots, course), ends = grids[grid], np.frombuffer(bounds)
             edges = np.union1d(knots[(knots > ends[0]) & (knots < ends[-1])], ends)
-            baselines = (h.baselines[s] for h, s in zip(used, strata, strict=True))
-            return edges[1:], [_Steps(baseline, edges) for baseline in baselines]
+            steps = [_Steps(baseline, edges) for baseline in baselines]
+            return edges[1:], steps, None if course is None else course.bends(edges)
 
         def hazards(rows: Ints) -> Hazards:
             strata = tuple(part.stratum[rows[0]] for part in people)
             bounds = np.union1d(start[rows], end[rows])
-            times, steps = grid(strata, bounds.tobytes())
+            times, steps, bends = cut(grid_of[rows[0]], bounds.tobytes())
             inside = bounds.size <= 2 or (times > start[rows, None]) & (times <= end[rows, None])
-            relative = [part.relative[rows, None] * inside for part in people]
+            own = np.array([part.relative[rows] for part in people])
+            relative = [each[:, None] * inside for each in own]
 
             def chain(slopes: Sequence[Floats]) -> tuple[Floats, Floats]:
                 gradient, noise = (
@@ -133,20 +141,14 @@ class ProportionalModel(Regression):
                     noise += (slope * slope) @ step.variances
                 return gradient, noise
 
-            return Hazards([r * step.jumps for r, step in zip(relative, steps, strict=True)], chain)
+            increments = [r * step.jumps for r, step in zip(relative, steps, strict=True)]
+            return Hazards(increments, chain, None if bends is None else powers(own) @ bends)
 
         if not se or self.covariance is None:
             return absolute_risks(hazards, pieces, span, None)
         return self._with_room_above_zero(
             absolute_risks(hazards, pieces, span, self.beyond_noise), people[0], span
         )
-
-    def _knots(self, strata: Sequence[int]) -> Floats:
-        """Where steps must end. One cause's jumps can be merged within a cell at no loss."""
-        baselines = [h.baselines[s] for h, s in zip(self.hazards, strata, strict=False)]
-        if len(baselines) == 1:
-            return baselines[0].cuts
-        return np.unique(np.concatenate([baseline.times for baseline in baselines]))
 
     @cached_property
     def _places(self) -> list[tuple[slice, list[slice]]]:
@@ -181,6 +183,36 @@ class ProportionalModel(Regression):
         if span.path is not None:
             hazard = np.maximum.reduceat(hazard, np.flatnonzero(np.diff(span.path, prepend=-1)))
         return replace(risks, upper=np.where(risks.value > 0, risks.upper, -np.expm1(-hazard)))
+
+
+class _Grid(NamedTuple):
+    """Where some rows' steps must end. With a `course`, each step is a run of finer ones."""
+
+    baselines: Sequence[Baseline]
+    knots: Floats
+    course: Course | None = None
+
+
+def _grids(
+    baselines: Sequence[Baseline], people: Sequence[_People], rows: Ints
+) -> Iterator[tuple[Ints, _Grid]]:
+    """Those with higher hazards need shorter runs."""
+    cuts = np.unique(np.concatenate([baseline.cuts for baseline in baselines]))
+    if len(baselines) == 1:  # one cause's jumps can be merged within a cell at no loss
+        yield rows, _Grid(baselines, cuts)
+        return
+    knots = np.unique(np.concatenate([baseline.times for baseline in baselines]))
+    if rows.size * knots.size <= PLAINLY or min(rows.size, knots.size // 2) < MOST_CELLS:
+        yield rows, _Grid(baselines, knots)
+        return
+    course = Course(baselines, knots)
+    grades = course.grades(np.array([part.relative[rows] for part in people]))
+    for grade in np.unique(grades).tolist():
+        ends = np.union1d(course.knots_for(grade), cuts)
+        if 2 * ends.size > knots.size:
+            yield rows[grades >= grade], _Grid(baselines, knots)
+            return
+        yield rows[grades == grade], _Grid(baselines, ends, course)
 
 
 class _Steps:

@@ -11,7 +11,6 @@ Source: Aalen (1989), Statistics in Medicine 8:907-925.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations_with_replacement
 from typing import Self
 
 import numpy as np
@@ -33,9 +32,13 @@ from riskwise.inference.arrays import (
 from riskwise.inference.policy import Known, Statistic
 from riskwise.models.fittable import Fit, Label, labels_of
 from riskwise.models.hazards.blocks import Blocks
-from riskwise.models.hazards.cells import Cells, cut_times
+from riskwise.models.hazards.cells import Cells, cut_times, spaced
 from riskwise.models.hazards.followed import followed_intervals, without_lone_ends
-from riskwise.models.hazards.linear import LEAST_SQUARES, LinearHazard, LinearHazardsModel
+from riskwise.models.hazards.grams import TIMES, Expected, Grams, in_blocks
+from riskwise.models.hazards.heads import enters_late, headcount
+from riskwise.models.hazards.linear import LEAST_SQUARES, LinearHazardsModel
+from riskwise.models.hazards.linear_hazard import CHECKPOINTS, LinearHazard, reached_horizon
+from riskwise.models.hazards.merging import MANY, Merging, allowed_shift, along
 from riskwise.models.regressors import CauseData, Regressors, each_cause
 from riskwise.models.spec import ModelSpec
 from riskwise.solvers.risk_sets import risk_sets
@@ -44,9 +47,9 @@ _FEWEST_IF_EXACT = 5  # events in a step
 _STEPS = 1000
 _ERRORS = 200  # cells × columns for a cause, whose covariance grows as the square of this
 _INFLUENCE = 2e7  # and that times the people, whose influence on each is held
-_BLOCK = 512  # rows at a time, so that the working arrays stay in the cache
 _SHOWN = 4  # times at which the cumulative coefficients are reported and tested
 _CHECKED = 5000  # about so many times without an event are checked for rank too
+_OR_FEWER = "Use fewer terms, or --model additive."
 _OR_EXACT = "Use fewer terms or --model additive, or fit with --exact and keep the model private."
 
 
@@ -62,9 +65,17 @@ class AalenHazard(LinearHazard):
     def cell_of_parameter(self) -> Ints:
         return np.arange(self.noise.size).repeat(self.scale.size + 1)
 
-    def cumulative(self, at: Floats, passed: Ints) -> Floats:
-        progress, ends = self.steps.progress[passed], np.arange(len(self.totals))
+    def cumulative(self, at: Floats, passed: Floats) -> Floats:
+        progress, ends = along(self.steps.progress, passed), np.arange(len(self.totals))
         return np.column_stack([np.interp(progress, ends, column) for column in self.totals.T])
+
+    def peaks(self, horizon: float) -> Floats:
+        """The ends of steps, within each of which everyone's hazard runs one way."""
+        progress = self.steps.progress[1:]
+        return self.times[np.abs(progress - np.rint(progress)) < 1e-9]
+
+    def merged(self, runs: Merging) -> Self:
+        return replace(super().merged(runs), steps=Cells(self.steps.progress[runs.edges]))
 
     def noisy(self, z: Floats) -> Floats:
         return z
@@ -84,15 +95,16 @@ class AalenModel(LinearHazardsModel):
     @classmethod
     def estimate(cls, cohort: Cohort, spec: ModelSpec) -> Self:
         fits = _each_cause(cohort, spec, exact=True)
-        return cls.fitted_to(cohort, hazards=tuple(fit.hazard(fit.jumps) for fit in fits))
+        hazards = tuple(fit.solve().hazard(fit.jumps) for fit in fits)
+        return cls.fitted_to(cohort, hazards=hazards, exact=spec.exact)
 
     @classmethod
     def infer(cls, cohort: Cohort, spec: ModelSpec) -> Fit:
         fits = _each_cause(cohort, spec, exact=spec.exact)
-        hazards = tuple(fit.hazard_with_errors() for fit in fits)
-        size = len(cohort.table) * sum(fit.cell_totals.size for fit in fits)
+        size = len(cohort.table) * sum((fit.cuts.size + 1) * fit.width for fit in fits)
         limits.check_limit("Rows times coefficients over time", size, limits.MATRIX_CELLS)
         covariance = robust = cohort.design.covariance(np.hstack([f.influence() for f in fits]))
+        hazards = tuple(fit.hazard_with_errors() for fit in fits)
         if cohort.design.has_likelihood:
             covariance = block_diagonal([fit.covariance() for fit in fits])
         shown = [fit.shown() for fit in fits]
@@ -116,8 +128,9 @@ class AalenModel(LinearHazardsModel):
 
 def _each_cause(cohort: Cohort, spec: ModelSpec, *, exact: bool) -> list["LeastSquares"]:
     causes = each_cause(cohort, spec)
-    grams = {x: _Grams(cohort, x, exact=exact) for x in {cause.columns for cause in causes}}
-    return [LeastSquares(grams[cause.columns], cause) for cause in causes]
+    columns = {cause.columns for cause in causes}
+    stretches = {x: _Stretch(cohort, spec, x, exact=exact) for x in columns}
+    return [LeastSquares(stretches[cause.columns], cause) for cause in causes]
 
 
 def _cumulative(fits: Sequence["LeastSquares"], covariance: Floats) -> Iterator[Statistic]:
@@ -132,10 +145,12 @@ def _cumulative(fits: Sequence["LeastSquares"], covariance: Floats) -> Iterator[
         yield Statistic("cumulative_coefficient", keys, value, se=Known(se))
 
 
-class _Grams:
-    """Z'Z of those at risk, over the longest stretch of time in which it has full rank."""
+class _Stretch:
+    """The longest stretch of time in which Z'Z of those at risk has full rank."""
 
-    def __init__(self, cohort: Cohort, columns: Regressors, *, exact: bool) -> None:
+    def __init__(
+        self, cohort: Cohort, spec: ModelSpec, columns: Regressors, *, exact: bool
+    ) -> None:
         self.design, self.z = cohort.design, columns.with_intercept()
         time, entry, width = cohort.events.time, cohort.events.entry, self.z.shape[1]
         assert time is not None
@@ -143,22 +158,20 @@ class _Grams:
         checked = (cohort.events.status > 0) | (time == time.max())
         checked[:: max(time.size // _CHECKED, 1)] = True
         self.sets = sets = risk_sets(time, checked, entry=entry)
-        limits.check_limit(
-            "Times by squared coefficients", sets.size * width**2, limits.MATRIX_CELLS
-        )
-        grams = np.empty((sets.size, width, width))
-        for j, k in combinations_with_replacement(range(width), 2):
-            products = self.design.weight * self.z[:, j] * self.z[:, k]
-            grams[:, j, k] = grams[:, k, j] = sets.totals(products)[0]
-        sizes = np.linalg.eigvalsh(grams)
-        full = sizes[:, 0] > 1e-9 * sizes[:, -1] + 1e-14 * self.design.weight.sum()
+        size = max(sets.size, 10 * width) * width**2
+        limits.check_limit("Times by squared coefficients", size, limits.MATRIX_CELLS)
+        self.grams = Grams(sets, self.z, self.design.weight)
+        self.weight_at_risk = sets.totals(self.design.weight)[0]
+        full = self.grams.full_rank(1e-14 * self.design.weight.sum())
         if not full.any():
-            loadings = np.linalg.eigh(grams[grams[:, 0, 0].argmax()])[1][1:, 0]
+            (largest,) = self.grams.by_block([np.array([self.weight_at_risk.argmax()])])
+            loadings = np.linalg.eigh(largest[0])[1][1:, 0]
             raise Undefined(
                 f"{columns.encoding.names[np.abs(loadings).argmax()]!r} never varies among those "
                 "at risk together, other than with the other columns. Leave it out."
             )
-        self.exact, self.people = exact, sets.totals(self.design.sampled)[0]
+        self.exact, self.heads = exact, headcount(cohort)
+        self.people = sets.totals(self.heads.at_risk)[0]
         if not exact:
             full &= self.people >= FEWEST_PEOPLE
             if not full.any():
@@ -167,9 +180,8 @@ class _Grams:
                     f"estimated, and an aalen model would disclose them. {_OR_EXACT}"
                 )
         self.run = _longest(full)
-        self.weight_at_risk = grams[:, 0, 0]
-        self.inverse = np.zeros_like(grams)
-        self.inverse[self.run] = np.linalg.inv(grams[self.run])
+        self.horizon = reached_horizon(cohort, spec) if self.run.stop == sets.size else None
+        self.late_entry = enters_late(cohort)
         first = sets.times[self.run.start - 1] if self.run.start else 0.0
         if entry is not None:
             first = max(first, np.sort(entry)[min(width, entry.size) - 1])
@@ -188,57 +200,92 @@ def _longest(marked: Bools) -> slice:
 class LeastSquares:
     """One cause's estimates, on the standardised columns."""
 
-    def __init__(self, grams: _Grams, cause: CauseData) -> None:
-        self.grams, self.cause, sets, design = grams, cause, grams.sets, grams.design
-        own = sets.bin - (sets.size + 1)
-        self.rows = np.flatnonzero(cause.event & (own >= grams.run.start) & (own < grams.run.stop))
+    def __init__(self, stretch: _Stretch, cause: CauseData) -> None:
+        self.stretch, self.cause, sets, design = stretch, cause, stretch.sets, stretch.design
+        own, run, self.width = sets.bin - (sets.size + 1), stretch.run, stretch.z.shape[1]
+        rows = np.flatnonzero(cause.event & (own >= run.start) & (own < run.stop))
+        self.rows = rows[np.argsort(own[rows], kind="stable")]
         self.sets, self.at = np.unique(own[self.rows], return_inverse=True)
-        self.times, self.events = (
-            sets.times[self.sets],
-            sum_by(self.at, design.sampled[self.rows], 0),
+        self.times = sets.times[self.sets]
+        self.events, self.cases, weight = (
+            sum_by(self.at, values[self.rows], 0)
+            for values in (design.sampled, stretch.heads.cases, design.weight)
         )
-        self.fewest = _FEWEST_IF_EXACT if grams.exact else FEWEST_PEOPLE
-        if self.events.sum() < self.fewest:
-            enough_if_exact = self.events.sum() >= _FEWEST_IF_EXACT
+        self.jumps = weight / stretch.weight_at_risk[self.sets]
+        self.fewest = _FEWEST_IF_EXACT if stretch.exact else FEWEST_PEOPLE
+        if (cases := round(self.cases.sum(), 6)) < self.fewest:
             raise Undefined(
-                f"Event {cause.label or 'of interest'} happens only {self.events.sum():g} times "
+                f"Event {cause.label or 'of interest'} happens only {cases:g} times "
                 f"while every effect can be estimated, and an aalen model needs {self.fewest}. "
-                + (_OR_EXACT if enough_if_exact else "Use fewer terms, or --model additive.")
+                + (_OR_EXACT if cases >= _FEWEST_IF_EXACT else _OR_FEWER)
             )
-        weighted = grams.z[self.rows] * design.weight[self.rows, None]
-        self.terms = np.zeros_like(weighted)  # each event's part of the rise
-        for column, values in enumerate(weighted.T):
-            self.terms += grams.inverse[own[self.rows], column] * values[:, None]
-        self.rises = sum_by(self.at, self.terms, self.sets.size)
-        self.jumps = sum_by(self.at, weighted[:, 0], 0) / grams.weight_at_risk[self.sets]
+        # What `solve` finds: each event's part of the rise, their sums, and each (Z'Z)⁻¹'s trace.
+        self.terms = np.empty((self.rows.size, self.width))
+        self.rises, self.traces = np.empty((self.sets.size, self.width)), np.empty(self.sets.size)
+
+    def solve(self, expected: Expected | None = None) -> Self:
+        """Each inverse is used at once for all that needs it, as they are too many to keep."""
+        stretch, every = self.stretch, np.arange(self.sets.size)
+        cells = [every] if expected is None else rows_by_group(self.cell, 0)
+        each = [cell[block] for cell in cells for block in blocks(cell.size, TIMES)]
+        weighted = stretch.z[self.rows] * stretch.design.weight[self.rows, None]
+        firsts = np.searchsorted(self.at, np.arange(self.sets.size + 1))
+        grams = stretch.grams.by_block([self.sets[times] for times in each])
+        for times, matrices in zip(each, grams, strict=True):
+            inverses = np.linalg.inv(matrices).astype(np.float64, copy=False)
+            events = np.arange(firsts[times[0]], firsts[times[-1] + 1])
+            for part in (events[block] for block in in_blocks(events.size, self.width)):
+                own = inverses[self.at[part] - times[0]]
+                self.terms[part] = np.einsum("ijk,ik->ij", own, weighted[part])
+            self.rises[times] = np.add.reduceat(self.terms[events], firsts[times] - events[0])
+            self.traces[times] = np.einsum("kii->k", inverses)
+            if expected is not None:
+                expected.add(times, inverses, self.rises[times])
+        return self
 
     def hazard_with_errors(self) -> AalenHazard:
-        jumps = self.jumps
-        variances = jumps * np.einsum("kii->k", self.grams.inverse)[self.sets]
-        if self.grams.exact:
+        stretch, jumps, variances = self.stretch, self.jumps, self.jumps * self.traces
+        if stretch.exact:
             variances = _two_digits(variances)
         else:  # exact ones would show the weight and the leverage of each who leaves
-            people = self.grams.people[self.sets]
-            blocks = Blocks.of(self.times, self.events, people)
-            jumps = blocks.jumps(jumps, self.events / people)
-            variances = blocks.roughly(variances, jumps / people)
-        return replace(self.hazard(jumps), noise=Cells.sharing(self.cell, variances))
+            records = stretch.sets.totals(stretch.design.sampled)[0][self.sets]
+            blocks = Blocks.of(self.times, self.cases, stretch.people[self.sets])
+            jumps = blocks.jumps(jumps, self.events / records)
+            variances = blocks.roughly(variances, jumps / records)
+        hazard = replace(self.hazard(jumps), noise=Cells.sharing(self.cell, variances))
+        if stretch.exact or self.times.size <= MANY:
+            return hazard
+        limit = allowed_shift(self.times, jumps**2 / self.events, late_entry=stretch.late_entry)
+        # B stays exact where a step ends, even between two events.
+        fixed = np.searchsorted(self.times, self._steps, side="right") - 1
+        fixed = np.append(fixed, np.searchsorted(self.times, self._steps))
+        return hazard.merged(Merging.within(self.times, jumps, limit, fixed))
 
     def hazard(self, jumps: Floats) -> AalenHazard:
-        cuts = np.sort(cut_times(self.times, self.events, self.fewest, _STEPS))
+        cuts, horizon = np.sort(self._steps), self.stretch.horizon
         step, columns = np.searchsorted(cuts, self.times), self.cause.columns
         totals = np.cumsum(sum_by(step, self.rises, cuts.size + 1), axis=0)
-        return AalenHazard(
+        hazard = AalenHazard(
             encoding=columns.encoding,
             centre=columns.centre,
             scale=columns.scale,
-            followed=self.grams.followed,
+            followed=self.stretch.followed,
             times=self.times,
             events=self.events,
             jumps=jumps,
             steps=Cells.sharing(step, jumps),
             totals=np.pad(totals, ((1, 0), (0, 0))),
         )
+        if horizon is None:
+            return hazard
+        ends = np.sort(cut_times(self.times, self.cases, FEWEST_PEOPLE, _STEPS)[:CHECKPOINTS])
+        passed = np.searchsorted(self.times, ends, side="right")
+        return hazard.checked_at(ends, np.cumsum(self.rises, axis=0)[passed - 1], horizon)
+
+    @cached_property
+    def _steps(self) -> Floats:
+        """Between the steps, the roundest first."""
+        return cut_times(self.times, self.cases, self.fewest, _STEPS)
 
     @cached_property
     def cuts(self) -> Floats:
@@ -247,16 +294,10 @@ class LeastSquares:
         A cell's covariance gives its events away unless they far outnumber the columns. Cells are
         made of whole steps, or the difference between the two would hold too few events.
         """
-        width, events = self.rises.shape[1], np.append(0, np.cumsum(self.events))
-        errors = min(_ERRORS, _INFLUENCE / self.grams.design.people)
-        fewest, most = max(FEWEST_PEOPLE, 2 * width), np.clip(errors // width, _SHOWN + 1, 24)
-        taken, cuts = [0.0, events[-1]], list[float]()
-        for cut in cut_times(self.times, self.events, self.fewest, _STEPS):
-            passed = events[np.searchsorted(self.times, cut, side="right")]
-            if len(cuts) + 1 < most and np.abs(passed - np.array(taken)).min() >= fewest:
-                taken.append(passed)
-                cuts.append(cut)
-        return np.array(cuts)
+        errors = min(_ERRORS, _INFLUENCE / self.stretch.design.people)
+        fewest, most = max(FEWEST_PEOPLE, 2 * self.width), errors // self.width
+        so_far = np.append(0, np.cumsum(self.cases))
+        return spaced(self._steps, self.times, so_far, fewest, np.clip(most, _SHOWN + 1, 24))
 
     @cached_property
     def cell(self) -> Ints:
@@ -268,31 +309,19 @@ class LeastSquares:
 
     def covariance(self) -> Floats:
         """Aalen's, of each cell's rise in turn: the sum of its events' squared parts."""
-        terms = self.terms / np.sqrt(self.grams.design.sampled[self.rows, None])
+        terms = self.terms / np.sqrt(self.stretch.design.sampled[self.rows, None])
         cells = rows_by_group(self.cell[self.at], self.cuts.size + 1)
         return block_diagonal([terms[rows].T @ terms[rows] for rows in cells])
 
     def influence(self) -> Floats:
-        """Each row's exact influence on the same."""
-        grams, (cells, width) = self.grams, self.cell_totals.shape
-        z, inverse = np.ascontiguousarray(grams.z), grams.inverse[self.sets]
-        ends = np.cumsum(np.bincount(self.cell))
-        bounds = [np.searchsorted(self.times, at, side="right") for at in grams.follow_up]
-        expected = np.zeros((len(z), cells, width))  # up to the end of each cell
-        for target in range(width):
-            table = np.cumsum(inverse[:, target, :, None] * self.rises[:, None], axis=0)
-            table = np.pad(table.reshape(-1, width**2), ((1, 0), (0, 0)))
-            for rows in blocks(len(z), _BLOCK):
-                squares = np.einsum("ij,ik->ijk", z[rows], z[rows], order="C").reshape(-1, width**2)
-                at_ends = squares @ table[ends].T
-                for passed, sign in zip(bounds, (1, -1), strict=False):
-                    own = np.vecdot(table.take(passed[rows], axis=0), squares)[:, None]
-                    inside = passed[rows, None] < ends
-                    expected[rows, :, target] += sign * np.where(inside, own, at_ends)
-        expected *= grams.design.weight[:, None, None]
-        influence = -np.diff(expected, axis=1, prepend=0)
+        """Solve, and give each row's exact influence on the same."""
+        stretch = self.stretch
+        passed = [np.searchsorted(self.times, at, side="right") for at in stretch.follow_up]
+        self.solve(expected := Expected(stretch.z, passed, self.cell))
+        influence = expected.sums
+        influence *= -stretch.design.weight[:, None, None]
         influence[self.rows, self.cell[self.at]] += self.terms
-        return influence.reshape(len(z), -1)
+        return influence.reshape(len(influence), -1)
 
     def shown(self) -> tuple[list[Label], Floats]:
         """B at a few round times."""

@@ -19,25 +19,22 @@ from riskwise.inference.arrays import (
     Floats,
     Ints,
     block_diagonal,
-    dense_ranks,
     sum_by,
-    tail_sums,
     weighted_products,
 )
 from riskwise.models.fittable import Fit, labels_of
 from riskwise.models.hazards.blocks import ROUNDING, Blocks, lenders
 from riskwise.models.hazards.cells import Cells, cut_times, round_times
+from riskwise.models.hazards.clock import RiskClock
 from riskwise.models.hazards.followed import (
     WITHHELD,
-    followed_intervals,
-    too_few,
     withheld_notes,
-    without_lone_ends,
 )
-from riskwise.models.hazards.linear import LEAST_SQUARES, LinearHazard, LinearHazardsModel
+from riskwise.models.hazards.linear import LEAST_SQUARES, LinearHazardsModel
+from riskwise.models.hazards.linear_hazard import CHECKPOINTS, LinearHazard
+from riskwise.models.hazards.merging import MANY, Merging, allowed_shift, along, chords
 from riskwise.models.regressors import CauseData, each_cause, naming_columns
 from riskwise.models.spec import ModelSpec
-from riskwise.outcomes.timeline import ratio
 from riskwise.solvers.newton import NoMaximum
 
 _CELLS = 24
@@ -64,9 +61,8 @@ class AdditiveHazard(LinearHazard):
     def cell_of_parameter(self) -> Ints:
         return np.append(np.full(self.scale.size, -1), np.arange(self.noise.size))
 
-    def cumulative(self, at: Floats, passed: Ints) -> Floats:
-        baseline = self._jumped[passed] - np.interp(at, self.drift_times, self.drift)
-        return np.column_stack([baseline, at[:, None] * self.coefficients])
+    def cumulative(self, at: Floats, passed: Floats) -> Floats:
+        return np.column_stack([self._baseline(at, passed), at[:, None] * self.coefficients])
 
     def noisy(self, z: Floats) -> Floats:
         return z[:, :1]
@@ -76,9 +72,25 @@ class AdditiveHazard(LinearHazard):
         means = np.diff(np.reshape(integrals, (-1, at.size))).T
         return (slope @ np.diff(at))[:, None] * z[:, 1:] - slope @ means
 
-    @cached_property
-    def _jumped(self) -> Floats:
-        return np.append(0, np.cumsum(self.jumps))
+    def peaks(self, horizon: float) -> Floats:
+        """The corners of the baseline's upper hull, as a person's hazard only tilts that."""
+        times = np.append(self.knots[self.knots < horizon], horizon)
+        level = self._baseline(times, self.passed(times))
+        while (under := np.diff(np.diff(level) / np.diff(times)) >= 0).any():
+            kept = np.concatenate([[True], ~under, [True]])
+            times, level = times[kept], level[kept]
+        return times
+
+    def outlined(self, horizon: float) -> Self:
+        outline = super().outlined(horizon)
+        if outline is self:
+            return self
+        times = np.union1d(outline.times, [self.drift_times[0], horizon])
+        drift = np.interp(times, self.drift_times, self.drift)
+        return replace(outline, drift_times=times, drift=drift)
+
+    def _baseline(self, at: Floats, passed: Floats) -> Floats:
+        return along(self.jumped, passed) - np.interp(at, self.drift_times, self.drift)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -91,13 +103,13 @@ class AdditiveModel(LinearHazardsModel):
 
     @classmethod
     def estimate(cls, cohort: Cohort, spec: ModelSpec) -> Self:
-        clock = _Clock(cohort, exact=True)
+        clock = RiskClock(cohort, spec, exact=True)
         hazards = tuple(LinYing(clock, cause).hazard() for cause in each_cause(cohort, spec))
-        return cls.fitted_to(cohort, hazards=hazards)
+        return cls.fitted_to(cohort, hazards=hazards, exact=spec.exact)
 
     @classmethod
     def infer(cls, cohort: Cohort, spec: ModelSpec) -> Fit:
-        clock, causes = _Clock(cohort, exact=spec.exact), each_cause(cohort, spec)
+        clock, causes = RiskClock(cohort, spec, exact=spec.exact), each_cause(cohort, spec)
         fits = [LinYing(clock, cause) for cause in causes]
         hazards = tuple(fit.hazard_with_errors() for fit in fits)
         scale = np.concatenate([hazard.scale for hazard in hazards])
@@ -124,51 +136,10 @@ class AdditiveModel(LinearHazardsModel):
         )
 
 
-class _Clock:
-    """Every time at which someone enters or leaves. Between two, those at risk stay the same."""
-
-    def __init__(self, cohort: Cohort, *, exact: bool) -> None:
-        time, entry, self.design = cohort.events.time, cohort.events.entry, cohort.design
-        assert time is not None
-        self.followed = followed_intervals(time, entry)
-        self.times, rank = dense_ranks(np.append(time, 0.0 if entry is None else entry))
-        self.exit, self.entry = rank[: time.size], None if entry is None else rank[time.size :]
-        self.lengths = np.diff(self.times, prepend=self.times[0])
-        self.exposure = time if entry is None else time - entry
-        self.people = self.totals(self.design.sampled)
-        self.per_weight = ratio(np.ones(1), self.totals(self.design.weight) * (self.people > 0.5))
-        self.exact, self.is_withheld = exact, not exact and too_few(cohort)
-        if not exact:
-            self.followed = without_lone_ends(self.followed, cohort)
-            self.block_ends = self._block_ends(cohort.events.status > 0)
-
-    def _block_ends(self, failed: Bools) -> Floats:
-        """Event times and round times. Causes share them, or their drifts could be differenced."""
-        likely = round_times(self.times[0], self.times[-1])
-        at = np.union1d(self.times[self.exit[failed]], likely)
-        place = np.searchsorted(at, self.times[self.exit[failed]])
-        events = sum_by(place, self.design.sampled[failed], at.size)
-        at_risk = self.people[np.searchsorted(self.times, at)]
-        cuts = Blocks.of(at, events, at_risk, censored=True).cuts
-        return np.unique([self.followed[0, 0], *cuts, self.followed[-1, 1]])
-
-    def totals(self, values: Floats) -> Floats:
-        """The sum over those at risk at each time."""
-        filed = sum_by(self.exit, values, self.times.size)
-        if self.entry is not None:
-            filed -= sum_by(self.entry, values, self.times.size)
-        return tail_sums(filed)
-
-    def spread(self, values: Floats) -> Floats:
-        """Each row's sum over the times at which it is at risk."""
-        so_far = np.cumsum(values, axis=0)
-        return so_far[self.exit] - (0 if self.entry is None else so_far[self.entry])
-
-
 class LinYing:
     """One cause's estimates, on the standardised columns."""
 
-    def __init__(self, clock: _Clock, cause: CauseData) -> None:
+    def __init__(self, clock: RiskClock, cause: CauseData) -> None:
         self.clock, self.cause, x, weight = clock, cause, cause.columns.x, clock.design.weight
         totals = np.reshape([clock.totals(weight * c) for c in x.T], (-1, clock.times.size)).T
         self.mean = totals * clock.per_weight[:, None]
@@ -185,18 +156,31 @@ class LinYing:
         self.scores = (x[self.rows] - self.mean[self.at]) * weight[self.rows, None]
         self.coefficients = self.inverse @ self.scores.sum(axis=0)
         self.events = sum_by(self.at, clock.design.sampled[self.rows], clock.times.size)
+        self.cases = sum_by(self.at, clock.heads.cases[self.rows], clock.times.size)
         self.jumps = sum_by(self.at, weight[self.rows], clock.times.size) * clock.per_weight
         self.drift = self.mean @ self.coefficients * clock.lengths
 
     def hazard_with_errors(self) -> AdditiveHazard:
         noise = Cells.sharing(self.cell[self.events > 0], self._kept_variances)
         times, integrals = self._mean_integrals()
-        return replace(self.hazard(), noise=noise, mean_times=times, mean_integrals=integrals)
+        hazard = replace(self.hazard(), noise=noise, mean_times=times, mean_integrals=integrals)
+        return hazard if self.clock.exact else self._with_fewer_steps(hazard)
+
+    def _with_fewer_steps(self, hazard: AdditiveHazard) -> AdditiveHazard:
+        if hazard.knots.size <= MANY:
+            return hazard
+        times, drift, none = hazard.drift_times, hazard.drift, np.zeros(0, np.intp)
+        limit = allowed_shift(hazard.times, self._kept_variances, late_entry=self.clock.late_entry)
+        # The drift is smooth, so it needs little of the allowance.
+        slack = np.append(0, limit / 10)[np.searchsorted(hazard.times, times, side="right")]
+        kept = chords(times, drift, drift, slack, none)
+        hazard = hazard.merged(Merging.within(hazard.times, hazard.jumps, limit, none))
+        return replace(hazard, drift_times=times[kept], drift=drift[kept])
 
     def hazard(self) -> AdditiveHazard:
         clock, columns, seen = self.clock, self.cause.columns, self.events > 0
-        drift_times, drift = self._exact_drift() if clock.exact else self._pooled_drift()
-        return AdditiveHazard(
+        drift_times, drift = self._exact_drift() if clock.exact else self._pooled_drift
+        hazard = AdditiveHazard(
             encoding=columns.encoding,
             centre=columns.centre,
             scale=columns.scale,
@@ -208,6 +192,12 @@ class LinYing:
             drift_times=drift_times,
             drift=drift,
         )
+        if clock.horizon is None:
+            return hazard
+        ends, drift = self._pooled_drift
+        pooled = replace(hazard, jumps=self._pooled_jumps, drift_times=ends, drift=drift)
+        ends = ends[:: -(-ends.size // CHECKPOINTS)][1:]
+        return hazard.checked_at(ends, pooled.cumulative_at(ends), clock.horizon)
 
     def _exact_drift(self) -> tuple[Floats, Floats]:
         """At every event, and at many times between."""
@@ -217,6 +207,7 @@ class LinYing:
         knots = np.unique(np.concatenate([times[self.events > 0], even, likely, ends]))
         return knots, np.interp(knots, times, np.cumsum(self.drift))
 
+    @cached_property
     def _pooled_drift(self) -> tuple[Floats, Floats]:
         """At the ends of blocks, as the drift's slope changes by the xβ of each who leaves."""
         clock, ends = self.clock, self.clock.block_ends
@@ -229,15 +220,19 @@ class LinYing:
     @cached_property
     def _blocks(self) -> Blocks:
         seen = self.events > 0
-        return Blocks.of(self.clock.times[seen], self.events[seen], self.clock.people[seen])
+        return Blocks.of(self.clock.times[seen], self.cases[seen], self.clock.people[seen])
 
     @cached_property
     def _kept_jumps(self) -> Floats:
+        return self.jumps[self.events > 0] if self.clock.exact else self._pooled_jumps
+
+    @cached_property
+    def _pooled_jumps(self) -> Floats:
         """At each event time. Exact ones would show the sampling weight of each who leaves."""
         seen = self.events > 0
-        if self.clock.exact or self.clock.design.is_simple:
+        if self.clock.design.is_simple:
             return self.jumps[seen]
-        return self._blocks.jumps(self.jumps[seen], self.events[seen] / self.clock.people[seen])
+        return self._blocks.jumps(self.jumps[seen], self.events[seen] / self.clock.records[seen])
 
     @cached_property
     def _kept_variances(self) -> Floats:
@@ -254,7 +249,7 @@ class LinYing:
         if self.clock.exact:
             return np.ones(self.events.size, np.bool_)
         large = self.clock.people >= FEWEST_PEOPLE
-        return large & bool(self.events @ large >= FEWEST_PEOPLE)
+        return large & bool(self.cases @ large >= FEWEST_PEOPLE)
 
     def unlinked_variances(self) -> Floats:
         """For each coefficient and cell, the variance that its influence leaves out."""
@@ -273,7 +268,7 @@ class LinYing:
         """The cell of each of the clock's times."""
         times, seen = self.clock.times, self.events > 0
         fewest = max(FEWEST_PEOPLE, self.coefficients.size)
-        cuts = cut_times(times[seen], (self.events * self._linked)[seen], fewest, _CELLS)
+        cuts = cut_times(times[seen], (self.cases * self._linked)[seen], fewest, _CELLS)
         return np.searchsorted(np.sort(cuts), times)
 
     def covariance(self) -> Floats:

@@ -36,6 +36,7 @@ from riskwise.models.hazards.followed import (
     without_lone_ends,
 )
 from riskwise.models.hazards.gray import at_event, gray_tests
+from riskwise.models.hazards.heads import Headcount, headcount
 from riskwise.models.risks import Risks, Span
 from riskwise.models.spec import ExactFlags, ModelSpec
 from riskwise.outcomes.events import CAUSE
@@ -97,7 +98,7 @@ class GroupCurve:
         """From the risk's derivatives in the two errors: its gradient by cell, and its noise."""
         slope = np.hstack(slopes)
         shares = block_diagonal(
-            [cells.shares(np.arange(self.times.size + 1)) for cells in self.noise]
+            [cells.shares(np.arange(self.times.size + 1.0)) for cells in self.noise]
         )
         return slope @ shares, (slope * slope) @ (shares @ np.diag(self.covariance))
 
@@ -240,9 +241,10 @@ def _curve(cohort: Cohort, most_cells: int, *, exact: bool) -> GroupCurve:
         followed = without_lone_ends(followed, cohort)
         times[-1] = followed[-1, 1]  # which is the same time if it is an event's
     if most_cells:
-        counted = [own.events + competing.events] * 2
+        heads = headcount(cohort)
+        counted = [sets.totals(heads.cases * failed)[1]] * 2
         if not exact and (design.weight != design.sampled).any():
-            counted = [share.hide_weights() for share in shares]
+            counted = [share.hide_weights(heads) for share in shares]
         cuts = (np.sort(cut_times(times, people, FEWEST_PEOPLE, most_cells)) for people in counted)
         cells = [np.searchsorted(own_cuts, times) for own_cuts in cuts]
         noise = tuple(map(Cells.sharing, cells, (share.variance for share in shares)))
@@ -287,13 +289,16 @@ class _Share:
         self.kept = self.value
         self.linked = np.ones(sets.size, np.bool_)  # the times whose noise enters the covariance
 
-    def hide_weights(self) -> Floats:
+    def hide_weights(self, heads: Headcount) -> Floats:
         """Pool all that a curve keeps, and return the events that count towards a cell.
 
         One event's share of those at risk would give that person's sampling weight.
         """
         people, someone = self.events + self.survivors, self.survivors > 0.5
-        blocks = Blocks.of(self.sets.times, self.events, people * someone)
+        cases = self.sets.totals(heads.cases * self.event)[1]
+        different = self.sets.totals(heads.at_risk)[0]
+        different -= self.sets.totals(heads.at_risk * self.earlier)[1]
+        blocks = Blocks.of(self.sets.times, cases, different * someone)
         counted = _hazard(ratio(self.events, people))
         hazard = np.where(someone, blocks.jumps(_hazard(self.value), counted), counted)
         greenwood = ratio(self.events, people * self.survivors)

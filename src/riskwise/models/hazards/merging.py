@@ -1,0 +1,105 @@
+"""Fewer steps for a cumulative hazard that has thousands.
+
+A run of small jumps becomes one gradual step, which rises evenly from the time before the run to
+the run's last. The hazard at those two times is unchanged.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from riskwise.inference.arrays import Bools, Floats, Ints
+
+MANY = 1000  # steps, up to which none are merged
+_SHIFT = 0.035  # of a standard error
+_SPANS = 10  # with late entry, that holds for any span of one such part of the follow-up
+
+
+@dataclass(frozen=True, eq=False)
+class Merging:
+    lasts: Ints  # the last of the old steps in each new one
+
+    @classmethod
+    def within(cls, times: Floats, jumps: Floats, limit: Floats, fixed: Ints) -> Self:
+        """As few as keep the hazard within `limit` of itself. The `fixed` steps stay last ones."""
+        after = np.cumsum(jumps)
+        return cls(chords(times, after - jumps, after, limit, fixed))
+
+    @classmethod
+    def evenly(cls, jumps: Floats, parts: int) -> Self:
+        """Runs that are even in a blend of steps and hazard. A large jump stays alone."""
+        share = (jumps / jumps.sum() + 1 / jumps.size) * parts / 2
+        alone = share > 1
+        ends = (np.diff(np.floor(np.cumsum(share))) > 0) | alone[:-1] | alone[1:]
+        return cls(np.union1d(np.flatnonzero(ends), [0, jumps.size - 1]))
+
+    @property
+    def gradual(self) -> Bools:
+        return np.diff(self.lasts, prepend=-1) > 1
+
+    @property
+    def edges(self) -> Ints:
+        """How many old steps lie before the first new one, and after each."""
+        return np.append(0, self.lasts + 1)
+
+    def totals(self, values: Floats) -> Floats:
+        return np.add.reduceat(values[: self.edges[-1]], self.edges[:-1])
+
+
+def allowed_shift(times: Floats, variances: Floats, *, late_entry: bool) -> Floats:
+    """At each time, a small part of the cumulative hazard's standard error."""
+    so_far = np.cumsum(variances)
+    if not late_entry:
+        return _SHIFT * np.sqrt(so_far - variances)
+    width = (times[-1] - times[0]) / _SPANS
+    starts = np.clip([times - width, times], times[0], times[-1] - width)
+    spans = np.interp(starts + width, times, so_far) - np.interp(starts, times, so_far)
+    return _SHIFT / 2 * np.sqrt(np.minimum(spans.min(axis=0), so_far - variances))  # for each end
+
+
+def chords(times: Floats, before: Floats, after: Floats, limit: Floats, fixed: Ints) -> Ints:
+    """Points such that straight lines between them stay within `limit` of a curve.
+
+    The curve has these values just before and at each time. Each line is as long as can be.
+    """
+    size, floor, ceiling = times.size, after - limit, before + limit
+    kept, stops = np.ones(size, np.bool_), np.union1d(fixed, [size - 1])
+    small = ceiling >= after
+    worth_trying = np.flatnonzero(small[1:-1] & small[2:])
+    first, reach = 0, 16
+    while (place := worth_trying.searchsorted(first)) < worth_trying.size:
+        first = int(worth_trying[place])
+        stop = int(stops[stops.searchsorted(first, side="right")])
+        while True:
+            ahead = slice(first + 1, min(first + reach, stop) + 1)
+            run, level = times[ahead] - times[first] + 1e-100, after[first]
+            least = np.maximum.accumulate((floor[ahead] - level) / run)
+            most = np.minimum.accumulate((ceiling[ahead] - level) / run)
+            if least[-1] > most[-1] or first + reach >= stop:
+                break
+            reach *= 2
+        slope = (after[ahead] - level) / run
+        fitting = ((least <= slope) & (slope <= most)).nonzero()[0]
+        length = int(fitting[-1]) + 1 if fitting.size else 1
+        kept[first + 1 : first + length] = False
+        first, reach = first + length, max(reach // 2, 3 * length + 32)
+    return np.flatnonzero(kept)
+
+
+def steps_passed(times: Floats, gradual: Bools, at: Floats) -> Floats:
+    """How many steps lie at or before each time, with a fraction of one that is gradual."""
+    whole = np.searchsorted(times, at, side="right")
+    passed = whole.astype(np.float64)
+    if gradual.any():
+        within = np.append(gradual, False)[whole]
+        begun, ended = times[whole[within] - 1], times[whole[within]]
+        passed[within] += (at[within] - begun) / (ended - begun)
+    return passed
+
+
+def along(so_far: Floats, passed: Floats) -> Floats:
+    """A cumulative sum, which starts before the first step, when so many steps have `passed`."""
+    whole = passed.astype(np.intp)
+    level = so_far[whole]
+    return level + (passed - whole) * (so_far.take(whole + 1, mode="clip") - level)

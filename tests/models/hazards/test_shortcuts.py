@@ -1,0 +1,157 @@
+"""The quick ways to a risk against the plain ones, and what merging a large fit's steps costs."""
+
+from dataclasses import replace
+from functools import cache
+
+import numpy as np
+import polars as pl
+import pytest
+
+import riskwise
+from riskwise.data.table import read_table
+from riskwise.models.fitting import estimate, read_for
+from riskwise.models.hazards import maxima, proportional
+from riskwise.models.hazards.merging import Merging, along, steps_passed
+from riskwise.models.kinds import aalen
+from riskwise.models.prediction import cohort_risks
+from riskwise.models.risks import Span
+from riskwise.models.spec import ModelSpec
+
+OUTCOME = {"formula": "x + z", "time": "time", "event": "status"}
+KINDS = ["cox", "additive", "aalen"]
+
+
+def cohort(size, seed=0):
+    """Three causes, one of whose hazards rises; distinct times, but for a visit at 3."""
+    rng = np.random.default_rng(seed)
+    x, z = rng.normal(size=size), rng.integers(0, 2, size)
+    rates = [0.05 + 0 * x, 0.1 * np.exp(0.7 * x - 0.4 * z), 0.1 * np.exp(0.4 * x), 0.02 + 0 * x]
+    times = rng.exponential(1 / np.array(rates))
+    times[2] = np.sqrt(10 * times[2])
+    time = times.min(axis=0)
+    time[(time > 2.8) & (time < 3)] = 3
+    age = 50 + 10 * rng.random(size)
+    outcome = {"time": time, "status": times.argmin(axis=0), "age": age, "exit": age + time}
+    return pl.DataFrame({"x": x, "z": z, "w": rng.uniform(1, 2, size), **outcome})
+
+
+@cache
+def fitted(kind, size, **options):
+    return riskwise.fit(cohort(size), model=kind, **OUTCOME | options).model
+
+
+def people(size=240):
+    """Some lie far outside the fit, with huge or negative hazards."""
+    wide = cohort(size, 1).with_columns(x=2.5 * pl.col("x"))
+    return read_table(wide, ["x", "z"])
+
+
+def spans(name, size=240):
+    start = np.random.default_rng(2).uniform(0, 4, size)
+    if name == "path":
+        start, path = np.tile([0.5, 2, 3.5], size // 3), np.arange(size) // 3
+        return Span(start=start, end=start + 1.5, path=path)
+    if name == "varied":
+        return Span(start=start, end=start + start[::-1] + 0.05)
+    return Span(end=np.full(size, 7.3), pure=name == "pure")
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(
+    ("options", "name"),
+    [
+        ({"exact": True}, "common"),
+        ({"exact": True}, "varied"),
+        ({"exact": True}, "pure"),
+        ({"weight": "w"}, "common"),
+        ({"weight": "w"}, "path"),
+    ],
+)
+def test_runs_of_steps_give_the_risks_of_single_ones(kind, options, name, monkeypatch):
+    model, table, span = fitted(kind, 3000, **options), people(), spans(name)
+    quick, alone = model.risks(table, span), model.risks(table, span, se=False)
+    for module in (proportional, maxima):
+        monkeypatch.setattr(module, "PLAINLY", np.inf)
+    plain = model.risks(table, span)
+    assert quick.value == pytest.approx(plain.value, abs=1e-6, rel=0)
+    assert alone.value == pytest.approx(plain.value, abs=1e-6, rel=0)
+    assert quick.se == pytest.approx(plain.se, rel=0.01, abs=1e-9)
+
+
+def test_a_running_maximum_over_thousands_of_steps_by_hand():
+    (hazard, *_), table = (model := fitted("additive", 3000, exact=True)).hazards, people()
+    times = np.append(hazard.knots[hazard.knots < 7.3], 7.3)
+    baseline = (hazard.times <= times[:, None]) @ hazard.jumps
+    baseline -= np.interp(times, hazard.drift_times, hazard.drift)
+    greatest = (baseline + np.outer(hazard.z(table)[:, 1:] @ hazard.coefficients, times)).max(1)
+    assert model.risks(table, spans("pure")).value == pytest.approx(-np.expm1(-greatest), abs=1e-10)
+
+
+def steps(model):
+    hazard = model.hazards[0]
+    return getattr(hazard, "baselines", [hazard])[0].times.size
+
+
+@pytest.mark.parametrize("kind", [*KINDS, "fine-gray"])
+def test_a_large_default_model_has_few_steps_and_nearly_the_same_risks(kind, tmp_path, monkeypatch):
+    default = fitted(kind, 20_000)
+    monkeypatch.setattr(aalen, "MANY", np.inf)  # whose exact model differs in other ways too
+    exact = fitted(kind, 20_000, exact=kind != "aalen")
+    assert steps(default) < steps(exact) / 2
+    default.save(tmp_path / "m.json")
+    table, span = read_table(cohort(200, 3), ["x", "z"]), Span(end=np.geomspace(0.1, 12, 200))
+    saved, full = riskwise.load(tmp_path / "m.json").risks(table, span), exact.risks(table, span)
+    assert (np.abs(saved.value - full.value) / full.se).max() < 0.05
+    assert saved.se == pytest.approx(full.se, rel=0.03)
+    if kind in ("cox", "fine-gray"):
+        assert default.equation().risks(table, span) == pytest.approx(saved.value, abs=1e-6)
+
+
+def test_merged_steps_serve_a_short_span_on_the_age_scale():
+    by_age = {"entry": "age", "time": "exit"}
+    default, exact = (fitted("cox", 150_000, exact=exact, **by_age) for exact in (False, True))
+    assert steps(default) < 0.8 * steps(exact)
+    table, start = read_table(cohort(100, 3), ["x", "z"]), np.linspace(50.5, 65, 100)
+    span = Span(start=start, end=start + 5, pure=True)
+    merged, full = default.risks(table, span), exact.risks(table, span)
+    assert (np.abs(merged.value - full.value) / full.se).max() < 0.05
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_merged_steps_stay_within_their_limit(seed):
+    rng = np.random.default_rng(seed)
+    times = np.sort(rng.exponential(size=2000).round(2 + seed))
+    jumps, limit = rng.exponential(size=2000) ** 2, np.full(2000, 5.0 + 9 * seed)
+    runs = Merging.within(times, jumps, limit, np.array([700]))
+    assert 700 in runs.lasts
+    assert runs.lasts.size < 1500
+    at = np.append(times, times - 1e-12)
+    merged = along(
+        np.append(0, runs.totals(jumps).cumsum()), steps_passed(times[runs.lasts], runs.gradual, at)
+    )
+    assert np.abs(merged - (times <= at[:, None]) @ jumps).max() <= limit[0] + 1e-6
+
+
+def test_imputations_with_merged_steps_are_pooled():
+    data = cohort(8000).with_columns(x=pl.when(pl.int_range(8000) % 9 > 0).then("x"))
+    options = OUTCOME | {"model": "cox", "missing": "impute", "imputations": 3}
+    table, span = read_table(cohort(50, 3), ["x", "z"]), Span(end=np.linspace(0.5, 12, 50))
+    default, exact = (
+        riskwise.fit(data, **options, exact=exact).model.risks(table, span)
+        for exact in (False, True)
+    )
+    assert (np.abs(default.value - exact.value) / exact.se).max() < 0.05
+
+
+@pytest.mark.parametrize("kind", ["additive", "aalen"])
+@pytest.mark.parametrize("ended", [{}, {"horizon": 6}])
+def test_a_refit_s_outline_is_within_a_twentieth_of_a_standard_error(kind, ended):
+    spec = ModelSpec.of(OUTCOME | {"model": kind} | ended)
+    data = read_for(cohort(3000), spec)
+    refit, span = estimate(data, spec), Span(end=np.full(3000, 6.0))
+    full = fitted(kind, 3000, exact=True, **ended).risks(data.table, span)
+    shifts = np.abs(cohort_risks(refit, data, 6) - full.value) / full.se
+    assert 0 < shifts.max() < 0.05
+    whole, pure = replace(refit, exact=True), replace(span, pure=True)
+    assert cohort_risks(whole, data, 6) == pytest.approx(full.value, abs=1e-9)
+    assert refit.risks(data.table, pure).value == pytest.approx(whole.risks(data.table, pure).value)
