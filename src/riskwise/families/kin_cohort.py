@@ -8,6 +8,7 @@ import numpy as np
 
 from riskwise.data.cohort import Cohort, read_cohort
 from riskwise.data.follow_up import ages_in_years
+from riskwise.data.mapping import ColumnMap
 from riskwise.data.sampling.survey import Survey
 from riskwise.data.specs import FileSpec
 from riskwise.data.table import Table, read_batches
@@ -69,7 +70,9 @@ class KinCohortModel(Fittable, OwnData):
     def read_people(
         self, source: Source, also: Iterable[str], file: FileSpec, *, keep_all: bool
     ) -> Iterator[Table]:
-        columns = [*self.gene.columns, *also]
+        columns, view = [*self.gene.columns, *also], file.view
+        if isinstance(view, ColumnMap) and self.relation not in view.given:  # so it may be absent
+            file = replace(file, view=replace(view, others=self.gene.columns))
         return read_batches(source, columns, file, optional=[self.relation], keep_all=keep_all)
 
     def gaps(self, table: Table) -> dict[str, Bools]:

@@ -91,6 +91,7 @@ def test_aalen_stops_where_a_category_has_left():
     people = two_causes(300).with_columns(z=1 * ((pl.col("time") <= 3) & (pl.col("z") == 1)))
     fit = riskwise.fit(people, model="aalen", **OPTIONS)
     last = people.filter(z=1)["time"].max()
+    assert any(f"from about 0 to {last:.2g}." in note for note in fit.notes)
     assert riskwise.predict(fit, people[:1], horizon=last).table()["estimate"][0] > 0
     with pytest.raises(DataError, match=f"from 0 to {last:g}"):
         riskwise.predict(fit, people[:1], horizon=last + 0.01)

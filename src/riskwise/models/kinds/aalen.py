@@ -8,6 +8,7 @@ shared among the event times as Nelson and Aalen's estimate is.
 Source: Aalen (1989), Statistics in Medicine 8:907-925.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -110,6 +111,8 @@ class AalenModel(LinearHazardsModel):
         shown = [fit.shown() for fit in fits]
         summed = block_diagonal([matrix for _, matrix in shown])
         first, last = hazards[0].followed[0, 0], min(hazard.followed[-1, 1] for hazard in hazards)
+        digits = 1 - math.floor(math.log10(last - first or 1))  # an end may be one person's time
+        about = round(first, digits), round(last, digits)
         return Fit(
             model=cls.fitted_to(cohort, hazards=hazards, covariance=robust),
             labels=tuple(label for labels, _ in shown for label in labels),
@@ -120,8 +123,8 @@ class AalenModel(LinearHazardsModel):
             methods=(LEAST_SQUARES,),
             notes=(
                 "Each coefficient is the difference in cumulative hazard up to the time shown.",
-                f"Every effect could be estimated from {first:g} to {last:g}. The model gives no "
-                "risks outside that.",
+                f"Every effect could be estimated from about {about[0]:g} to {about[1]:g}. The "
+                "model gives no risks outside that.",
             ),
         )
 
