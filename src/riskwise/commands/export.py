@@ -12,7 +12,7 @@ from riskwise.models.handover import Handover, HandoverSpec
 from riskwise.models.prediction import as_model
 from riskwise.reports.document import Document, Paragraph
 from riskwise.runtime.files import replacing
-from riskwise.specs import flag
+from riskwise.specs import flag, listed
 
 
 class _Form(NamedTuple):
@@ -22,11 +22,14 @@ class _Form(NamedTuple):
     module: str
     endings: tuple[str, ...]
     flags: tuple[str, ...] = ()  # its own, besides those of every form
+    several: bool = False  # it may have several horizons, of which the handover has the longest
 
 
 _FORMS = (
     _Form("calculator", "calculator", (".html", ".htm")),
     _Form("query", "sql", (".sql",), ("table", "dialect", "name", "column")),
+    _Form("nomogram", "nomogram", (".svg", ".pdf", ".png"), ("range",), several=True),
+    _Form("points chart", "points", (".docx", ".csv"), ("range", "points"), several=True),
 )
 
 
@@ -54,9 +57,16 @@ def run(source: Any, options: ExportOptions) -> Export:
     taken = {"output", *form.flags, *(one.name for one in fields(HandoverSpec))}
     for name in sorted(options.keys() - taken):
         raise DataError(f"{flag(name)} does not apply to a {form.noun} ({path.suffix}).")
-    handover = Handover.of(as_model(source), HandoverSpec.of(options))
+    horizons = sorted(set(listed(options.get("horizon"))))
+    if horizons[1:] and not form.several:
+        raise DataError(f"A {form.noun} is for one --horizon.")
+    longest = {"horizon": horizons[-1]} if horizons else {}
+    spec = HandoverSpec.of({k: v for k, v in options.items() if k != "horizon"} | longest)
+    handover = Handover.of(as_model(source), spec)
     writer = import_module(f"riskwise.reports.exports.{form.module}")
     with replacing(path) as scratch:
         notes = tuple(writer.write(handover, options, scratch))
-    within = f" for the risk within {handover.within}" if handover.within else ""
+    within = (
+        f" for the risk within {handover.within}" if handover.within and not horizons[1:] else ""
+    )
     return Export(rows=(), notes=notes, path=path, said=f"The {form.noun}{within} is in {path}.")

@@ -72,7 +72,7 @@ def described(model: Model, cohort: Cohort) -> Summary | None:
         return None
     table, weight = cohort.table, cohort.design.weight / cohort.design.weight.sum()
     scaled = {encoding.formula: encoding.on_the_fits_scale(table) for encoding in model.encodings}
-    means, sds, shares = {}, {}, {}
+    means, sds, shares, whole = {}, {}, {}, list[str]()
     for name, encoding in {name: e for e in model.encodings for name in e.columns}.items():
         gaps = table.gaps(name)
         seen = ~gaps if gaps.any() else slice(None)
@@ -85,8 +85,17 @@ def described(model: Model, cohort: Cohort) -> Summary | None:
         else:
             numbers = scaled[encoding.formula].numbers(name)
             means[name], sds[name] = mean_and_sd(numbers[seen], weight[seen])
+            if not any((np.floor(x) < x).any() for x in (numbers[:100], numbers)):
+                whole.append(name)
     events = round(cohort.design.sampled @ (cohort.events.status == CAUSE))
-    return Summary(people=cohort.flow.analysed, events=events, means=means, sds=sds, shares=shares)
+    return Summary(
+        people=cohort.flow.analysed,
+        events=events,
+        means=means,
+        sds=sds,
+        shares=shares,
+        whole=tuple(whole),
+    )
 
 
 def linear_predictor(model: Model, table: Table) -> Floats | None:

@@ -42,6 +42,7 @@ class Summary:
     means: dict[str, float]
     sds: dict[str, float]
     shares: dict[str, dict[str, float]]  # by column and level
+    whole: tuple[str, ...] = ()  # the columns that held only whole numbers
     linear_predictor: Distribution | None = None
 
 

@@ -28,6 +28,7 @@ from riskwise.rows import Row, select
 
 _KEYS = {"cause": "Event", "group": "Group", "term": "Term", "horizon": "Horizon", "at": "At"}
 _PER_SD, _LARGEST = "standardised_coefficient", 20
+_MOST_GROUPS = 8  # as columns
 _PERCENTAGES = ("risk", "penetrance")
 _TITLES = {
     "proportional_hazards": "Test of proportional hazards",
@@ -128,7 +129,7 @@ def coefficient_tables(
         header = [*header[:2], _spelt(ratio or "estimate")] if bare else header
         if not ratio:  # the interval's column then holds the estimate
             for line in (header, *lines):
-                del line[1]
+                line[1:4] = line[3:4] + line[2:3]
         yield Table(caption, header, lines, note=note)
 
 
@@ -171,6 +172,9 @@ def _table(measure: str, rows: Sequence[Row]) -> Table:
     keys = [key for key in _KEYS if any(getattr(row, key) is not None for row in rows)]
     tested = any(row.df is not None for row in rows)
     spell: Any = percent if measure in _PERCENTAGES else significant
+    groups = list(dict.fromkeys(row.group for row in rows))
+    if measure in _PERCENTAGES and 1 < len(groups) <= _MOST_GROUPS:
+        return _by_group(measure, rows, [key for key in keys if key != "group"], groups)
     lines = [
         [
             *(_key(getattr(row, key)) for key in keys),
@@ -189,6 +193,21 @@ def _table(measure: str, rows: Sequence[Row]) -> Table:
         [*(_KEYS[key] for key in keys), *figures],
         lines,
         note=_NOTES.get(measure, ""),
+        label_columns=len(keys),
+    )
+
+
+def _by_group(
+    measure: str, rows: Sequence[Row], keys: Sequence[str], groups: Sequence[str | None]
+) -> Table:
+    """Risks, with a column for each group."""
+    lines: dict[tuple[str, ...], dict[str | None, Row]] = {}
+    for row in rows:
+        lines.setdefault(tuple(_key(getattr(row, key)) for key in keys), {})[row.group] = row
+    return Table(
+        _TITLES.get(measure, _spelt(measure)) + ", with 95% intervals" * any(r.lower for r in rows),
+        [*(_KEYS[key] for key in keys), *map(_key, groups)],
+        [[*at, *(with_interval(own.get(g), percent) for g in groups)] for at, own in lines.items()],
         label_columns=len(keys),
     )
 

@@ -24,7 +24,7 @@ from riskwise.models.fittable import Fit
 from riskwise.models.fitting import as_ratio
 from riskwise.models.shrinkage.spec import PANEL
 from riskwise.models.spec import ModelSpec
-from riskwise.models.symbolic.questions import _as_fitted
+from riskwise.models.symbolic.questions import question_of
 from riskwise.models.symbolic.terms import factors_of
 from riskwise.rows import Row, select
 
@@ -116,7 +116,7 @@ class _Explainer:
 
         @cache
         def spread(name: str) -> Spread:
-            return spreads.of(Variable(_as_fitted(fit.model, name), labels))
+            return spreads.of(Variable(question_of(fit.model, name), labels))
 
         self.spread = spread
         self.pairs, self.holds = self._read(contrasts, _pair), self._read(holds, _value)

@@ -62,7 +62,7 @@ def questions_of(
     found = {
         name: Question(name=name, codes=YES_NO if one.kind == "yes/no" else {}, **vars(one))
         for name, one in model.inputs.each.items()
-    } or {name: _as_fitted(model, name) for name in model.columns if only is None or name in only}
+    } or {name: question_of(model, name) for name in model.columns if only is None or name in only}
     return {
         name: replace(
             one,
@@ -73,7 +73,7 @@ def questions_of(
     }
 
 
-def _as_fitted(model: Model, name: str) -> Question:
+def question_of(model: Model, name: str) -> Question:
     encodings = model.encodings
     levels = tuple(dict.fromkeys(level for e in encodings for level in e.levels_of(name)))
     texts = tuple(dict.fromkeys(text for e in encodings for text in e.parsed.texts.get(name, ())))

@@ -110,7 +110,7 @@ class Worksheet:
         for text in inputs.eligible:
             rule = parse_expression(text)
             holds = call("!=", translated(rule, answers.names), 0)
-            message = f"The model is only for people with {self._in_words(rule)}."
+            message = f"The model is only for people with {self.in_words(rule)}."
             if all(answers.inputs[name].kind != "number" for name in columns_in(rule)):
                 message = "The model is not for people with this answer."
             answers.checks.append(Check("needed", holds, message, columns_in(rule)))
@@ -134,7 +134,7 @@ class Worksheet:
         yield from self.answers.checks
         for terms in self._terms.values():
             for value, computed in terms.computed.items():
-                message = f"The model needs {self._in_words(value)}, which has no value here."
+                message = f"The model needs {self.in_words(value)}, which has no value here."
                 yield Check("reason", call("known", computed), message, columns_in(value))
 
     def terms(self, encoding: Encoding) -> Terms:
@@ -143,7 +143,7 @@ class Worksheet:
             self._terms[key] = Terms(encoding, self.answers.names)
         return self._terms[key]
 
-    def _in_words(self, value: Expression) -> str:
+    def in_words(self, value: Expression) -> str:
         def named(part: Expression) -> Expression:
             if isinstance(part, tuple):
                 return part._replace(arguments=tuple(map(named, part.arguments)))
