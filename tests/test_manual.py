@@ -13,6 +13,7 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 BLOCK = re.compile(r"^```(console|python)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 IMPORTED = re.compile(r"^(?:from|import) (\w+)", re.MULTILINE)
+LINK = re.compile(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)")
 CASES = [page for page in PAGES if BLOCK.search(page.read_text(encoding="utf-8"))]
 
 
@@ -65,6 +66,32 @@ def test_a_page_runs_as_written(page, tmp_path, monkeypatch, capsys):
             exec(compile(block, page.name, "exec"), names)
     if skipped:
         raise skipped
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def links(page):
+    """The file and the heading that each link within the project points to."""
+    for path, anchor in LINK.findall(page.read_text(encoding="utf-8")):
+        yield (page.parent / path).resolve() if path else page, anchor
+
+
+def test_every_link_leads_somewhere():
+    broken = [
+        (page.name, target.name, anchor)
+        for page in {*PAGES, *ROOT.glob("*.md"), ROOT / "examples" / "README.md"}
+        for target, anchor in links(page)
+        if not target.exists() or (anchor and anchor not in anchors(target))
+    ]
+    assert broken == []
+
+
+def test_the_readme_links_every_page():
+    linked = {target for target, _ in links(ROOT / "README.md")}
+    assert [page.name for page in PAGES[1:] if page.resolve() not in linked] == []
 
 
 def test_a_wrong_quotation_is_caught():
