@@ -1,4 +1,4 @@
-"""Remake docs/demo.png, the first screen of the demo's report. Needs Chromium on PATH."""
+"""Remake docs/demo.png, the summary of the demo's report. Needs Chromium on PATH."""
 
 import io
 import os
@@ -24,7 +24,7 @@ with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
     page = browser.new_page(viewport={"width": WIDTH, "height": 1000})
     page.goto(report.as_uri())
     page.get_by_role("button", name="50%").click()
-    panels = page.locator(".panels").first.bounding_box()
-    screen = {"x": 0, "y": 0, "width": WIDTH, "height": panels["y"] + panels["height"]}
+    methods = page.get_by_role("heading", name="Methods").first.bounding_box()
+    screen = {"x": 0, "y": 0, "width": WIDTH, "height": methods["y"]}
     with Image.open(io.BytesIO(page.screenshot(clip=screen))) as image:
         image.quantize(256, Image.Quantize.FASTOCTREE).save(PICTURE, optimize=True)
