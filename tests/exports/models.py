@@ -31,7 +31,7 @@ def cohort(size=400, seed=0):
 
 
 PEOPLE = cohort()
-NEW = cohort(40, 5).with_columns(age=pl.col("entry").floor() + 1)
+NEW = cohort(40, 5).with_columns(age=pl.col("entry") + 1)
 STACKED = pl.concat(
     PEOPLE.with_columns(pl.col("x") + 0.3 * np.random.default_rng(k).normal(size=400), imp=k)
     for k in (1, 2, 3)

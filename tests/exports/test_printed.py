@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import docx
 import numpy as np
+import polars as pl
 import pytest
 from scipy.integrate import quad
 
@@ -161,6 +162,7 @@ class Reader:
 def test_risks_follow_from_the_printed_text_alone(name):
     one = case(name)
     time, age, people = one.options.get("horizon"), one.options.get("age"), one.people.head(8)
+    people = people.with_columns(pl.col(age).ceil()) if age else people  # the table has whole years
     reader = Reader(printed(as_model(one.model), [2, time] if time else []))
     found = [reader.risk(person, time, person.get(age, 0)) for person in people.to_dicts()]
     assert found == pytest.approx(one.predicted(people)["estimate"].to_list(), abs=1e-4)

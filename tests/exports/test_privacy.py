@@ -16,7 +16,7 @@ from tests.models.kinds.test_kinds import MODELS
 
 _NOISE = np.random.default_rng(1).uniform(0.001, 0.009, 300)
 PEOPLE = cohort(300).with_columns(pl.col("time", "exit", "size") + _NOISE, x=pl.col("x") + 100)
-RECENT = NEW.with_columns(pl.col("x") + 100)
+RECENT = NEW.with_columns(pl.col("x") + 100, age=pl.col("entry").floor() + 1)
 FITS = {
     "one cause": TIMED | {"model": "cox", "event": "died", "formula": "rcs(x, 5) * z + size"},
     "competing": TIMED | {"model": "cox", "formula": "rcs(x, 4) + size"},
@@ -61,8 +61,9 @@ def test_no_event_time_extreme_or_knot_is_written(name, exact, tmp_path):
     model.save(tmp_path / "model.json")
     assert len(shown(secrets, (tmp_path / "model.json").read_text())) > 100  # the search works
 
+    allowed = set(times) if name == "by age" else set()  # as any survival curve shows them
     for text in texts(model, tmp_path, 5):
-        assert shown(secrets, text) == []
+        assert set(shown(secrets, text)) <= allowed
 
 
 @pytest.mark.parametrize("kind", ["cox", "fine-gray", "logistic", "imputed"])
@@ -90,7 +91,7 @@ def test_coarsening_moves_risks_by_a_small_part_of_their_error(name, tmp_path, s
     found, exact = sqlite((tmp_path / "a.sql").read_text(), RECENT)[1], one.predicted()
     moved = np.abs(found - exact["estimate"].to_numpy()) / exact["se"].to_numpy()
     assert 0 < moved.max() < 0.3
-    assert "pooled" in result.notes[-1 - (name == "by age")]
+    assert "pooled" in result.notes[-1]
 
 
 def test_neighbouring_jumps_give_nobodys_own_hazard(tmp_path, sqlite):

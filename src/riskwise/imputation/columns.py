@@ -15,7 +15,9 @@ def categories_in(formulas: Sequence[Formula], table: Table, names: Sequence[str
     """Those of `names` that hold words or labelled codes, or that a formula takes as categories."""
     declared = {f.name for one in formulas for f in one.factors if f.kind == "category"}
     declared.update(name for one in formulas for name in (*one.strata, *one.texts))
-    computed = {name for f in formulas for x in f.factors if x.kind != "plain" for name in x.columns}
+    computed = {
+        name for f in formulas for x in f.factors if x.kind != "plain" for name in x.columns
+    }
 
     def is_labelled(name: str) -> bool:
         column = table.columns[name]

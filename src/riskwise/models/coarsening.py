@@ -34,7 +34,7 @@ def discloses(model: Model) -> bool:
 
 
 def shareable(model: Model) -> Equation:
-    """Its equation, coarsened if need be. A baseline's event times are still to be left out."""
+    """Its equation, coarsened if need be."""
     equation = equation_of(model)
     if not discloses(model):
         return equation

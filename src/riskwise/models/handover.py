@@ -83,7 +83,7 @@ class Handover:
         bands = [one.bands for one in (equation, *(own for _, own in equation.groups))]
         followed = [own.ages[None, [0, -1]] for own in bands if own]
         if self.has_jumps:
-            followed = [one.followed for one in followed_by_all(equation.fits[0], bool(self.age))]
+            followed = [one.followed for one in followed_by_all(equation.fits[0])]
         if not followed:
             return
         first, last = np.vstack(followed).T
@@ -114,18 +114,9 @@ class Handover:
         return bool(fits) and any(isinstance(one, Baseline) for one in fits[0][0].baselines)
 
     @property
-    def interpolated(self) -> bool:
-        return self.age is not None and self.has_jumps
-
-    @property
     def notes(self) -> Iterator[str]:
         if discloses(self.model):
             yield COARSENED
-        if self.interpolated:
-            yield (
-                "So that nobody's age at an event is disclosed, the baseline is kept at round "
-                "ages, such as whole years, and is interpolated between them."
-            )
 
 
 class Stratum(NamedTuple):
@@ -137,8 +128,8 @@ class Stratum(NamedTuple):
     followed: Floats  # k × 2: the intervals in which they have a risk
 
 
-def followed_by_all(parts: Sequence[Part], by_age: bool) -> Iterator[Stratum]:
-    """On the age scale the ends of follow-up are rounded inward, as they may be events' ages."""
+def followed_by_all(parts: Sequence[Part], rounded: bool = False) -> Iterator[Stratum]:
+    """`rounded` moves the ends of follow-up inward to round ages, for a printed table."""
     found: list[tuple[dict[str, str], tuple[int, ...]]] = [({}, ())]
     for encoding in (part.predictor.encoding for part in parts):
         own = [
@@ -155,15 +146,15 @@ def followed_by_all(parts: Sequence[Part], by_age: bool) -> Iterator[Stratum]:
         baselines = [one for one in each if isinstance(one, Baseline)]
         followed = np.array([[-np.inf, np.inf]])
         for baseline in baselines:
-            followed = _shared(followed, _allowed(baseline.followed, by_age))
+            followed = _shared(followed, _allowed(baseline.followed, rounded))
         yield Stratum(levels, places, baselines, followed)
 
 
-def _allowed(followed: Floats, by_age: bool) -> Floats:
+def _allowed(followed: Floats, rounded: bool) -> Floats:
     """As `refuse_unfollowed` has it."""
     if followed.size and followed[0, 0] > 0:
         return _joined(_rounded_out(followed, _FORGIVEN))
-    if followed.size and by_age:
+    if followed.size and rounded:
         unit = 10.0 ** np.floor(np.log10(followed[-1, 1] / _FORGIVEN))
         first, last = (followed / unit).round(9).T
         return (np.column_stack([np.ceil(first), np.floor(last)]) * unit).round(10)

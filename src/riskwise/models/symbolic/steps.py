@@ -1,6 +1,6 @@
-"""Baseline hazards as a short table of steps, which holds no event's time.
+"""Baseline hazards as a short table of steps.
 
-The table is exact at chosen round times, its marks. Between two marks it keeps only the order in
+The table is exact at chosen times, its marks. Between two marks it keeps only the order in
 which the causes' hazards rise, which is all that a cumulative incidence depends on. A run of jumps
 is merged into three steps: the competing causes alone, all together, and the competing causes alone
 again. Their sizes make the path of the cumulative hazards the least-squares line through the true
@@ -24,6 +24,7 @@ _FIRST, _OTHERS = np.exp(list(itertools.product([-2.0, 0, 2, 4], repeat=2))).T[:
 _PER_VARIANCE = 5.0  # merging ties can leave a risk as it was, and still move its limits
 _GRAIN = 5e-5  # of cumulative hazard
 _FEWEST_MARKS = 15  # on the age scale
+_INSTANT = 1e-9  # as a share of the greatest age
 
 
 class Steps(NamedTuple):
@@ -42,6 +43,14 @@ def round_ages(baselines: Sequence[Baseline], horizon: float) -> Floats:
     unit = 10.0 ** math.floor(math.log10((last - first) / _FEWEST_MARKS))
     ages = unit * np.arange(math.floor(first / unit), math.ceil(last / unit) + 1)
     return np.unique(np.append(ages, (ages + horizon)[ages + horizon < ages[-1]]).round(10))
+
+
+def every_age(baselines: Sequence[Baseline]) -> Floats:
+    """Marks for any starting age at all: each jump rises within an instant that ends at its age."""
+    jumps = np.concatenate([baseline.times for baseline in baselines])
+    ends = np.concatenate([baseline.followed[[0, -1], [0, 1]] for baseline in baselines])
+    instant = max(_INSTANT * ends.max(), 1e-7)
+    return np.unique(np.concatenate([ends, jumps, jumps - instant]))
 
 
 def steps_of(

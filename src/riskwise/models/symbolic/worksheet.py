@@ -27,7 +27,7 @@ from riskwise.models.risks import Span
 from riskwise.models.symbolic.incidence import Smooth, Stepped, over_smooth, over_steps
 from riskwise.models.symbolic.limits import Risk
 from riskwise.models.symbolic.questions import Answers, Check, Question, questions_of
-from riskwise.models.symbolic.steps import Steps, round_ages, steps_of
+from riskwise.models.symbolic.steps import Steps, every_age, steps_of
 from riskwise.models.symbolic.terms import Terms, factors_of, translated
 from riskwise.models.symbolic.tree import (
     GAP,
@@ -245,11 +245,11 @@ class Worksheet:
             for p, (own, _) in zip(parts, places, strict=True)
         ]
         cases, (start, end), horizon = [], when.ends, when.horizon or 0
-        for levels, strata, baselines, followed in followed_by_all(parts, when.start is not None):
+        for levels, strata, baselines, followed in followed_by_all(parts):
             test = every(self.answers.has(*pair) for pair in levels.items())
             marks = np.array([0, *(when.times or [horizon])])
             if when.start is not None and followed.size:
-                marks = round_ages(baselines, horizon)
+                marks = every_age(baselines)
             by_cell, from_origin = errors.covariance is not None, when.start is None
             steps = steps_of(baselines, marks, TOLERANCE, from_origin=from_origin, by_cell=by_cell)
             hazards = []

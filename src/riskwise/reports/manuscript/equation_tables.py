@@ -143,7 +143,7 @@ class Sheet:
     def _one_cause(self, parts: Sequence[Part], times: Times, where: Sequence[str]) -> None:
         self.say("The risk is 1 − exp(−H × exp(η)), where H is the cumulative baseline hazard.")
         rows = []
-        for levels, _, (baseline,), followed in followed_by_all(parts, False):
+        for levels, _, (baseline,), followed in followed_by_all(parts):
             reach = followed[0, 1] + 1e-10 if followed.size and not followed[0, 0] else 0
             hazards = zip(times.own, baseline.cumulative_at(np.array(times.own)), strict=True)
             cells = (figure(hazard, 6) if time <= reach else "–" for time, hazard in hazards)
