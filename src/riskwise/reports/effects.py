@@ -89,7 +89,7 @@ def _whose(explanation: Explanation, model: str) -> str:
 
 
 def _where(held: Held) -> str:
-    return "; ".join(f"{variable.label} {variable.spelt(value)}" for variable, value in held)
+    return "; ".join(f"{variable.label}: {variable.spelt(value)}" for variable, value in held)
 
 
 def _compared(one: Explained, contrast: Contrast) -> str:
@@ -212,7 +212,7 @@ def _curves(
         if any(len(partner.choices) > MOST_LINES for partner in partners):
             caption += f" Only the {MOST_LINES} commonest levels have lines."
     if held := dict(pair for p in panels if p.effect.partners[1:] for pair in p.effect.usual):
-        caption += f" Otherwise they are held at: {_where(tuple(held.items()))}."
+        caption += f" Otherwise they are held at {_where(tuple(held.items()))}."
     height = 2.5 if len(panels) <= 4 else 1.95
     return drawn(name, caption, *painters, columns=columns, height=height, same_rows=True)
 

@@ -17,7 +17,7 @@ from riskwise.models.charts.blocks import Block
 from riskwise.models.charts.domains import Domain, round_grid
 from riskwise.models.charts.sheets import Scale, Sheet
 
-_MOST_ROWS, _MOST_COLUMNS = 40, 8  # of a table by two totals
+_MOST_COLUMNS = 8  # of a table by two totals
 _POINT, _POINTS = 0.2, (20, 50)  # by default: the most that one is worth, if it can be; how many
 _GIVEN_BANDS = 8
 _COARSEST, _JUMP = 0.6, 1e-3  # in points: across one interval of a grid; and from one value on
@@ -158,7 +158,7 @@ def _table(scale: Scale, highest: Ints, unit: Floats, slack: Floats) -> RiskTabl
     else:
         few = [np.linspace(0, top, 5) for top in highest]
         rows, columns = risks([every[0], few[1]], usual), risks([few[0], every[1]], usual).T
-        totals = [_even_in_risk(rows, _MOST_ROWS), _even_in_risk(columns, _MOST_COLUMNS)]
+        totals = [list(_runs(rounded(rows).T)), _even_in_risk(columns, _MOST_COLUMNS)]
     ends = [np.array(own).T for own in totals]
     corners = [
         risks(

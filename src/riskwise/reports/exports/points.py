@@ -135,7 +135,7 @@ def _risk_table(title: str, table: RiskTable) -> Table:
         ]
         return Table(title, ["Total points", "Risk", "The model's own risk lies within"], rows)
     gaps = np.maximum(table.most - table.risks, table.risks - table.least).max(axis=1)
-    cells = [[f"{100 * x:.3g}" for x in row] for row in np.column_stack([table.risks, gaps])]
+    cells = [[f"{100 * x:.4g}" for x in row] for row in np.column_stack([table.risks, gaps])]
     return Table(
         f"{title}, in %, by total A and total B",
         ["A", *(f"B {_run(ends)}" for ends in table.totals[1]), "Gap"],

@@ -47,7 +47,7 @@ def _needs(pieces: Sequence[Table]) -> _Needs:
     columns = itertools.zip_longest(*(piece.header for piece in pieces), *rows, fillvalue="")
     for place, column in enumerate(columns):
         headers, text = column[: len(pieces)], "\n".join(column[len(pieces) :])
-        line = min(max(map(len, text.split("\n"))), _LONGEST_LINE)
+        line = min(max(len(one) + one.count("<") for one in text.split("\n")), _LONGEST_LINE)
         body = max(_longest_word(text), min(line, 18)) if place < labels else line
         least = max(body, _BOLD * _longest_word(" ".join(headers)), 3)
         wanted = max(least, line, _BOLD * min(max(map(len, headers)), _LONGEST_HEADER))

@@ -82,7 +82,7 @@ def effect(
     axes.set_xlabel("\n".join(wrapped(text, letters) for text in (variable.title, *by)))
     place = axes.get_subplotspec()
     if place is None or place.is_first_col():
-        axes.set_ylabel(wrapped(axis.label, 22))
+        axes.set_ylabel(wrapped(axis.label, 16))
 
 
 def forest(names: Sequence[str], rows: Sequence[Row], axis: Axis, axes: Axes) -> None:
@@ -96,13 +96,15 @@ def forest(names: Sequence[str], rows: Sequence[Row], axis: Axis, axes: Axes) ->
 
 
 def _name_levels(axes: Axes, names: Sequence[str], letters: int) -> None:
-    """Side by side where every word fits, and otherwise on end."""
+    """Side by side, in smaller type if need be; and otherwise on end."""
     axes.set_xlim(-0.5, len(names) - 0.5)
     shown, room = range(0, len(names), math.ceil(len(names) / _MOST_NAMED)), letters // len(names)
-    if max(len(word) for name in names for word in name.split() or [""]) < room:
-        axes.set_xticks(shown, [wrapped(names[k], room) for k in shown])
+    longest = max(len(word) for name in names for word in name.split() or [""])
+    if longest <= room + room // 8 and max(map(len, names)) <= 4 * room:
+        labels = [wrapped(names[k], max(room - 1, longest, 1)) for k in shown]
+        axes.set_xticks(shown, labels, fontsize=8 if longest < room else 7)
     else:
-        short = (names[k] if len(names[k]) <= 16 else f"{names[k][:15]}…" for k in shown)
+        short = (x if len(x) <= 14 else f"{x[:8]}…{x[-5:]}" for x in (names[k] for k in shown))
         axes.set_xticks(shown, list(map(literal, short)), rotation=90, fontsize=7)
 
 
