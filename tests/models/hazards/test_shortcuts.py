@@ -10,7 +10,7 @@ import pytest
 import riskwise
 from riskwise.data.table import read_table
 from riskwise.models.fitting import estimate, read_for
-from riskwise.models.hazards import maxima, proportional
+from riskwise.models.hazards import gray, maxima, proportional
 from riskwise.models.hazards.merging import Merging, along, steps_passed
 from riskwise.models.kinds import aalen
 from riskwise.models.prediction import cohort_risks
@@ -85,6 +85,37 @@ def test_a_running_maximum_over_thousands_of_steps_by_hand():
     baseline -= np.interp(times, hazard.drift_times, hazard.drift)
     greatest = (baseline + np.outer(hazard.z(table)[:, 1:] @ hazard.coefficients, times)).max(1)
     assert model.risks(table, spans("pure")).value == pytest.approx(-np.expm1(-greatest), abs=1e-10)
+
+
+def test_aalen_s_covariance_is_that_of_one_regression_at_each_event():
+    data = cohort(400).with_columns(status=1 * (pl.col("status") > 0), age=pl.col("age").round())
+    data = data.with_columns(age=pl.col("age") - 50, exit=pl.col("age") - 50 + pl.col("time"))
+    by_age = OUTCOME | {"entry": "age", "time": "exit", "weight": "w"}
+    model = riskwise.fit(data, model="aalen", **by_age, exact=True).model
+    (hazard,), (entry, end, case, w) = (
+        model.hazards,
+        data["age", "exit", "status", "w"].to_numpy().T,
+    )
+    z, influence = hazard.z(read_table(data, ["x", "z"])), np.zeros((400, hazard.noise.size, 3))
+    for time, progress in zip(hazard.times, hazard.noise.progress[1:], strict=True):
+        weight, event = w * (entry < time) * (end >= time), case * (end == time)
+        parts = np.linalg.solve((z.T * weight) @ z, z.T * weight)
+        influence[:, int(progress - 1e-9)] += (parts * (event - z @ (parts @ event))).T
+    flat = influence.reshape(400, -1)
+    assert model.covariance == pytest.approx(flat.T @ flat * 400 / 399, rel=1e-6, abs=1e-10)
+
+
+def test_gray_s_variance_is_the_sum_over_each_time_and_group():
+    rng, times, groups = np.random.default_rng(0), 400, 7
+    own, competing = (rng.random((2, times, groups)) < 0.1) * 1.0
+    at_risk = np.cumsum((own + competing + 0.1)[::-1], axis=0)[::-1] + 5
+    s = gray._Scores(at_risk, own, competing)
+    direct = (np.eye(groups) - (s.sizes / s.everyone[:, None])[:, :, None]) * s.sizes[:, None]
+    to_come = np.einsum("tu,u,ugs->tgs", 1 - np.tri(times), s.hazard, direct, optimize=True)
+    untied = 1 - (s.events[:, None] - 1) / (s.everyone[:, None] * s.before - 1)
+    weights = untied * s.rise[:, None] / s.sizes, competing / s.sizes**2
+    slopes = direct + (1 - s.odds[..., None]) * to_come, s.odds[..., None] * to_come
+    assert s.variance() == pytest.approx(np.einsum("ktg,ktgr,ktgs->rs", weights, slopes, slopes))
 
 
 def steps(model):

@@ -5,19 +5,10 @@ from functools import cached_property
 import numpy as np
 
 from riskwise.data.cohort import Cohort
-from riskwise.inference.arrays import (
-    Floats,
-    dense_ranks,
-    sum_by,
-    tail_sums,
-)
+from riskwise.inference.arrays import Floats, Ints, dense_ranks, sum_by, tail_sums
 from riskwise.models.hazards.blocks import Blocks
 from riskwise.models.hazards.cells import round_times
-from riskwise.models.hazards.followed import (
-    followed_intervals,
-    too_few,
-    without_lone_ends,
-)
+from riskwise.models.hazards.followed import followed_intervals, too_few, without_lone_ends
 from riskwise.models.hazards.heads import enters_late, headcount
 from riskwise.models.hazards.linear_hazard import reached_horizon
 from riskwise.models.spec import ModelSpec
@@ -66,3 +57,15 @@ class RiskClock:
         """Each row's sum over the times at which it is at risk."""
         so_far = np.cumsum(values, axis=0)
         return so_far[self.exit] - (0 if self.entry is None else so_far[self.entry])
+
+    def spread_by_cell(self, values: Floats, cell: Ints) -> Floats:
+        """Rows × cells: the same within each cell of consecutive times."""
+        totals = np.bincount(cell, values)
+        so_far = np.cumsum(values) - (np.cumsum(totals) - totals)[cell]
+
+        def up_to(time: Ints) -> Floats:
+            sums = (np.tri(totals.size, k=-1) * totals)[cell[time]]
+            sums[np.arange(time.size), cell[time]] = so_far[time]
+            return sums
+
+        return up_to(self.exit) if self.entry is None else up_to(self.exit) - up_to(self.entry)

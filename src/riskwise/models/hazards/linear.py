@@ -19,12 +19,7 @@ from riskwise.data.table import Table
 from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.intervals import NO_EVENTS, Z
 from riskwise.models.fittable import CAUSE_SPECIFIC, Fittable
-from riskwise.models.hazards.absolute import (
-    Hazards,
-    absolute_risks,
-    accumulate,
-    consecutive,
-)
+from riskwise.models.hazards.absolute import Hazards, absolute_risks, accumulate, consecutive
 from riskwise.models.hazards.cells import beyond_noise
 from riskwise.models.hazards.followed import refuse_unfollowed
 from riskwise.models.hazards.linear_hazard import LinearHazard

@@ -11,12 +11,7 @@ import numpy as np
 
 from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools, Floats, Ints, blocks
-from riskwise.models.hazards.absolute import (
-    PLAINLY,
-    accumulate,
-    in_pieces,
-    running,
-)
+from riskwise.models.hazards.absolute import PLAINLY, accumulate, in_pieces, running
 from riskwise.models.hazards.linear_hazard import LinearHazard
 from riskwise.models.hazards.merging import along
 from riskwise.models.risks import Span
@@ -24,6 +19,7 @@ from riskwise.models.risks import Span
 # A standard error is worked out on at least so many runs of steps, and so many to a unit of hazard.
 _RUNS = 64
 _ROWS = 2048  # at a time, if they share their span
+_ROWS_IF_VARIED = 400  # as each then brings two more edges
 _CELLS = 32_768  # and those times the steps at a time
 _OUTLINED = 400  # event times
 
@@ -48,9 +44,10 @@ class Maxima:
         self.sudden = [hazard.sudden for hazard in self.used]
         self.in_runs = self.knots.size > 4 * _RUNS and self.knots.size * len(table) > PLAINLY
         order = np.lexsort((self.end, self.start))
-        self.pieces = in_pieces(order, (2 * _RUNS if self.in_runs else self.knots.size) + 128)
-        if self.in_runs and _is_common(span):
-            self.pieces = np.array_split(order, -(-order.size // _ROWS))
+        self.pieces = in_pieces(order, self.knots.size + 128)
+        if self.in_runs:
+            rows = _ROWS if _is_common(span) else _ROWS_IF_VARIED
+            self.pieces = np.array_split(order, -(-order.size // rows))
         self._cut = lru_cache(maxsize=1)(self._cut_at)  # most pieces have the span of the last
         # How far each cause's hazard is below its running maximum as a row begins.
         self.shortfall = np.zeros((len(self.used), order.size))

@@ -14,22 +14,12 @@ import numpy as np
 
 from riskwise.data.cohort import Cohort
 from riskwise.data.limits import FEWEST_PEOPLE
-from riskwise.inference.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    block_diagonal,
-    sum_by,
-    weighted_products,
-)
+from riskwise.inference.arrays import Bools, Floats, Ints, block_diagonal, sum_by, weighted_products
 from riskwise.models.fittable import Fit, labels_of
 from riskwise.models.hazards.blocks import ROUNDING, Blocks, lenders
 from riskwise.models.hazards.cells import Cells, cut_times, round_times
 from riskwise.models.hazards.clock import RiskClock
-from riskwise.models.hazards.followed import (
-    WITHHELD,
-    withheld_notes,
-)
+from riskwise.models.hazards.followed import WITHHELD, withheld_notes
 from riskwise.models.hazards.linear import LEAST_SQUARES, LinearHazardsModel
 from riskwise.models.hazards.linear_hazard import CHECKPOINTS, LinearHazard
 from riskwise.models.hazards.merging import MANY, Merging, allowed_shift, along, chords
@@ -285,10 +275,12 @@ class LinYing:
 
     def cell_influence(self) -> Floats:
         """And on the baseline's rise in each cell, were the coefficients known."""
-        member = self.cell[:, None] == np.arange(self.cell[-1] + 1)
-        per_weight = member * (self.clock.per_weight * self._linked)[:, None]
-        influence = -self._expected(per_weight)
-        influence[self.rows] += per_weight[self.at] * self.clock.design.weight[self.rows, None]
+        clock, per_weight = self.clock, self.clock.per_weight * self._linked
+        influence = clock.spread_by_cell(per_weight * clock.lengths, self.cell)
+        influence *= -(self.cause.columns.x @ self.coefficients)[:, None]
+        influence -= clock.spread_by_cell(per_weight * (self.jumps - self.drift), self.cell)
+        influence[self.rows, self.cell[self.at]] += per_weight[self.at]
+        influence *= clock.design.weight[:, None]
         return influence
 
     def _expected(self, values: Floats) -> Floats:
