@@ -86,6 +86,28 @@ def test_a_pilot_fit_and_blocks_change_nothing(monkeypatch):
     assert fit_cox(**d).coefficients == pytest.approx(plain.coefficients, abs=1e-10)
 
 
+@pytest.mark.parametrize("separated", [False, True])
+def test_secant_steps_reach_newtons_maximum_or_its_refusal(monkeypatch, separated):
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((300, 6))
+    time, event = np.ceil(20 * rng.exponential(np.exp(-x[:, 1] / 2))), rng.random(300) < 0.7
+    x[:, 0] = (np.arange(300) < 30) - 0.1
+    event[:30] &= not separated
+    given = x, time, event, rng.uniform(1, 2, 300)
+    if separated:
+        monkeypatch.setattr(cox, "_MANY_CELLS", 0)
+        with pytest.raises(NoMaximum):
+            fit_cox(*given)
+        return
+    newton, calls, whole = fit_cox(*given), [], cox.PartialLikelihood.__call__
+    monkeypatch.setattr(cox, "_MANY_CELLS", 0)
+    monkeypatch.setattr(cox.PartialLikelihood, "__call__", lambda *a: calls.append(0) or whole(*a))
+    secant = fit_cox(*given)
+    assert len(calls) <= 2
+    assert secant.coefficients == pytest.approx(newton.coefficients, abs=1e-11)
+    assert secant.sums.jump == pytest.approx(newton.sums.jump, rel=1e-6)
+
+
 def test_a_column_that_is_constant_within_strata_has_no_estimate():
     d = sample()
     with pytest.raises(NoMaximum):

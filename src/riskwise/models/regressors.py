@@ -158,7 +158,7 @@ def with_rounded_knots(encoding: Encoding) -> Encoding:
             gaps = np.diff(places, prepend=-np.inf, append=np.inf)
             digits = 1 - np.floor(np.log10(np.minimum(gaps[:-1], gaps[1:])))
             knots[factor.name] = tuple(map(round, places, map(int, digits)))
-    return replace(encoding, knots=knots)
+    return replace(encoding, knots=knots) if knots else encoding
 
 
 def rounded_out(low: float, high: float) -> tuple[float, float]:

@@ -27,8 +27,10 @@ from riskwise.inference.arrays import (
 from riskwise.solvers.conditional import invert
 from riskwise.solvers.newton import Objective, Point, maximise
 from riskwise.solvers.risk_sets import Lingering, RiskSets, risk_sets
+from riskwise.solvers.secant import approach
 
 _PILOT = 40_000  # rows in the subsample that gives a large fit its start
+_MANY_CELLS, _MANY_COLUMNS = 20_000, 6  # from which a score costs far less than the information
 
 
 class SetSums(NamedTuple):
@@ -56,8 +58,12 @@ class SetSums(NamedTuple):
 
     def mean_products(self, factor: Floats | float = 1.0) -> Floats:
         """Σ factor × w × x̄ x̄' over all events."""
-        at_risk, tied = self.x_at_risk.T * factor, self.x_tied.T * factor
-        return at_risk @ self.drift() - tied @ self.drift_tied()
+        at_risk, tied = self.x_at_risk, self.x_tied
+        products = (at_risk.T * (factor * self.square)) @ at_risk
+        if not self.square_tied.any():
+            return products
+        mixed = (tied.T * (factor * self.square_tied)) @ at_risk
+        return products - mixed - mixed.T + (tied.T * (factor * self.square_tied_twice)) @ tied
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,18 +160,6 @@ def partial_likelihood(
     return likelihood
 
 
-def _approach(likelihood: "PartialLikelihood", pilot: CoxFit) -> Floats:
-    """Step with a subsample's curvature while that closes in fast, since a score alone is cheap."""
-    share = pilot.event_weight.sum() / likelihood.event_weight.sum()
-    beta, last = pilot.coefficients, 4.0
-    while last > 1e-4:
-        step = share * pilot.covariance @ likelihood.score(beta)
-        if not np.abs(step).max() < last / 4:
-            break
-        beta, last = beta + step, np.abs(step).max()
-    return beta
-
-
 class PartialLikelihood(Objective):
     pilot: Callable[[], CoxFit] | None = None  # the fit to a subsample, where rows are many
 
@@ -194,9 +188,9 @@ class PartialLikelihood(Objective):
             tied = np.bincount(own, None if count is None else count[events])
             terms = np.maximum(np.rint(tied), 1).astype(np.intp)
         self.terms, self.first_term = terms, np.cumsum(terms) - terms
-        place = np.arange(terms.sum()) - self.first_term.repeat(terms)
-        self.fraction = place / terms.repeat(terms)
-        self.term_weight = (self.event_weight / terms).repeat(terms)
+        self.set_of = own = np.arange(sets.size).repeat(terms)
+        self.fraction = (np.arange(own.size) - self.first_term.take(own)) / terms.take(own)
+        self.term_weight = (self.event_weight / terms).take(own)
 
     def __call__(self, beta: Floats) -> Point:
         at_risk, tied = self._totals(beta, self.x)
@@ -216,10 +210,13 @@ class PartialLikelihood(Objective):
 
     def score(self, beta: Floats) -> Floats:
         """The gradient alone, as X'(observed - expected), which needs no sums of x by set."""
+        return self.x_events - self._expected(beta) @ self.x - self.ridge * beta
+
+    def _expected(self, beta: Floats) -> Floats:
         jump = self.term_weight / self._denominators(*self._totals(beta, self.x[:, :0]))
         expected = self.sets.spread(self._by_set(jump), -self._by_set(jump * self.fraction))
         expected *= self.risk
-        return self.x_events - expected @ self.x - self.ridge * beta
+        return expected
 
     def firth_score(self, at: Floats, root: Floats) -> Floats:
         """Half the sum over events of the risk set's covariance of x with |z - z̄|², z = x root."""
@@ -252,19 +249,32 @@ class PartialLikelihood(Objective):
         return sets.gather(sum_over_blocks(filed, self.risk.size, max(BLOCK, 8 * sets.size)).T)
 
     def _denominators(self, at_risk: Floats, tied: Floats) -> Floats:
-        return at_risk[:, 0].repeat(self.terms) - self.fraction * tied[:, 0].repeat(self.terms)
+        return at_risk[:, 0].take(self.set_of) - self.fraction * tied[:, 0].take(self.set_of)
 
     def _by_set(self, terms: Floats) -> Floats:
-        return np.add.reduceat(terms, self.first_term)
+        return terms if len(terms) == self.sets.size else sum_by(self.set_of, terms, self.sets.size)
 
     def scores(self, at: Floats, point: Point) -> Floats:
         return self.fit_at(at, point).score_residuals()
 
     def maximum(self) -> tuple[Floats, Point]:
-        if self.pilot:
+        if self.pilot or (self.x.size >= _MANY_CELLS and self.x.shape[1] >= _MANY_COLUMNS):
+            tolerance = 5e-6 if self.pilot else 1e-7
             with suppress(Undefined):  # a rare category may separate in the subsample alone
-                return maximise(self, _approach(self, self.pilot()), tolerance=5e-6)
+                near = approach(self.score, *self._rough(), 4 * tolerance)
+                if near is not None:
+                    return maximise(self, near, tolerance)
         return super().maximum()
+
+    def _rough(self) -> tuple[Floats, Floats]:
+        """A start and its covariance: a subsample's; or zero, taking each set's mean x as zero."""
+        if self.pilot:
+            pilot = self.pilot()
+            share = pilot.event_weight.sum() / self.event_weight.sum()
+            return pilot.coefficients, share * pilot.covariance
+        zero = self.start()
+        information = weighted_products(self.x, self._expected(zero))
+        return zero, self.invert(information + self.ridge * np.eye(zero.size))
 
     def invert(self, information: Floats) -> Floats:
         return invert(information, self.event_weight.sum())

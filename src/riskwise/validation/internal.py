@@ -156,7 +156,8 @@ class Validation:
             refits.resamples(), refits.whole(refits.reruns), strict=True
         ):
             with suppress(DataError):  # a resample may not bear the model of censoring
-                outcome = main.sample_of(replace(basis.take(rows), cohort=drawn.cohort)).outcome
+                held_out = {h: {k: r[rows] for k, r in of.items()} for h, of in basis.risks.items()}
+                outcome = main.sample_of(Predictions(drawn.cohort, held_out)).outcome
                 samples = Sample(outcome, drawn.risks[main.horizon]), _with_risks(main, everyone)
                 own, original = (collect([estimates(main.plan, sample)]) for sample in samples)
                 for key in own.keys() & original.keys():
