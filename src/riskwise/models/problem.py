@@ -13,6 +13,7 @@ from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.fittable import labels_of
 from riskwise.models.predictor import Predictor
 from riskwise.models.regressors import CauseData, Regressors, naming_columns
+from riskwise.models.shrinkage.pruning import pruned
 from riskwise.models.shrinkage.spec import Shrinkage
 from riskwise.models.spec import ModelSpec
 from riskwise.solvers.firth import Firth
@@ -152,12 +153,13 @@ class Solution(Generic[P]):
             self.parameters[places],
             int(self.problem.intercept),
         )
-        return Predictor(
+        whole = Predictor(
             encoding=columns.encoding,
             centre=columns.centre,
             coefficients=own[first : first + columns.centre.size],
             intercept=float(own[0]) if first else 0.0 - columns.offset_centre,
         )
+        return pruned(whole) if self.held and self.problem.spec.shrinkage.lasso_share else whole
 
     @property
     def per_score(self) -> Floats:

@@ -162,7 +162,7 @@ def _panel_table(
     note = (
         f"{len(effects):,} of {len(estimates.keys() - {'intercept'}):,} coefficients are not zero. "
         + f"These {len(shown)} have the largest effects. " * (len(shown) < len(effects))
-        + "--json and the saved model hold them all."
+        + "--json holds them all."
     )
     return Table(caption, ["Term", "Estimate", f"{_spelt(ratio or '')} per SD"], lines, note=note)
 

@@ -91,6 +91,9 @@ def _linear_predictors(fit: Fit) -> Iterator[_Linear]:
     """By cause, and by horizon with the longest first."""
     slopes = [(place, label) for place, label in enumerate(fit.labels) if label.name != "intercept"]
     causes = dict.fromkeys(label.cause for _, label in slopes)
+    if done := getattr(fit.model, "shrinkage", ()):  # a lasso may leave a cause no term
+        each = zip(done, fit.model.encodings, strict=True)
+        causes = dict.fromkeys(one.cause for one, encoding in each if encoding.names)
     horizons = sorted({label.horizon for label in fit.labels if label.horizon}, reverse=True)
     encodings = (encoding for encoding in fit.model.encodings if encoding.names)
     for cause, encoding in zip(causes, encodings, strict=True):
@@ -222,7 +225,8 @@ class _Explainer:
         """On what was asked for. What the formula itself rules out is refused."""
         found = [one.effect for explanation in effects for one in explanation.predictors]
         partners = {other.variable.name for effect in found for other in effect.partners}
-        selected = any(one.dropped for one in getattr(self.fit.model, "shrinkage", ()))
+        done = getattr(self.fit.model, "shrinkage", ())
+        selected = any(one.dropped or one.penalty in ("lasso", "elastic-net") for one in done)
         unused = {
             "--contrast": ({e.variable.name for e in found}, "has no estimated effect of its own"),
             "--hold": (partners, "interacts with no predictor"),

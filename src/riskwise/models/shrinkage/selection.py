@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from riskwise.data.formulas.expression import Quoted, spelt
-from riskwise.data.formulas.formula import Factor, Formula
+from riskwise.data.formulas.formula import Formula
 from riskwise.inference.arrays import Bools, Floats
 from riskwise.models.problem import P, Solution
 from riskwise.models.regressors import regressors
 from riskwise.models.shrinkage.penalties import people_needed, shrunk_uniformly, uniform_factor
+from riskwise.models.shrinkage.pruning import without
 from riskwise.models.shrinkage.spec import Shrinkage, factors_of
 from riskwise.solvers.newton import maximise
 
@@ -26,7 +26,7 @@ def selected(problem: P) -> Solution[P]:
     dropped = _dropped(whole, formula)
     solution = whole
     if dropped:
-        columns = regressors(_without(formula, dropped), cohort, exact=spec.exact)
+        columns = regressors(without(formula, dropped), cohort, exact=spec.exact)
         # Censoring may still depend on what was dropped.
         spec = replace(spec, formula=columns.formula, rivals=(*spec.rivals, formula))
         solution = Solution.of(type(problem)(cohort, spec, problem.cause._replace(columns=columns)))
@@ -89,24 +89,3 @@ def _dropped(whole: Solution[Any], formula: Formula) -> list[str]:
         now = best
         dropped.append(leaving)
         del factors[leaving]
-
-
-def _without(formula: Formula, dropped: list[str]) -> Formula:
-    """The other terms, in a text that a saved model reads back as the same."""
-    references = dict(formula.references)
-
-    def written(factor: Factor) -> str:
-        value = spelt(factor.value)
-        if factor.kind == "spline":
-            knots = factor.knots if isinstance(factor.knots, int) else list(factor.knots)
-            return f"rcs({value}, {knots})"
-        if factor.name in references and factor.kind in ("plain", "category"):
-            return f"factor({value}, {spelt(Quoted(references[factor.name]))})"
-        return f"factor({value})" if factor.kind == "category" else value
-
-    terms = zip(formula.terms, formula.products, strict=True)
-    kept = tuple(term for name, term in terms if name not in dropped)
-    parts = [":".join(map(written, term)) for term in kept]
-    parts += [f"strata({spelt(name)})" for name in formula.strata]
-    parts += [f"offset({spelt(value)})" for value in formula.offsets]
-    return replace(formula, text=" + ".join(parts) or "1", products=kept)
