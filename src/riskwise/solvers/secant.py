@@ -27,7 +27,7 @@ def approach(
             fall = slope - score(at + step)
         if not (np.isfinite(fall).all() and (bend := step @ fall) > 0):
             break
-        at, slope, last, guess = at + step, slope - fall, gain, inverse @ fall
+        at, slope, last, guess = at + step, slope - fall, float(gain), inverse @ fall
         half = np.outer(step / bend, (1 + fall @ guess / bend) / 2 * step - guess)
         inverse = inverse + half + half.T
     return None
