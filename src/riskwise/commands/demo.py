@@ -12,6 +12,7 @@ from riskwise.runtime.files import check_output
 from riskwise.runtime.provenance import Call, spelt, stamp
 
 COHORT = Path(__file__).parent / "demo_data" / "gbsg.csv"
+CODEBOOK = COHORT.with_name("codebook.csv")
 REPORT = "riskwise-demo.html"
 _INTRODUCTION = (
     "The data are from 686 women in the German Breast Cancer Study Group's trial. `basic` predicts "
@@ -40,14 +41,18 @@ def run(output: OutputOptions) -> Demonstration:
         "risk": ("basic", "pgr"),
         "event": "event",
         "time": "years",
+        "time_unit": "years",
         "horizon": 5,
         "threshold": ("23%", "50%"),
+        "codebook": CODEBOOK,
         "report": REPORT,
         **output,
     }
     result = evaluate.run(COHORT, options)
     shown = {name: spelt(v) if isinstance(v, PathLike) else v for name, v in options.items()}
-    call = Call("evaluate", (str(COHORT),), shown, {COHORT: stamp(COHORT)})
+    call = Call(
+        "evaluate", (str(COHORT),), shown, {path: stamp(path) for path in (COHORT, CODEBOOK)}
+    )
     demonstration = Demonstration(
         study=result.study, rows=result.rows, notes=result.notes, call=call
     )

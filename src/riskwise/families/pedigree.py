@@ -1,7 +1,7 @@
 """Pedigrees, in the standard PED columns and a few more."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -10,6 +10,7 @@ import numpy as np
 from riskwise.data.categories import distinct
 from riskwise.data.column import folded
 from riskwise.data.follow_up import ages_in_years
+from riskwise.data.formats.joined import Joined
 from riskwise.data.specs import OutcomeSpec
 from riskwise.data.table import Table
 from riskwise.errors import DataError
@@ -58,6 +59,8 @@ class Pedigrees:
 
 def with_header(source: Source) -> Source:
     """A .ped file as a table. Without a header, columns after the sixth go by their number."""
+    if isinstance(source, Joined):
+        return replace(source, table=with_header(source.table))
     if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() != ".ped":
         return source
     name = repr(os.fspath(source))
