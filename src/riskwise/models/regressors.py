@@ -14,7 +14,7 @@ from riskwise.data.formulas.formula import Formula
 from riskwise.data.formulas.standardise import Standardised, standardise
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.errors import DataError, Undefined
-from riskwise.inference.arrays import Bools, Floats
+from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.spec import ModelSpec
 from riskwise.outcomes.events import CAUSE
 from riskwise.solvers.newton import NoMaximum
@@ -68,10 +68,10 @@ def regressors(
         raise DataError("A predictor cannot be called 'intercept'. Rename that column.")
     if not exact:
         encoding = with_rounded_knots(encoding)
-    matrix, people = encoding.matrix(table), cohort.design.sampled
-    rare = np.array([_is_rare(column, people) for column in matrix.T], np.bool_)
+    matrix = encoding.matrix(table)
+    rare = np.array([_is_rare(column, cohort) for column in matrix.T], np.bool_)
     scaled = (_each_alone if penalised else standardise)(matrix, weight, encoding.names)
-    levels = (np.bincount(table.categories(name).codes, people) for name in encoding.levels)
+    levels = (_people_in(table.categories(name).codes, cohort) for name in encoding.levels)
     if rare.any() or any(counts.min() < FEWEST_PEOPLE for counts in levels):
         scaled = _coarse(scaled)
     offset = encoding.offset(table)
@@ -128,11 +128,21 @@ def _each_alone(matrix: Floats, weight: Floats, names: Sequence[str]) -> Standar
     return Standardised(matrix, centre, scale)
 
 
-def _is_rare(column: Floats, people: Floats) -> bool:
+def _is_rare(column: Floats, cohort: Cohort) -> bool:
     """Whether under ten people differ from the rest. The first rows settle it for most columns."""
+    if cohort.person is not None:
+        return np.unique(cohort.person[column != np.median(column)]).size < FEWEST_PEOPLE
     usual = np.sort(column[: 2 * FEWEST_PEOPLE + 1])[min(FEWEST_PEOPLE, column.size // 2)]
-    parts = (slice(_GLANCE), slice(None))
+    people, parts = cohort.design.sampled, (slice(_GLANCE), slice(None))
     return all(people[rows][column[rows] != usual].sum() < FEWEST_PEOPLE for rows in parts)
+
+
+def _people_in(codes: Ints, cohort: Cohort) -> Floats | Ints:
+    """How many different people each level has."""
+    if cohort.person is None:
+        return np.bincount(codes, cohort.design.sampled)
+    levels = codes.max() + 1
+    return np.bincount(np.unique(cohort.person * levels + codes) % levels)
 
 
 def _coarse(scaled: Standardised) -> Standardised:

@@ -278,6 +278,14 @@ def test_fewer_than_ten_people_at_risk_are_a_small_set_whatever_their_records():
     assert last_jumps(-1.0) == pytest.approx(last_jumps(1.0), rel=0.1)
 
 
+def test_a_category_of_three_people_is_rare_whatever_their_records():
+    people = cohort().with_columns(rare=pl.int_range(300).is_in([20, 60, 90]).cast(int))
+    visits, landmarks = at_landmarks(people)
+    (hazard,) = riskwise.fit(visits, **COX | {"formula": "rare * x"}, **landmarks).model.hazards
+    assert not hazard.predictor.centre[[0, 2]].any()
+    assert not np.ptp(hazard.baselines[0].means[:, [0, 2]], axis=0).any()
+
+
 def test_one_person_who_leaves_and_returns_is_not_ten_leavers(saved):
     """Between events, the drift would otherwise have a knot for every ten of these visits."""
     many = cohort().with_columns(id=pl.int_range(300), start=0.0)
