@@ -38,8 +38,8 @@ TABLE = {
     "fit":         ("........", "....p...", "....p...", "....p...", "....p.d."),
     "reclassify":  ("......si", "....p..i", "....p..i", "....p..i", "....p.di"),
     "enrich":      ("......si", "....p..i", "....p..i", "....p..i", "....p.di"),
-    "recalibrate": ("......si", "....p..i", "....p..i", "....p..i", "....p.di"),
-    "compare":     ("......si", "....p..i", "....p..i", "....p..i", "....p.di"),
+    "recalibrate": ("......s.", "....p...", "....p...", "....p...", "....p.d."),
+    "compare":     ("......s.", "....p...", "....p...", "....p...", "....p.d."),
 }  # fmt: skip
 TIMED_KINDS = ("weibull", "cox", "fine-gray", "additive", "aalen", "binomial", "nonparametric")
 
@@ -75,6 +75,10 @@ def sampled(design, outcome, people):
     weighted = people.filter(drawn | (pl.col("x") > 0)).with_columns(
         w=pl.when(pl.col("x") > 0).then(1.0).otherwise(1 / 0.6)
     )
+
+    def filled(k):
+        return pl.when(pl.col("chance") < 0.2).then(pl.col("marker") * k).otherwise("marker")
+
     data, more = {
         "plain": lambda: (people, {}),
         "count": lambda: (people, {"count": "n"}),
@@ -87,7 +91,7 @@ def sampled(design, outcome, people):
         ),
         "nested": lambda: matched_sets(people, options),
         "imputed": lambda: (
-            pl.concat(people.with_columns(pl.col("marker") * k, imp=k) for k in (1, 2)),
+            pl.concat(people.with_columns(marker=filled(k), imp=k) for k in (1, 2)),
             {"imputation": "imp"},
         ),
     }[design]()

@@ -66,7 +66,8 @@ COMMANDS = {
     "recalibrate": riskwise.recalibrate,
     "compare": lambda model, data, **o: riskwise.compare(
         data, old=model, new="old + sex", model="cox", measure="oe_ratio",
-        folds=2, repeats=1, resamples=20, workers=1, **o,
+        folds=2, repeats=1, resamples=20, workers=1,
+        fit_to_horizon=True, **o,  # where a pooled baseline is exact, whatever times are round
     ),
 }  # fmt: skip
 

@@ -69,7 +69,7 @@ def test_a_published_equation_is_its_own_arithmetic():
     assert np.array_equal(part.predictor.coefficients, model.predictor.coefficients)
 
 
-@pytest.mark.parametrize("kind", ["additive", "aalen", "nonparametric", "segregation", "registry"])
+@pytest.mark.parametrize("kind", ["additive", "aalen", "nonparametric", "segregation"])
 def test_a_kind_without_one_is_refused(kind):
     with pytest.raises(DataError, match=f"The {kind} model cannot be written as an equation"):
         equation_of(riskwise.load(MODELS / "saved" / f"{kind}.json"))

@@ -41,7 +41,7 @@ def for_cohort(model: Model, cohort: Cohort, missing: MissingSpec) -> list[Model
     each with one that is learnt here under random weights, so that they differ as another
     sample's would.
     """
-    if not cohort.table.lacks(model.columns).any():
+    if not _meets_gaps(model, cohort):
         return [model]
     if model.scope.imputer:
         return [allowing_gaps(model)]
@@ -49,6 +49,11 @@ def for_cohort(model: Model, cohort: Cohort, missing: MissingSpec) -> list[Model
     seen, each = _completed(model, cohort, missing, rng)
     drawn = (one.reweighted(one.design.random_weights(rng)) for one in each)
     return [allowing_gaps(model, _learnt(model, seen, one)) for one in drawn]
+
+
+def _meets_gaps(model: Model, cohort: Cohort) -> bool:
+    """A family model reads its own table, in which a gap is a fact like any other."""
+    return not reader_of(model).needs_relatives and bool(cohort.table.lacks(model.columns).any())
 
 
 def imputer_to_keep(model: Model, cohort: Cohort, missing: MissingSpec) -> Imputer | None:
@@ -60,7 +65,7 @@ def imputer_to_keep(model: Model, cohort: Cohort, missing: MissingSpec) -> Imput
 
 
 def notes(models: Iterable[Model], cohort: Cohort, missing: MissingSpec) -> Iterator[str]:
-    lacking = [model for model in models if cohort.table.lacks(model.columns).any()]
+    lacking = [model for model in models if _meets_gaps(model, cohort)]
     if not lacking:
         return
     people = cohort.design.sampled
@@ -74,7 +79,7 @@ def notes(models: Iterable[Model], cohort: Cohort, missing: MissingSpec) -> Iter
 
 
 def methods(models: Iterable[Model], cohort: Cohort) -> Iterator[str]:
-    own = {bool(m.scope.imputer) for m in models if cohort.table.lacks(m.columns).any()}
+    own = {bool(m.scope.imputer) for m in models if _meets_gaps(m, cohort)}
     if own:
         yield (
             f"Someone who lacked a predictor was given their mean risk over {DRAWS} draws of it "
