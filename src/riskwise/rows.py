@@ -1,7 +1,8 @@
 """The row, in which every command gives its numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
+from operator import attrgetter
 from typing import Any
 
 
@@ -38,7 +39,8 @@ class Row:
 
     @property
     def key(self) -> tuple[Any, ...]:
-        return tuple(getattr(self, name) for name in KEYS)
+        key: tuple[Any, ...] = _key_of(self)
+        return key
 
     def as_dict(self) -> dict[str, Any]:
         """The fields that apply, under their public names."""
@@ -48,6 +50,17 @@ class Row:
 
 FIELDS = tuple(field.name for field in fields(Row))
 KEYS = FIELDS[: FIELDS.index("estimate")]
+_key_of, _values_of = attrgetter(*KEYS), attrgetter(*FIELDS)
+
+
+def relabelled(rows: Iterable[Row], **keys: Any) -> Iterator[Row]:
+    """`dataclasses.replace` of each, in a third of its time."""
+    slots = [getattr(Row, name).__set__ for name in (*FIELDS, *keys)]
+    for row in rows:
+        copy = object.__new__(Row)
+        for fill, value in zip(slots, (*_values_of(row), *keys.values()), strict=True):
+            fill(copy, value)
+        yield copy
 
 
 def select(rows: Iterable[Row], **keys: Any) -> list[Row]:

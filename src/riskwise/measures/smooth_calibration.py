@@ -99,7 +99,7 @@ def _basis(log_odds: Floats, knots: Floats) -> Floats:
 
 
 def _odds(log_odds: Floats) -> Floats:
-    return np.exp(np.clip(log_odds, -300, 300))
+    return np.exp(np.minimum(np.maximum(log_odds, -300), 300))
 
 
 @cache
@@ -127,12 +127,13 @@ def _lower_limit(level: float | None, scored: Scored, value: float, se: float) -
     """
     departure, noise = scored.shared(_departure_and_noise)
     log_odds = scored.shared(fit_curve).typical
+    risk = 1 / (1 + _odds(-log_odds))
 
     def summary(departure: Floats, odds_ratio: Floats | float = 1.0) -> Floats:
         distance = _odds(-log_odds - departure) * odds_ratio
         distance += 1
         np.reciprocal(distance, out=distance)
-        distance -= 1 / (1 + _odds(-log_odds))
+        distance -= risk
         np.abs(distance, out=distance)
         if level is None:
             return distance.mean(axis=-1)
@@ -144,11 +145,14 @@ def _lower_limit(level: float | None, scored: Scored, value: float, se: float) -
         return 0.0
     shrinks = np.linspace(max(0.0, 1 - 6 * se / value), 1, 9)
     truths = value / seen * summary(shrinks[:, None] * departure)
-    simulated = np.sort(summary(shrinks[:, None, None] * departure, noise))
     # Near zero the upper limit cannot miss, so this side may take most of the 5%.
-    levels = np.interp(truths / se, [0, 2], [0.96, 0.975])
-    reach = simulated[np.arange(shrinks.size), np.rint(levels * len(noise)).astype(int)]
-    return float(np.interp(seen, np.maximum.accumulate(reach), truths))
+    places = np.rint(np.interp(truths / se, [0, 2], [0.96, 0.975]) * len(noise)).astype(int)
+    reach: list[float] = []
+    for shrink, place in zip(shrinks, places, strict=True):
+        reach.append(max([*reach[-1:], np.sort(summary(shrink * departure, noise))[place]]))
+        if reach[-1] > seen:
+            break
+    return float(np.interp(seen, reach, truths[: len(reach)]))
 
 
 @measure(

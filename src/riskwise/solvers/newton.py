@@ -70,7 +70,7 @@ def maximise(
         return at, point
     flat = 1e-12 * np.abs(point.information).max()
     for _ in range(60):
-        curvature, axes = np.linalg.eigh(point.information)
+        curvature, axes = _axes(point.information)
         if curvature[0] <= flat:
             raise NoMaximum(axes[:, 0])
         step = axes @ (axes.T @ point.score / curvature)
@@ -87,3 +87,10 @@ def maximise(
             break
         at, point = at + step, trial
     raise NoMaximum(step)
+
+
+def _axes(information: Floats) -> tuple[Floats, Floats]:
+    """For one parameter, calling LAPACK would take longer than a small likelihood does."""
+    return (
+        (information[0], np.ones((1, 1))) if information.size == 1 else np.linalg.eigh(information)
+    )

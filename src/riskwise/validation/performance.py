@@ -11,7 +11,7 @@ from riskwise.data.cohort import Cohort
 from riskwise.inference.arrays import Floats
 from riskwise.inference.policy import Findings, Key
 from riskwise.models.hazards.followed import too_few
-from riskwise.rows import Row, select
+from riskwise.rows import Row, relabelled, select
 from riskwise.validation import curves
 from riskwise.validation.estimates import estimates, overall, tables, treating_all
 from riskwise.validation.groupings import Split
@@ -164,8 +164,10 @@ class Performance:
 
     def labelled_rows(self) -> Iterator[Row]:
         for variant, part in ((None, self), (KAPLAN_MEIER, self.unadjusted)):
-            for row in part.rows if part else ():
-                yield replace(row, horizon=self.horizon, group=self.group, variant=variant)
+            if part:
+                yield from relabelled(
+                    part.rows, horizon=self.horizon, group=self.group, variant=variant
+                )
 
     @cached_property
     def threshold_grid(self) -> tuple[float, ...]:

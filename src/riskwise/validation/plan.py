@@ -170,7 +170,7 @@ class Plan(Spec):
 
     def wants(self, *measures: str) -> bool:
         """Whether any of these was chosen, and suits the outcome and the kind of model."""
-        return any(self._suits(name) and name in (self.measures or [name]) for name in measures)
+        return any(map(self._wants, measures))
 
     def only(self, *measures: str) -> Self:
         return replace(self, measures=measures)
@@ -270,6 +270,15 @@ class Plan(Spec):
             _NRI: not self.nri,
         }
         return {need for need in lacked if lacked[need]}
+
+    @cached_property
+    def _answers(self) -> dict[str, bool]:
+        return {}
+
+    def _wants(self, name: str) -> bool:
+        if name not in self._answers:
+            self._answers[name] = self._suits(name) and name in (self.measures or [name])
+        return self._answers[name]
 
     def _suits(self, name: str) -> bool:
         """Risks have a net benefit along their curve, even where no threshold was given."""
