@@ -162,6 +162,7 @@ def hazard_slope(scored: Scored) -> Estimate:
         return Estimate(fit.coefficients[0], fit.influence()[:, 0])
     sets = Subdistribution(Timeline(np.arange(1.0 * timeline.times.size), timeline.cell), design)
     fit = sets.likelihood(column, time, None, "efron").fit()
+    del time
     scores, influence = sets.influence(fit, np.zeros(fit.sets.size, np.intp)), np.empty(x.size)
     for rows in blocks(x.size):
         influence[rows] = scores(rows)[:, 0] * fit.covariance[0, 0]

@@ -17,8 +17,9 @@ from riskwise.measures.catalogue import measure, per_pair
 from riskwise.measures.subjects import Scored, levels
 from riskwise.outcomes.events import CENSORED
 from riskwise.outcomes.outcome import Censored, CensoredAtRandom
-from riskwise.outcomes.timeline import COMPETING, KINDS
+from riskwise.outcomes.timeline import COMPETING
 from riskwise.runtime.compiled import compiled
+from riskwise.runtime.lazy import lazy
 
 # Both sweeps keep sums over the ranks in a tree whose nodes have 2**bits children. Cases are the
 # fewer, so it is they who visit a node's siblings; everyone else touches one node at each depth.
@@ -75,28 +76,15 @@ def _before_others(
 
 
 class _Queue:
-    """Some rows in turns, where a case is paired with everyone in a later turn."""
+    """People in turns, where a case is paired with everyone in a later turn."""
 
-    def __init__(self, rows: Ints, outcome: Censored, level: Ints) -> None:
-        self.rows, self.rank = rows, level.take(rows)
-        case = outcome.case.take(rows)
-        self.turn = outcome.timeline.cell.take(rows) // KINDS * 2 + ~case
-        self.cases = case.nonzero()[0]
-        self.case_rows = rows[self.cases]
-        size = int(self.rank.max(initial=0)) + 1
+    def __init__(self, turn: Ints, rank: Ints) -> None:
+        self.turn, self.rank, self.cases = turn, rank, np.flatnonzero(turn & 1 == 0)
+        size = int(rank.max(initial=0)) + 1
         self.bits = min(-(-size.bit_length() // 3), 6)
         self.shape = -(-size.bit_length() // self.bits), size
-        self._after: tuple[Floats, Floats] | None = None
 
-    def after_cases(self, weight: Floats) -> Floats:
-        if self._after is None or self._after[0] is not weight:
-            self._after = weight, self._swept(_after_cases, weight.take(self.rows))
-        return self._after[1]
-
-    def before_others(self, of_cases: Floats, value: float) -> Floats:
-        return self._swept(_before_others, of_cases, value)
-
-    def _swept(self, sweep: Callable[..., Floats], weight: Floats, *more: float) -> Floats:
+    def swept(self, sweep: Callable[..., Floats], weight: Floats, *more: float) -> Floats:
         tree = np.zeros(self.shape)
         return sweep(self.turn, self.rank, weight, self.cases, self.bits, tree, *more)
 
@@ -107,44 +95,56 @@ class Pairs:
     def __init__(self, scored: Scored) -> None:
         assert isinstance(scored.outcome, Censored)
         self.outcome = outcome = scored.outcome
-        order, kind = outcome.timeline.order, outcome.timeline.kind
-        queued = [order]
-        if (kind == COMPETING).any():
-            queued.append(order[kind.take(order) != CENSORED][::-1].copy())
-        self.queues = [_Queue(rows, outcome, scored.shared(levels)) for rows in queued]
+        self.order = outcome.timeline.order()
+        kind = outcome.timeline.kind.take(self.order)
+        turn = outcome.timeline.turn().astype(np.int32).take(self.order)
+        rank = scored.shared(levels).take(self.order)
+        self.forward = _Queue(turn, rank)
+        # A competing event also pairs with the cases after it, so those rows are swept backward.
+        self.exits = np.flatnonzero((kind != CENSORED) & (kind == COMPETING).any())[::-1]
+        self.backward = _Queue(turn[self.exits], rank[self.exits])
+
+    @lazy
+    def _plain_sums(self) -> Floats:
+        return self.forward.swept(_after_cases, self.outcome.weight.take(self.order))
 
     def index(
-        self, weight: Floats, later: tuple[Floats, Floats], powers: tuple[int, int] | None = None
+        self, of_cases: Floats, of_later: Floats, of_exits: Floats, powers: tuple[int, int] | None
     ) -> Estimate:
         """The share of pairs that are concordant.
 
-        `later` weighs cases and those who outlast them, and `weight` both sides of a pair with an
+        The weights are of a case, of one who outlasts it, and of each side of a pair with an
         earlier competing event. With `powers`, the first two hold those powers of the weight for
         censoring, and the last holds it once.
         """
-        outcome, roles = self.outcome, [(*later, *(powers or (0, 0)))]
-        if self.queues[1:]:
-            roles.append((weight, weight * ~outcome.case, 1, 1))
-        sides = list(zip(self.queues, roles, strict=True))
-        sums = [queue.after_cases(role[1]) * role[0][queue.case_rows] for queue, role in sides]
-        concordant, pairs = np.sum([of.sum(axis=1) for of in sums], axis=0)
+        outcome, forward, backward = self.outcome, self.forward, self.backward
+        cases, exits = of_cases[self.order[forward.cases]], of_exits[self.order[self.exits]]
+        later, exit_cases = of_later.take(self.order), exits[backward.cases]
+        exits[backward.cases] = 0
+        shared = of_later is outcome.weight
+        with_later = cases * (self._plain_sums if shared else forward.swept(_after_cases, later))
+        with_earlier = exit_cases * backward.swept(_after_cases, exits)
+        concordant, pairs = with_later.sum(axis=1) + with_earlier.sum(axis=1)
         if pairs == 0:
             raise Undefined("no pair of people can be compared")
         value = float(concordant / pairs)
-        influence, through_censoring = np.zeros(weight.size), np.zeros(weight.size)
 
-        def add(rows: Ints, slopes: Floats, power: int) -> None:
-            np.add.at(influence, rows, slopes)
-            if powers and power:
-                np.add.at(through_censoring, rows, power * slopes)
+        # From here on, these are the derivatives in the log of each weight.
+        later *= forward.swept(_before_others, cases / pairs, value)
+        exits *= backward.swept(_before_others, exit_cases / pairs, value)
+        contrast = np.array([1, -value]) / pairs
+        cases, exits[backward.cases] = contrast @ with_later, contrast @ with_earlier
 
-        for (queue, (of_cases, of_others, *power)), own in zip(sides, sums, strict=True):
-            add(queue.case_rows, (own[0] - value * own[1]) / pairs, power[0])
-            as_other = queue.before_others(of_cases[queue.case_rows] / pairs, value)
-            as_other *= of_others.take(queue.rows)
-            add(queue.rows, as_other, power[1])
+        def by_row(case_power: int, later_power: int) -> Floats:
+            slopes, found = later_power * later, np.empty(later.size)
+            slopes[forward.cases] += case_power * cases
+            slopes[self.exits] += exits
+            found[self.order] = slopes
+            return found
+
+        influence = by_row(1, 1)
         if powers:
-            influence += outcome.censoring.share(through_censoring)
+            influence += outcome.censoring.share(influence if powers == (1, 1) else by_row(*powers))
         index = Estimate(value, influence)
         return index if 1e-12 < value < 1 - 1e-12 else index.counting(outcome.case.sum())
 
@@ -163,7 +163,7 @@ class Pairs:
 )
 def harrell_c(scored: Scored) -> Estimate:
     weight = scored.outcome.weight
-    return scored.shared(Pairs).index(weight, (weight, weight))
+    return scored.shared(Pairs).index(weight, weight, weight, None)
 
 
 @measure(
@@ -186,5 +186,5 @@ def uno_c(scored: Scored) -> Estimate:
     pairs = scored.shared(Pairs)
     outcome, known = pairs.outcome, pairs.outcome.known_weight
     if isinstance(outcome, CensoredAtRandom):
-        return pairs.index(known, (known * outcome.censoring.inverse, outcome.weight), (2, 0))
-    return pairs.index(known, (known, known), (1, 1))
+        return pairs.index(known * outcome.censoring.inverse, outcome.weight, known, (2, 0))
+    return pairs.index(known, known, known, (1, 1))

@@ -4,14 +4,13 @@ The curve is a logistic regression of case status on a restricted cubic spline i
 weighted for censoring. It is fitted as a departure from the diagonal, so zero is perfect.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats, blocks, quantiles
+from riskwise.inference.arrays import Floats, Ints, blocks, quantiles
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import Scale
 from riskwise.inference.links import expit
@@ -19,7 +18,6 @@ from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.measures.calibration import regress, require_cases_and_noncases
 from riskwise.measures.catalogue import measure
 from riskwise.measures.subjects import Scored, log_odds_of
-from riskwise.solvers.logistic import LogisticFit
 
 _DISTANCE = Scale(0, 1)
 _EVEN = (np.arange(50) + 0.5) / 50
@@ -30,7 +28,6 @@ class Curve:
     knots: Floats
     coefficients: Floats
     covariance: Floats
-    distances: dict[float | None, Estimate]  # by quantile; None for the mean
     typical: Floats  # log odds at even quantiles, which stand for everyone in a simulation
 
     def log_odds_at(self, log_odds: Floats) -> tuple[Floats, Floats]:
@@ -40,7 +37,22 @@ class Curve:
         return log_odds + x @ self.coefficients, np.sqrt(variance)
 
 
+@dataclass(frozen=True, eq=False)
+class _Fitted:
+    """A curve with what its distances need, which is as long as the data."""
+
+    curve: Curve
+    distance: Floats  # of each row's risk from the curve
+    mean_gradient: Floats  # of their mean, in the coefficients
+    scores: Floats  # rows × coefficients
+    inverse: Floats  # of the information
+
+
 def fit_curve(scored: Scored) -> Curve:
+    return scored.shared(_fitted).curve
+
+
+def _fitted(scored: Scored) -> _Fitted:
     outcome = scored.outcome
     require_cases_and_noncases(scored)
     log_odds = scored.shared(log_odds_of)
@@ -55,38 +67,52 @@ def fit_curve(scored: Scored) -> Curve:
     if knots.size < 3:
         knots = np.array([log_odds.min(), log_odds.max()])
     fit = regress(scored, partial(_basis, knots=knots), log_odds, outcome.known_weight)
-    found = list(_distances(scored, fit))
 
-    scores = fit.x  # no longer needed, and too large to copy
+    # The fit's arrays are too large to copy, so each is overwritten as it is used.
+    scores, distance, gradient = fit.x, fit.residual, np.zeros(knots.size)
+    for rows in blocks(distance.size):
+        gap, slope = _gaps(scored, rows, scores[rows] @ fit.coefficients)
+        gradient += slope @ scores[rows]
+        scores[rows] *= fit.residual[rows, None]
+        distance[rows] = np.abs(gap).round(14)  # so that people of equal risk stay tied
     for column in scores.T:
-        column *= fit.residual
         column[:] = outcome.allow_for_censoring(Estimate(0.0, column[:])).influence
     covariance = fit.covariance @ outcome.design.covariance(scores) @ fit.covariance
-    distances = {}
-    while found:  # letting each go in turn
-        level, through_people, gradient = found.pop()
-        distances[level] = through_people + Estimate(0.0, scores @ (fit.covariance @ gradient))
-    return Curve(knots, fit.coefficients, covariance, distances, typical)
+    curve = Curve(knots, fit.coefficients, covariance, typical)
+    return _Fitted(curve, distance, gradient / outcome.weight.sum(), scores, fit.covariance)
 
 
-def _distances(scored: Scored, fit: LogisticFit) -> Iterator[tuple[float | None, Estimate, Floats]]:
-    """Each as it varies with the people, and with its gradient in the curve's coefficients."""
-    outcome, weight, log_odds = scored.outcome, scored.outcome.weight, scored.shared(log_odds_of)
-    distance, slope = np.empty(weight.size), np.empty(weight.size)
-    for rows in blocks(weight.size):
-        observed = expit(log_odds[rows] + fit.x[rows] @ fit.coefficients)
-        gap = observed - scored.risk[rows]
-        distance[rows] = np.abs(gap).round(14)  # so that people of equal risk stay tied
-        slope[rows] = np.copysign(observed * (1 - observed), gap) * weight[rows]
+def _gaps(scored: Scored, rows: slice | Ints, departure: Floats) -> tuple[Floats, Floats]:
+    """The curve less the risk; and the weighted derivative of its size, in the log odds."""
+    observed = expit(scored.shared(log_odds_of)[rows] + departure)
+    gap = observed - scored.risk[rows]
+    return gap, np.copysign(observed * (1 - observed), gap) * scored.outcome.weight[rows]
 
-    reach = min(0.08, outcome.design.people ** (-1 / 3))  # over which the density is taken
+
+def _around_quantiles(scored: Scored) -> tuple[float, dict[float, Floats]]:
+    """Each quantile of the distances, between those that are a reach below and above it."""
+    reach = min(0.08, scored.outcome.design.people ** (-1 / 3))  # over which the density is taken
     levels = np.array([[0.5], [0.9]]) + np.array([-reach, 0, reach])
-    around = quantiles(distance, weight, levels)
-    yield None, mean(distance, weight), slope @ fit.x / weight.sum()
-    for level, (below, value, above) in zip((0.5, 0.9), around, strict=True):
-        near = np.flatnonzero((distance >= below) & (distance <= above))
-        through_people = mean(distance > value, weight).mapped(value, (above - below) / (2 * reach))
-        yield level, through_people, slope[near] @ fit.x[near] / weight[near].sum()
+    found = quantiles(scored.shared(_fitted).distance, scored.outcome.weight, levels)
+    return reach, {0.5: found[0], 0.9: found[1]}
+
+
+def _distance(scored: Scored, level: float | None) -> Estimate:
+    """Their mean, or a quantile. Each varies with the people and with the fit."""
+    fitted, weight = scored.shared(_fitted), scored.outcome.weight
+    if level is None:
+        through_people, gradient = mean(fitted.distance, weight), fitted.mean_gradient
+    else:
+        reach, around = scored.shared(_around_quantiles)
+        below, value, above = around[level]
+        through_people = mean(fitted.distance > value, weight)
+        through_people = through_people.mapped(value, (above - below) / (2 * reach))
+        near = np.flatnonzero((fitted.distance >= below) & (fitted.distance <= above))
+        x = _basis(scored.shared(log_odds_of)[near], fitted.curve.knots)
+        gradient = _gaps(scored, near, x @ fitted.curve.coefficients)[1] @ x / weight[near].sum()
+    influence = fitted.scores @ (fitted.inverse @ gradient)
+    influence += through_people.influence
+    return Estimate(through_people.value, influence)
 
 
 def _basis(log_odds: Floats, knots: Floats) -> Floats:
@@ -112,7 +138,7 @@ def _normal_draws(dimensions: int) -> Floats:
 
 def _departure_and_noise(scored: Scored) -> tuple[Floats, Floats]:
     """At typical risks: the curve's log odds ratio, and draws of the odds ratio of its error."""
-    curve = scored.shared(fit_curve)
+    curve = fit_curve(scored)
     x = _basis(curve.typical, curve.knots)
     variances, axes = np.linalg.eigh(curve.covariance)
     noise = _normal_draws(x.shape[1]) @ (x @ axes * np.sqrt(np.maximum(variances, 0))).T
@@ -126,7 +152,7 @@ def _lower_limit(level: float | None, scored: Scored, value: float, se: float) -
     imperfect. This shrinks the departure until simulated estimates seldom reach the one seen.
     """
     departure, noise = scored.shared(_departure_and_noise)
-    log_odds = scored.shared(fit_curve).typical
+    log_odds = fit_curve(scored).typical
     risk = 1 / (1 + _odds(-log_odds))
 
     def summary(departure: Floats, odds_ratio: Floats | float = 1.0) -> Floats:
@@ -166,7 +192,7 @@ def _lower_limit(level: float | None, scored: Scored, value: float, se: float) -
     between_people=True,
 )
 def ici(scored: Scored) -> Estimate:
-    return scored.shared(fit_curve).distances[None]
+    return _distance(scored, None)
 
 
 @measure(
@@ -180,7 +206,7 @@ def ici(scored: Scored) -> Estimate:
     between_people=True,
 )
 def e50(scored: Scored) -> Estimate:
-    return scored.shared(fit_curve).distances[0.5]
+    return _distance(scored, 0.5)
 
 
 @measure(
@@ -194,4 +220,4 @@ def e50(scored: Scored) -> Estimate:
     between_people=True,
 )
 def e90(scored: Scored) -> Estimate:
-    return scored.shared(fit_curve).distances[0.9]
+    return _distance(scored, 0.9)

@@ -27,6 +27,10 @@ class Scored:
             self._shared[work] = work(self)
         return self._shared[work]
 
+    def let_go(self) -> None:
+        """Of what was shared, but for the `levels`, which are small and cost a sort."""
+        self._shared = {work: found for work, found in self._shared.items() if work is levels}
+
 
 def ranks(scored: Scored) -> tuple[Floats, Ints]:
     return dense_ranks(scored.risk)
@@ -44,7 +48,7 @@ def levels(scored: Scored) -> Ints:
     values, rank = scored.shared(ranks)
     held = np.zeros(values.size, dtype=bool)
     held[rank[scored.outcome.case]] = True
-    level = np.zeros(values.size, np.intp)
+    level = np.zeros(values.size, np.int32)
     np.cumsum(held[1:] | held[:-1], out=level[1:])
     return level.take(rank)
 

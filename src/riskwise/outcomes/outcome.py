@@ -177,6 +177,8 @@ class Censored(Outcome):
     @cached_property
     def known_weight(self) -> Floats:
         self._require_follow_up(None)
+        if self.design.count is None and self.design.is_simple:
+            return self.censoring.inverse
         return self.weight * self.censoring.inverse
 
     @cached_property

@@ -16,7 +16,7 @@ from riskwise.inference.arrays import Floats, Ints, sum_by, tail_sums
 from riskwise.inference.design import Design
 from riskwise.outcomes.censoring import GroupedCensoring, KaplanMeierCensoring
 from riskwise.outcomes.events import CAUSE
-from riskwise.outcomes.timeline import COMPETING, Timeline, later, ratio
+from riskwise.outcomes.timeline import COMPETING, KINDS, Timeline, later, ratio
 from riskwise.solvers.cox import CoxFit, PartialLikelihood, partial_likelihood
 from riskwise.solvers.risk_sets import Lingering, risk_sets
 from riskwise.solvers.weighted_sets import Spans, WeightedSets
@@ -158,7 +158,9 @@ class Subdistribution:
 
 def _afterwards(curve: KaplanMeierCensoring) -> Floats:
     """1/G(T-) after a competing event, and otherwise 0."""
-    return curve.inverse * (curve.timeline.kind == COMPETING)
+    table = np.zeros((curve.timeline.times.size, KINDS))
+    table[:, COMPETING] = ratio(1.0, curve.uncensored_before)
+    return curve.timeline.spread(table)
 
 
 def _at_event(timeline: Timeline, spans: Spans, common: Floats) -> Floats:

@@ -39,17 +39,23 @@ class Timeline:
 
     @cached_property
     def kind(self) -> Ints:
-        return (self.cell % KINDS).astype(np.int8)
+        return np.tile(np.arange(KINDS, dtype=np.int8), self.times.size).take(self.cell)
 
     @cached_property
     def lost(self) -> Bools:
         """Who was censored before the horizon."""
         return (self.kind == CENSORED) & (self.cell < (self.times.size - 1) * KINDS)
 
-    @cached_property
+    def turn(self) -> Ints:
+        """Numbers in the order of time, with cases first among ties. Only cases' are even."""
+        turn = self.slot
+        turn *= 2
+        turn += self.kind != CAUSE
+        return turn
+
     def order(self) -> Ints:
-        """The rows by time, with cases first among ties."""
-        turn = 2 * self.slot + (self.kind != CAUSE)
+        """The rows by `turn`."""
+        turn = self.turn()
         if self.times.size < 2**15:  # short integers are sorted by counting
             return np.argsort(turn.astype(np.uint16), kind="stable")
         return in_order(turn.astype(np.float64))[0]

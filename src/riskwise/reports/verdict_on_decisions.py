@@ -1,13 +1,14 @@
 """The part of the verdict on whom to treat: by each model of risks, and at each cut of a score."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import groupby
+from typing import Any
 
 from riskwise.reports.document import Paragraph
 from riskwise.reports.measure_tables import cell, rule_name
 from riskwise.reports.numbers import decimal, level, places
 from riskwise.rows import Row
-from riskwise.validation.checks import nearest_policy
+from riskwise.validation.checks import nearest_policies
 from riskwise.validation.claims import Claim
 from riskwise.validation.estimands import Estimand
 from riskwise.validation.estimates import compared_cuts
@@ -28,8 +29,9 @@ def decisions(
     for cuts in sets:
         for sentences in _in_people(part, cuts, claims, study):
             yield Paragraph(sentences, "verdict")
+    nearest = nearest_policies(part, models)
     for cuts in sets:
-        yield from _against_simple_policies(part, cuts, claims)
+        yield from _against_simple_policies(cuts, claims, nearest)
 
 
 def among(claims: Iterable[Claim], kind: str, **keys: object) -> list[Claim]:
@@ -115,14 +117,14 @@ def _which_is_better(difference: Row, claims: list[Claim], study: Study) -> str:
 
 
 def _against_simple_policies(
-    part: Performance, cuts: Sequence[Cut], claims: list[Claim]
+    cuts: Sequence[Cut], claims: list[Claim], policies: Mapping[tuple[Any, ...], str]
 ) -> Iterator[Paragraph]:
     useful, threshold = "better than treating everyone or no one", cuts[0].threshold or 0
     by_standing: dict[str, list[str]] = {}
     for cut in cuts:
         keys = cut.model, cut.at, threshold
         own = {c.claim: c for c in claims if (c.model, c.at, c.threshold) == keys}
-        nearest = nearest_policy(part, cut)
+        nearest = policies.get(keys, "")
         standing = useful if "useful" in own else f"not clearly better than treating {nearest}"
         standing = f"worse than {policy(own['harmful'])}" if "harmful" in own else standing
         if "withheld" not in own:

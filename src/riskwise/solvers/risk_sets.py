@@ -81,7 +81,9 @@ class RiskSets:
             sums -= table.take(self.before, axis=0)
         if self.after is not None and self.fading is not None and self.lingering is not None:
             to_come = self.running((at_risk.T * self.fading).T, backward=True)
-            sums += (np.concatenate([to_come, none])[self.after].T * self.lingering).T
+            staying = np.concatenate([to_come, none]).take(self.after, axis=0).T
+            staying *= self.lingering
+            sums += staying.T
         return sums
 
     def running(self, values: Floats, *, backward: bool = False) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from riskwise.measures.subjects import finite_logit
 from riskwise.rows import Row, find, select
 from riskwise.validation.estimands import Estimand
 from riskwise.validation.performance import Performance
-from riskwise.validation.plan import Cut
 from riskwise.validation.predictions import Sample
 
 FEWEST_EVENTS = 10  # and non-events
@@ -89,12 +89,14 @@ def of_harm(check: Check) -> Check:
     return replace(check, z=-check.z * (se / math.sqrt(se**2 + lacking) if se else 1))
 
 
-def nearest_policy(part: Performance, cut: Cut) -> str:
-    """Whom the simple policy treats against which the rule stands least surely."""
-    for none, every in against_policies(part, [cut.model]):
-        if (none.row.threshold, none.row.at) == (cut.threshold, cut.at):
-            return "no one" if none.z <= every.z else "everyone"
-    return ""
+def nearest_policies(part: Performance, models: Sequence[str]) -> dict[tuple[Any, ...], str]:
+    """By model, cut and threshold: whom the policy treats against which it stands least surely."""
+    return {
+        (none.row.model, none.row.at, none.row.threshold): "no one"
+        if none.z <= every.z
+        else "everyone"
+        for none, every in against_policies(part, models)
+    }
 
 
 def leads(part: Performance, model: str, threshold: float | None, at: float | None) -> bool:

@@ -88,13 +88,16 @@ def tables(plan: Plan, sample: Sample) -> Statistics:
 def of_whole_models(plan: Plan, sample: Sample) -> Iterator[Task]:
     wanted = (m for m in MEASURES.values() if m.topic != "decisions" and plan.wants(m.name))
 
-    def shares_work(entry: Measure) -> tuple[str, bool]:
-        return entry.topic, entry.between_people and bool(sample.aligned)
+    def shares_work(entry: Measure) -> tuple[str, bool, bool]:
+        by_pairs = entry.needs_time and entry.topic == "discrimination"
+        return entry.topic, by_pairs, entry.between_people and bool(sample.aligned)
 
-    for (_, aligned), entries in groupby(wanted, shares_work):
-        # Afresh for each, so that what the last measures shared is let go.
-        risks = sample.comparable if aligned else sample.risks
-        scored = {model: Scored(risk, sample.outcome) for model, risk in risks.items()}
+    plain = {model: Scored(risk, sample.outcome) for model, risk in sample.risks.items()}
+    on_one_scale = {m: Scored(risk, sample.outcome) for m, risk in sample.comparable.items()}
+    for (*_, aligned), entries in groupby(wanted, shares_work):
+        for one in (*plain.values(), *on_one_scale.values()):
+            one.let_go()
+        scored = on_one_scale if aligned else plain
         for entry in entries:
             models = [model for model in scored if plan.gives(entry.name, model)]
             rates: Sequence[float | None] = plan.rates[entry.at] if entry.at else [None]
