@@ -48,7 +48,7 @@ def levels(scored: Scored) -> Ints:
     values, rank = scored.shared(ranks)
     held = np.zeros(values.size, dtype=bool)
     held[rank[scored.outcome.case]] = True
-    level = np.zeros(values.size, np.int32)
+    level: Any = np.zeros(values.size, np.int32)
     np.cumsum(held[1:] | held[:-1], out=level[1:])
     return level.take(rank)
 

@@ -39,7 +39,8 @@ class Timeline:
 
     @cached_property
     def kind(self) -> Ints:
-        return np.tile(np.arange(KINDS, dtype=np.int8), self.times.size).take(self.cell)
+        kinds: Ints = np.tile(np.arange(KINDS), self.times.size).astype(np.int8)
+        return kinds.take(self.cell)
 
     @cached_property
     def lost(self) -> Bools:
