@@ -186,3 +186,13 @@ def test_quantiles_and_bands_of_many_tied_values():
     expected = np.quantile(values, levels * (1 - 1e-9), method="inverted_cdf")
     assert (quantiles(values, np.full(20_000, 2.0), levels) == expected).all()
     assert (edges_passed(levels, values) == np.digitize(values, levels)).all()
+
+
+def test_scores_kept_in_single_precision_give_the_same_errors(monkeypatch):
+    data = cohort(3000)
+    asked = {"risk": ["old", "new"], "event": "case", "measure": ["ici", "e90"]}
+    plain = riskwise.evaluate(data, **asked).rows
+    monkeypatch.setattr("riskwise.measures.smooth_calibration._SINGLE_PRECISION_ROWS", 0)
+    for one, other in zip(riskwise.evaluate(data, **asked).rows, plain, strict=True):
+        assert one.estimate == other.estimate
+        assert one.se == pytest.approx(other.se, rel=1e-4)

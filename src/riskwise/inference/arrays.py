@@ -125,6 +125,11 @@ def sum_over_blocks(work: Callable[[slice], Floats], size: int, step: int = BLOC
     return reduce(np.add, threaded(subtotal, range(0, len(every), batch), rows=min(size, LARGE)))
 
 
+def linear(x: Floats, coefficients: Floats) -> Floats:
+    """X β. With one column, `@` takes eight times as long as a product."""
+    return x[:, 0] * coefficients[0] if coefficients.size == 1 else x @ coefficients
+
+
 def weighted_products(x: Floats, weight: Floats) -> Floats:
     """X' diag(weight) X."""
     return sum_over_blocks(lambda rows: (x[rows].T * weight[rows]) @ x[rows], weight.size)

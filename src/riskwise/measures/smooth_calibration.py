@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints, blocks, quantiles
@@ -21,6 +22,7 @@ from riskwise.measures.subjects import Scored, log_odds_of
 
 _DISTANCE = Scale(0, 1)
 _EVEN = (np.arange(50) + 0.5) / 50
+_SINGLE_PRECISION_ROWS = 2_000_000  # from which memory matters more than an error's seventh digit
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +46,7 @@ class _Fitted:
     curve: Curve
     distance: Floats  # of each row's risk from the curve
     mean_gradient: Floats  # of their mean, in the coefficients
-    scores: Floats  # rows × coefficients
+    scores: NDArray[np.floating]  # rows × coefficients
     inverse: Floats  # of the information
 
 
@@ -79,7 +81,8 @@ def _fitted(scored: Scored) -> _Fitted:
         column[:] = outcome.allow_for_censoring(Estimate(0.0, column[:])).influence
     covariance = fit.covariance @ outcome.design.covariance(scores) @ fit.covariance
     curve = Curve(knots, fit.coefficients, covariance, typical)
-    return _Fitted(curve, distance, gradient / outcome.weight.sum(), scores, fit.covariance)
+    kept = scores if distance.size < _SINGLE_PRECISION_ROWS else scores.astype(np.float32)
+    return _Fitted(curve, distance, gradient / outcome.weight.sum(), kept, fit.covariance)
 
 
 def _gaps(scored: Scored, rows: slice | Ints, departure: Floats) -> tuple[Floats, Floats]:
@@ -110,9 +113,8 @@ def _distance(scored: Scored, level: float | None) -> Estimate:
         near = np.flatnonzero((fitted.distance >= below) & (fitted.distance <= above))
         x = _basis(scored.shared(log_odds_of)[near], fitted.curve.knots)
         gradient = _gaps(scored, near, x @ fitted.curve.coefficients)[1] @ x / weight[near].sum()
-    influence = fitted.scores @ (fitted.inverse @ gradient)
-    influence += through_people.influence
-    return Estimate(through_people.value, influence)
+    through_fit = fitted.scores @ (fitted.inverse @ gradient).astype(fitted.scores.dtype)
+    return Estimate(through_people.value, through_people.influence + through_fit)
 
 
 def _basis(log_odds: Floats, knots: Floats) -> Floats:

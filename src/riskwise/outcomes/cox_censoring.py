@@ -116,7 +116,7 @@ class CoxCensoring:
     def share(self, influence: Floats) -> Floats:
         own, outlived, residual = self._exposures
         cell, size = self.timeline.cell, self.timeline.times.size
-        table = sum_by(cell, influence * own, size * KINDS).reshape(-1, KINDS)
+        table = self.timeline.tabulate(influence * own)
         ending, beyond = by_slot(table), np.append(outlived @ influence, 0.0)
         gradients = sum(
             (self.hazard[:, rows] * influence[rows]) @ self.x[rows]

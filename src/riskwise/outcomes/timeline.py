@@ -64,8 +64,9 @@ class Timeline:
     def tabulate(self, values: Floats, rows: Ints | None = None) -> Floats:
         """The total of `values` in each cell, over all rows or some."""
         cell, values = (self.cell, values) if rows is None else (self.cell[rows], values[rows])
-        totals = np.bincount(cell, values, self.times.size * KINDS)
-        return totals.astype(np.float64, copy=False).reshape(-1, KINDS)
+        totals = np.zeros(self.times.size * KINDS)
+        np.add.at(totals, cell, values)  # `bincount` would copy values that are read-only
+        return totals.reshape(-1, KINDS)
 
     def spread(self, table: Floats, rows: Ints | None = None) -> Floats:
         """Each row's entry in `table`."""

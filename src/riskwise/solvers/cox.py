@@ -22,7 +22,6 @@ from riskwise.inference.arrays import (
     Ints,
     sum_by,
     sum_over_blocks,
-    weighted_products,
 )
 from riskwise.solvers.conditional import invert
 from riskwise.solvers.newton import Objective, Point, maximise
@@ -202,8 +201,11 @@ class PartialLikelihood(Objective):
 
         value = self.x_events @ beta + self.offset_events - self.term_weight @ np.log(denominator)
         score = self.x_events - sums.jump @ sums.x_at_risk + sums.jump_tied @ sums.x_tied
-        expected = self.risk * self.sets.spread(sums.jump, -sums.jump_tied)
-        information = weighted_products(self.x, expected) - sums.mean_products()
+        hazard, x = self.sets.spreader(sums.jump, -sums.jump_tied), self.x
+        information = sum_over_blocks(
+            lambda rows: (x[rows].T * (self.risk[rows] * hazard(rows))) @ x[rows], len(x)
+        )
+        information -= sums.mean_products()
         information += self.ridge * np.eye(beta.size)
         value -= self.ridge * (beta @ beta) / 2
         return Point(float(value), score - self.ridge * beta, information)
@@ -238,10 +240,10 @@ class PartialLikelihood(Objective):
         sets = self.sets
 
         def filed(rows: slice) -> Floats:
-            r = np.matmul(self.x[rows], beta, out=self.risk[rows])
+            r = linear(self.x[rows], beta)
             if self.offset is not None:
                 r += self.offset[rows]
-            np.exp(r, out=r)
+            r = np.exp(r, out=self.risk[rows])
             r *= self.weight[rows]
             products = (sets.file(r * column, rows) for column in columns[rows].T)
             return np.array([sets.file(r, rows), *products])

@@ -26,17 +26,15 @@ def drift_statistics(
     g -= np.average(g, weights=fit.event_weight)
 
     # All that needs the rows comes from one pass over them, a block at a time.
-    events, own = fit.events()
-    observed = np.zeros(fit.weight.size)
-    observed[events] = fit.weight[events] * g[own]
-    exposures = [sets.spread(f * sums.jump, -f * sums.jump_tied) for f in (g, g * g)]
+    at_events = np.append(np.zeros(sets.size + 1), g)  # by bin
+    exposures = [sets.spreader(f * sums.jump, -f * sums.jump_tied) for f in (g, g * g)]
 
     def moments(rows: slice) -> Floats:
         block, risk = x[rows], fit.risk[rows]
-        products = ((block.T * (risk * exposure[rows])) @ block for exposure in exposures)
-        return np.vstack([observed[rows] @ block, *products])
+        products = ((block.T * (risk * exposure(rows))) @ block for exposure in exposures)
+        return np.vstack([(fit.weight[rows] * at_events[sets.bin[rows]]) @ block, *products])
 
-    totals = sum_over_blocks(moments, observed.size)
+    totals = sum_over_blocks(moments, len(x))
     score, (shared, added) = totals[0] - g @ sums.weighted_mean(), np.split(totals[1:], 2)
     shared -= sums.mean_products(g)
     added -= sums.mean_products(g * g)

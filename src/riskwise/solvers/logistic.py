@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskwise.inference.arrays import Bools, Floats, blocks
+from riskwise.inference.arrays import Bools, Floats, blocks, linear
 from riskwise.inference.links import expit, logit
 from riskwise.solvers.newton import Objective, Point, maximise
 
@@ -19,7 +19,7 @@ class LogisticFit:
 
     def influence(self, contrast: Floats) -> Floats:
         """Each row's influence on `contrast` @ coefficients."""
-        return self.residual * (self.x @ (self.covariance @ contrast))
+        return self.residual * linear(self.x, self.covariance @ contrast)
 
 
 class LogisticLikelihood(Objective):
@@ -35,7 +35,9 @@ class LogisticLikelihood(Objective):
         value, score, information = 0.0, np.zeros(beta.size), np.zeros((beta.size, beta.size))
         for rows in blocks(self.y.size):
             block, y, w = self.x[rows], self.y[rows], self.weight[rows]
-            eta = block @ beta if self.offset is None else block @ beta + self.offset[rows]
+            eta = linear(block, beta)
+            if self.offset is not None:
+                eta += self.offset[rows]
             odds = np.exp(-np.abs(eta))  # of the less likely outcome, so it cannot overflow
             likelier = 1 / (1 + odds)
             self.residual[rows] = w * (y - np.where(eta > 0, likelier, odds * likelier))

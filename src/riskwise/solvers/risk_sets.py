@@ -73,18 +73,28 @@ class RiskSets:
 
         This is the transpose of `totals`. The arguments hold one value, or k, for each set.
         """
+        return self.spreader(at_risk, at_event)(slice(None))
+
+    def spreader(self, at_risk: Floats, at_event: Floats) -> Callable[[slice], Floats]:
+        """`spread`, for a block of rows at a time."""
         none = np.zeros((1, *at_risk.shape[1:]))
         so_far = self.running(at_risk)
         table = np.concatenate([so_far, none, so_far + at_event])
-        sums = table.take(self.bin, axis=0)
-        if self.before is not None:
-            sums -= table.take(self.before, axis=0)
-        if self.after is not None and self.fading is not None and self.lingering is not None:
-            to_come = self.running((at_risk.T * self.fading).T, backward=True)
-            staying = np.concatenate([to_come, none]).take(self.after, axis=0).T
-            staying *= self.lingering
-            sums += staying.T
-        return sums
+        to_come = none
+        if self.fading is not None:
+            to_come = np.concatenate(
+                [self.running((at_risk.T * self.fading).T, backward=True), none]
+            )
+
+        def of(rows: slice) -> Floats:
+            sums = table.take(self.bin[rows], axis=0)
+            if self.before is not None:
+                sums -= table.take(self.before[rows], axis=0)
+            if self.after is not None and self.lingering is not None:
+                sums += (to_come.take(self.after[rows], axis=0).T * self.lingering[rows]).T
+            return sums
+
+        return of
 
     def running(self, values: Floats, *, backward: bool = False) -> Floats:
         """Running sums over the sets, begun afresh in each stratum."""

@@ -4,6 +4,7 @@ A group's weights change only at its own rows' times, so its total is constant o
 between two of them. Sums therefore stay linear in the rows, however many the groups.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -73,9 +74,15 @@ class WeightedSets(RiskSets):
         none = np.zeros((1, *values.shape[1:]))
         return np.concatenate([none, np.cumsum((values.T * self.common).T, axis=0)])
 
-    def spread(self, at_risk: Floats, at_event: Floats) -> Floats:
+    def spreader(self, at_risk: Floats, at_event: Floats) -> Callable[[slice], Floats]:
         so_far = self.so_far(at_risk)
         by_group = [group.exposure(so_far) for group in self.groups]
-        up_to, after = (np.concatenate(part)[self.span].T for part in zip(*by_group, strict=True))
-        own = np.concatenate([np.zeros_like(so_far), at_event]).take(self.bin, axis=0)
-        return (up_to * self.while_followed + after * self.afterwards).T + own
+        up_to, after = (np.concatenate(part) for part in zip(*by_group, strict=True))
+        own = np.concatenate([np.zeros_like(so_far), at_event])
+
+        def of(rows: slice) -> Floats:
+            span = self.span[rows]
+            sums = up_to[span].T * self.while_followed[rows] + after[span].T * self.afterwards[rows]
+            return sums.T + own.take(self.bin[rows], axis=0)
+
+        return of
