@@ -68,13 +68,13 @@ def nagelkerke_r2(scored: Scored) -> Estimate:
     """(1 - exp(2 (l₀ - l))) / (1 - exp(2 l₀)), where l is the log-likelihood per person."""
     require_cases_and_noncases(scored)
     outcome, rho = scored.outcome, scored.outcome.risk.value
-    chance = np.where(outcome.case, scored.risk, 1 - scored.risk)
-    chance[~outcome.known] = 1
+    chance = np.subtract(~outcome.case, scored.risk)
+    np.maximum(np.abs(chance, out=chance), ~outcome.known, out=chance)  # 1 where unknown
     if not chance.all():
         raise Undefined("a risk of exactly 0 or 1 proved wrong")
     entropy = rho * np.log(rho) + (1 - rho) * np.log1p(-rho)
     null = Estimate(entropy, np.log(rho / (1 - rho)) * outcome.risk.influence)
-    return (1 - _exp((null - outcome.mean(np.log(chance))) * 2)) / (1 - _exp(null * 2))
+    return (1 - _exp((null - outcome.mean(np.log(chance, out=chance))) * 2)) / (1 - _exp(null * 2))
 
 
 def _exp(estimate: Estimate) -> Estimate:

@@ -6,6 +6,7 @@ risks count a half.
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -97,7 +98,7 @@ class Pairs:
         self.outcome = outcome = scored.outcome
         self.order = outcome.timeline.order()
         kind = outcome.timeline.kind.take(self.order)
-        turn: Ints = outcome.timeline.turn().astype(np.int32).take(self.order)
+        turn: Any = outcome.timeline.turn().astype(np.int32).take(self.order)
         rank = scored.shared(levels).take(self.order)
         self.forward = _Queue(turn, rank)
         # A competing event also pairs with the cases after it, so those rows are swept backward.

@@ -20,6 +20,7 @@ from riskwise.inference.arrays import (
     Bools,
     Floats,
     Ints,
+    linear,
     sum_by,
     sum_over_blocks,
 )

@@ -196,14 +196,18 @@ def _bends(model: str, sample: Sample) -> Statistics:
 def _polynomials(risk: Floats, weight: Floats) -> Floats:
     """Powers 0 to 3 of the log odds, each freed of the lower ones, so that each tests one fault."""
     information, x = weight * risk * (1 - risk) + 1e-300, finite_logit(risk)
-    x = x - np.average(x, weights=information)
-    x = (x / math.sqrt(np.average(x * x, weights=information) + 1e-300)).clip(-2.5, 2.5)
-    powers = np.vander(x, max(_BENDS) + 1, increasing=True)
-    for k in range(1, powers.shape[1]):
-        for lower in powers.T[:k]:
-            pull = information * lower
-            powers[:, k] -= lower * (pull @ powers[:, k]) / (pull @ lower or 1)
-    return powers
+    information /= information.sum()
+    x -= information @ x
+    x *= 1 / math.sqrt(information @ (x * x) + 1e-300)
+    x.clip(-2.5, 2.5, out=x)
+    powers = np.ones((max(_BENDS) + 1, x.size))
+    for k in range(1, len(powers)):
+        np.multiply(powers[k - 1], x, out=powers[k])
+    for k, lower in enumerate(powers[:-1]):
+        pull = information * lower
+        for higher in powers[k + 1 :]:
+            higher -= lower * ((pull @ higher) / (pull @ lower or 1))
+    return powers.T
 
 
 def _influence(family: Sequence[Check]) -> Floats:
