@@ -8,12 +8,18 @@ HORIZON = 3652  # ten years, in days
 EFFECTS = np.array([0.5, -0.3, 0.25, 0.2, -0.15, 0.1, 0.1, -0.05, 0.05, 0.4])
 
 
-def population(n: int, *, whole_days: bool = True) -> dict[str, np.ndarray]:
-    """About 10% are cases and 30% censored by the horizon. Follow-up ends at 15 years."""
+def population(
+    n: int, *, whole_days: bool = True, dependence: float = 0.0
+) -> dict[str, np.ndarray]:
+    """About 10% are cases and 30% censored by the horizon. Follow-up ends at 15 years.
+
+    The log hazard of censoring is `dependence` times that of the event, plus a constant.
+    """
     rng = np.random.default_rng(0)
     x = rng.standard_normal((10, n))
     hazard, competing = 0.0105 * np.exp(EFFECTS @ x), np.full(n, 0.015)
-    years = rng.exponential(size=(3, n)) / np.array([np.full(n, 0.042), hazard, competing])
+    leaving = 0.042 * (hazard / 0.0105) ** dependence
+    years = rng.exponential(size=(3, n)) / np.array([leaving, hazard, competing])
     end = years.min(axis=0)
     status = years.argmin(axis=0) * (end < 15)
     days = np.minimum(end, 15) * 365.25
