@@ -23,6 +23,7 @@ from riskwise.inference.arrays import (
     linear,
     sum_by,
     sum_over_blocks,
+    weighted_products,
 )
 from riskwise.solvers.conditional import invert
 from riskwise.solvers.newton import Objective, Point, maximise
