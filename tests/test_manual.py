@@ -47,9 +47,7 @@ def check_console(block, capsys):
 
 @pytest.mark.parametrize("page", CASES, ids=lambda page: page.name)
 def test_a_page_runs_as_written(page, tmp_path, monkeypatch, capsys):
-    for folder in ("examples", "tests/reference/data"):
-        (tmp_path / folder).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / folder).symlink_to(ROOT / folder)
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("COLUMNS", "200")  # so that no cell of a table is wrapped
     names, skipped = {"__name__": "manual"}, None
