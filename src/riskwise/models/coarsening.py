@@ -16,7 +16,7 @@ from riskwise.models.exporting import equation_of, summary_of
 from riskwise.models.fittable import Fittable
 from riskwise.models.hazards.baseline import Baseline
 from riskwise.models.hazards.blocks import Blocks
-from riskwise.models.hazards.followed import _KEPT, WITHHELD, _joined, _rounded_out
+from riskwise.models.hazards.followed import KEPT, WITHHELD, joined_intervals, rounded_intervals
 from riskwise.models.regressors import rounded_out, with_rounded_knots
 from riskwise.models.symbolic.terms import factors_of
 
@@ -117,7 +117,7 @@ def _projection(old: Encoding, new: Encoding) -> Floats:
 def _pooled(baseline: Baseline, basis: Floats, shift: Floats, may_be_small: bool) -> Baseline:
     """Each jump is one over a risk set's total, so two that are neighbours give a person's own."""
     followed = baseline.followed
-    followed = _joined(_rounded_out(followed, _KEPT)) if followed.size else followed
+    followed = joined_intervals(rounded_intervals(followed, KEPT)) if followed.size else followed
     if not baseline.times.size:
         return replace(baseline, followed=WITHHELD if may_be_small else followed)
     jumps, variances = baseline.jumps, baseline.variances

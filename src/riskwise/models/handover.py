@@ -16,7 +16,7 @@ from riskwise.models.coarsening import COARSENED, discloses, shareable
 from riskwise.models.equation import Equation, Part, horizon_places
 from riskwise.models.exporting import summary_of
 from riskwise.models.hazards.baseline import Baseline
-from riskwise.models.hazards.followed import _FORGIVEN, WITHHELD, _joined, _rounded_out
+from riskwise.models.hazards.followed import FORGIVEN, WITHHELD, joined_intervals, rounded_intervals
 from riskwise.models.risks import Span
 from riskwise.specs import Source, Spec, positive
 
@@ -153,9 +153,9 @@ def followed_by_all(parts: Sequence[Part], rounded: bool = False) -> Iterator[St
 def _allowed(followed: Floats, rounded: bool) -> Floats:
     """As `refuse_unfollowed` has it."""
     if followed.size and followed[0, 0] > 0:
-        return _joined(_rounded_out(followed, _FORGIVEN))
+        return joined_intervals(rounded_intervals(followed, FORGIVEN))
     if followed.size and rounded:
-        unit = 10.0 ** np.floor(np.log10(followed[-1, 1] / _FORGIVEN))
+        unit = 10.0 ** np.floor(np.log10(followed[-1, 1] / FORGIVEN))
         first, last = (followed / unit).round(9).T
         return (np.column_stack([np.ceil(first), np.floor(last)]) * unit).round(10)
     return followed

@@ -13,8 +13,8 @@ from riskwise.models.risks import Span
 from riskwise.words import some
 
 WITHHELD = np.zeros((0, 2))  # the follow-up of so few people that a model keeps no hazard for them
-_KEPT = 50  # a model keeps the ends of follow-up to within one such part of its length
-_FORGIVEN = 500  # and on the age scale a span may pass them by one such part
+KEPT = 50  # a model keeps the ends of follow-up to within one such part of its length
+FORGIVEN = 500  # and on the age scale a span may pass them by one such part
 
 
 def followed_intervals(time: Floats, entry: Floats | None) -> Floats:
@@ -37,7 +37,7 @@ def without_lone_ends(followed: Floats, cohort: Cohort, rows: Ints | slice = sli
             place = np.searchsorted(ends[:-1], times[rows])
             sharing += np.bincount(place, count * (ends[place] == times[rows]), ends.size)
     shared = sharing.reshape(-1, 2) >= FEWEST_PEOPLE
-    return _joined(np.where(shared, followed, _rounded_out(followed, _KEPT)))
+    return joined_intervals(np.where(shared, followed, rounded_intervals(followed, KEPT)))
 
 
 def too_few(cohort: Cohort, rows: Ints | slice = slice(None)) -> bool:
@@ -61,7 +61,7 @@ def _no_risks(whom: str) -> str:
     )
 
 
-def _rounded_out(followed: Floats, parts: int) -> Floats:
+def rounded_intervals(followed: Floats, parts: int) -> Floats:
     """To the largest of 1, 2, 5, 10 and so on that is at most one of `parts` of the whole."""
     part = (followed[-1, 1] - followed[0, 0]) / parts
     if not part > 0:
@@ -73,7 +73,7 @@ def _rounded_out(followed: Floats, parts: int) -> Floats:
     return np.column_stack([np.minimum(wide, followed)[:, 0], np.maximum(wide, followed)[:, 1]])
 
 
-def _joined(followed: Floats) -> Floats:
+def joined_intervals(followed: Floats) -> Floats:
     """Intervals that touch or overlap become one."""
     return followed_intervals(followed[:, 1], followed[:, 0])
 
@@ -91,7 +91,7 @@ def refuse_unfollowed(
     if not followed.size:
         raise Undefined(f"Data row {row_numbers[0]}. {_no_risks(where)}")
     if followed[0, 0] > 0:  # a fit that began at 40.003 serves someone of 40
-        followed = _joined(_rounded_out(followed, _FORGIVEN))
+        followed = joined_intervals(rounded_intervals(followed, FORGIVEN))
     (first, last), (start, end) = followed.T, span.bounds()
     start = np.maximum(start, 0)
     stretch = np.searchsorted(first[1:], start, side="right")

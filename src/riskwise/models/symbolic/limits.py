@@ -11,7 +11,7 @@ from riskwise.inference.arrays import Floats
 from riskwise.inference.intervals import Z, student_factor
 from riskwise.inference.links import LinkName
 from riskwise.models.equation import NEAREST, Recalibration, RefitVariance
-from riskwise.models.predictor import _WIDEST
+from riskwise.models.predictor import WIDEST
 from riskwise.models.symbolic.tree import (
     Estimated,
     Expr,
@@ -26,7 +26,7 @@ from riskwise.models.symbolic.tree import (
 
 
 def risk_of(link: LinkName, eta: Expr) -> Expr:
-    eta = clipped(held(eta), -_WIDEST, _WIDEST)
+    eta = clipped(held(eta), -WIDEST, WIDEST)
     if link == "logit":
         return 1 / (1 + call("exp", -eta))
     return 1 - call("decay", call("exp", eta))

@@ -22,7 +22,7 @@ from riskwise.models.equation import (
 )
 from riskwise.models.handover import Handover, followed_by_all
 from riskwise.models.hazards.baseline import Baseline
-from riskwise.models.predictor import _WIDEST
+from riskwise.models.predictor import WIDEST
 from riskwise.models.risks import Span
 from riskwise.models.symbolic.incidence import Smooth, Stepped, over_smooth, over_steps
 from riskwise.models.symbolic.limits import Risk
@@ -287,7 +287,7 @@ def _place(horizon: float | None, horizons: Sequence[float]) -> int:
 def _relative(eta: Expr, competing: bool) -> Expr:
     """exp(η). See `Predictor.terms`."""
     eta = held(eta)
-    ends = [(call("<", eta, -_WIDEST), -_WIDEST), (call(">", eta, _WIDEST), _WIDEST)]
+    ends = [(call("<", eta, -WIDEST), -WIDEST), (call(">", eta, WIDEST), WIDEST)]
     return held(call("exp", case([ends[0], (ends[1][0], GAP)] if competing else ends, eta)))
 
 
