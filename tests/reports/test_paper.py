@@ -112,6 +112,7 @@ def test_reports_keep_the_consoles_phrases_out(model, tmp_path):
     ):
         result.report(tmp_path / "a.docx")
         text = "\n".join(p.text for p in docx.Document(tmp_path / "a.docx").paragraphs)
+        assert "\nResults. " in text
         assert "is saved as" in repr(result)
         assert "is saved as" not in text
         assert all(f"\n{part}\n" in text for part in ("Methods", "References", "TRIPOD+AI"))

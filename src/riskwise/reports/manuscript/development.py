@@ -13,7 +13,7 @@ from riskwise.models.kinds.imputed import ImputedModel
 from riskwise.models.shrinkage.spec import PANEL
 from riskwise.models.spec import ModelSpec
 from riskwise.reports import effects
-from riskwise.reports.document import Document, Section, Table
+from riskwise.reports.document import Document, Paragraph, Section, Table
 from riskwise.reports.fit import is_panel, largest_effects, shortened
 from riskwise.reports.manuscript import participants, tripod
 from riskwise.reports.manuscript.equation import equation_section
@@ -83,6 +83,7 @@ def document(fitted: Document, made: Development, notes: Sequence[str]) -> Docum
         objective=f"To model the risk of {outcome}{f' from {predictors}' if predictors else ''}.",
         participants=who,
         methods=f"{fitted.title}.",
+        results=" ".join(b.text for b in shown[0].blocks[1:] if isinstance(b, Paragraph)),
         conclusions="The model has not been validated: these results say how it fits the people "
         "from whom it was made, and not how well it predicts for others.",
     )
