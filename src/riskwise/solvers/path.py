@@ -94,7 +94,7 @@ class PathSolver:
         The path ends at the first fit that does not converge, as one with no maximum does not.
         """
         last = earlier = self.evaluated(self.null.at[0], samples)
-        fits = min(_FITS, 8 * CELLS // len(self._store))
+        fits = min(_FITS, 8 * CELLS // len(self._store), CELLS // 2 // self.is_free.size)
         # A lasso's coefficients are nearly linear in the strength.
         place = strengths if self.problem.mix else np.log(strengths)
         reached, stride = place[0], np.inf

@@ -59,6 +59,17 @@ def information(x: Floats, curvature: Curvature, *, roughly: bool = False) -> Fl
     return total
 
 
+def _information_in_rows(curvature: Curvature) -> Floats:
+    """In the linear predictor itself."""
+    rows, total = curvature.rows.size, np.diag(curvature.rows)
+    if curvature.absorbed:
+        step = max(CELLS // 8 // rows, 1)
+        parts = (np.eye(rows, min(step, rows - first), -first) for first in range(0, rows, step))
+        absorbed = np.hstack([*map(curvature.absorbed, parts)])
+        total -= absorbed.T @ absorbed
+    return total
+
+
 class Quadratic:
     """The information in `x`, over `size`, with the first `free` columns profiled out."""
 
@@ -73,10 +84,7 @@ class Quadratic:
             self.matrix = whole[free:, free:] - whole[free:, :free] @ self.slopes
             values, axes = np.linalg.eigh(self.matrix)
         else:  # the axes are combinations of rows, so no matrix is as wide as it is long
-            by_rows = np.diag(curvature.rows)
-            if curvature.absorbed:
-                absorbed = curvature.absorbed(np.eye(rows))
-                by_rows -= absorbed.T @ absorbed
+            by_rows = _information_in_rows(curvature)
             by_rows /= size
             shared = x[:, :free].T @ by_rows
             self.inverse = _inverse(shared @ x[:, :free])
@@ -84,6 +92,7 @@ class Quadratic:
             by_rows -= shared.T @ self.inverse @ shared
             by_rows.flat[:: rows + 1] += 1e-9 * curvature.rows.max() / size + 1e-300
             root = np.linalg.cholesky(by_rows)
+            del by_rows
             values, axes = np.linalg.eigh(root.T @ (self.wide @ self.wide.T) @ root)
             real = values > 1e-6 * values.mean()
             values, axes = values[real], root @ axes[:, real] / np.sqrt(values[real])
