@@ -72,6 +72,7 @@ def noise_panel(model, width, clustered, seed):
 SCENARIOS = {
     "ten terms, logistic": partial(developed, "logistic", 0.6, 10, "none"),
     "ten terms, auto": partial(developed, "logistic", 0.6, 10, "auto"),
+    "ten terms, lasso": partial(developed, "logistic", 0.6, 10, "lasso"),
     "five weak terms, logistic": partial(developed, "logistic", 0.3, 5, "none"),
     "ten terms, competing risks": partial(developed, "cox", 0.6, 10, "none"),
     "500 of noise, logistic": partial(noise_panel, "logistic", 500, False),
