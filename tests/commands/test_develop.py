@@ -194,6 +194,11 @@ def test_a_revised_model_predicts_from_raw_columns(outcome, tmp_path):
     result = riskwise.develop(
         data, old=old, save=tmp_path / "m.json", **options, **outcome, **QUICK
     )
+    if at["horizon"]:
+        result.report(tmp_path / "r.html")
+        page = (tmp_path / "r.html").read_text(encoding="utf-8")
+        assert "is ln(−ln(1 − p)), where p is" in page
+        assert "For a made-up person with <code>old</code>" in page
 
     def scored(people):
         risk = predicted(old, people, **at)[0]
@@ -209,6 +214,8 @@ def test_a_revised_model_predicts_from_raw_columns(outcome, tmp_path):
         data, risk=tmp_path / "m.json", **{k: v for k, v in outcome.items() if k != "model"}
     )
     assert claims(again) == {"withheld"}
+    with pytest.raises(DataError, match="it is two: the old model's"):
+        riskwise.export(result, output=tmp_path / "m.html", **at)
 
 
 @pytest.mark.parametrize("kind", ["refitted", "revised"])

@@ -41,6 +41,10 @@ class Model(ABC):
     """Anything that gives people risks. Call it through `prediction.predict_risks`."""
 
     kind: ClassVar[str]  # its name in `--model` and in saved models
+    why_no_equation: ClassVar[str] = (
+        "its risks do not follow from one fixed linear predictor, through a link or a proportional "
+        "hazard"
+    )
 
     clock: Clock
     causes: tuple[str, ...] = ()  # the event codes in the fit, that of interest first

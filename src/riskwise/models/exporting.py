@@ -17,9 +17,8 @@ def equation_of(model: Model) -> Equation:
         raise DataError(model.no_risks)
     if (equation := model.equation()) is None:
         raise DataError(
-            f"The {model.origin.kind} model cannot be written as an equation, since its risks do "
-            "not follow from one fixed linear predictor, through a link or a proportional hazard. "
-            "Use `predict`."
+            f"The {model.origin.kind} model cannot be written as an equation, since "
+            f"{model.origin.why_no_equation}. Use `predict`."
         )
     return equation
 

@@ -32,11 +32,10 @@ def summary(made: Development, notes: Sequence[str], saved: str) -> Document:
 def document(made: Development, notes: Sequence[str]) -> Document:
     from riskwise.reports.evaluation import report as evaluation
     from riskwise.reports.evaluation import story
-    from riskwise.reports.manuscript.equation import equation_section
 
     contest, study = made.contest, made.contest.validation.study
     items = {"22": "The model file, and the terms of its use", "15": "Why these thresholds"}
-    model, detail = list[Section](), [equation_section(made.model, study.plan.horizons)]
+    model, detail = list[Section](), [_equation(made)]
     if made.fit:
         (shown, rest), fitted = effects.sections(made.fit), list(refits.fitted(contest, MODEL))
         model.append(Section("The model", shown or fitted, items))
@@ -62,6 +61,20 @@ def document(made: Development, notes: Sequence[str]) -> Document:
         objective=f"To model the risk of {story.outcome(study)}, and to estimate how well that "
         "model will do in new people.",
     )
+
+
+def _equation(made: Development) -> Section:
+    """A revised model's is in terms of the old model's score."""
+    from riskwise.reports.manuscript.equation import equation_section
+
+    contenders = made.contest.contenders
+    if not (contenders.saved and made.fit):
+        return equation_section(made.model, contenders.horizons)
+    section, longest = equation_section(made.fit.model, contenders.horizons), contenders.longest
+    score = "ln(p / (1 − p))" if longest is None else "ln(−ln(1 − p))"
+    within = "" if longest is None else f" at the horizon of {longest:g}"
+    meaning = Paragraph(f"The score `old` is {score}, where p is the old model's risk{within}.")
+    return replace(section, blocks=[meaning, *section.blocks])
 
 
 def _lead(made: Development) -> list[Paragraph]:

@@ -29,6 +29,10 @@ class RevisedModel(Model):
     """`fit` has a column `old`: the score of the old model's risk within `horizon` of the start."""
 
     kind = "revised"
+    why_no_equation = (
+        "it is two: the old model's, whose risk gives the score `old`, and one on that score, "
+        "which the report of `develop` prints"
+    )
 
     old: Model
     horizon: float | None
