@@ -35,7 +35,7 @@ class Factor:
     value: Expression
     knots: int | tuple[float, ...] = ()
 
-    @property
+    @cached_property
     def columns(self) -> tuple[str, ...]:
         return columns_in(self.value)
 
