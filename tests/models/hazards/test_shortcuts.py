@@ -69,6 +69,7 @@ def spans(name, size=240):
 )
 def test_runs_of_steps_give_the_risks_of_single_ones(kind, options, name, monkeypatch):
     model, table, span = fitted(kind, 3000, **options), people(), spans(name)
+    monkeypatch.setattr(proportional, "PLAINLY", 0)
     quick, alone = model.risks(table, span), model.risks(table, span, se=False)
     for module in (proportional, maxima):
         monkeypatch.setattr(module, "PLAINLY", np.inf)

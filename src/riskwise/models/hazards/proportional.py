@@ -107,7 +107,7 @@ class ProportionalModel(Regression):
             varied = np.ptp(end[alike]) or start[alike].min() < start[alike].max()
             if varied:
                 alike = alike[np.lexsort((end[alike], start[alike]))]
-            for rows, grid in _grids(baselines, people, alike):
+            for rows, grid in _grids(baselines, people, alike, se=se):
                 grid_of[rows] = len(grids)
                 grids.append(grid)
                 pieces += in_pieces(rows, grid.knots.size + 1 + 8 * MOST_CELLS * bool(varied))
@@ -194,7 +194,7 @@ class _Grid(NamedTuple):
 
 
 def _grids(
-    baselines: Sequence[Baseline], people: Sequence[_People], rows: Ints
+    baselines: Sequence[Baseline], people: Sequence[_People], rows: Ints, *, se: bool
 ) -> Iterator[tuple[Ints, _Grid]]:
     """Those with higher hazards need shorter runs."""
     cuts = np.unique(np.concatenate([baseline.cuts for baseline in baselines]))
@@ -202,7 +202,11 @@ def _grids(
         yield rows, _Grid(baselines, cuts)
         return
     knots = np.unique(np.concatenate([baseline.times for baseline in baselines]))
-    if rows.size * knots.size <= PLAINLY or min(rows.size, knots.size // 2) < MOST_CELLS:
+    # Runs move a standard error more than a risk, so for limits they must save more.
+    if (
+        rows.size * knots.size <= PLAINLY * (20 if se else 1)
+        or min(rows.size, knots.size // 2) < MOST_CELLS
+    ):
         yield rows, _Grid(baselines, knots)
         return
     course = Course(baselines, knots)
