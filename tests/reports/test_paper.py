@@ -105,6 +105,17 @@ def test_table_one_has_a_fitting_summary_and_the_gaps_of_each_variable():
     assert len(lines) == 6  # with people, follow-up and time
 
 
+def test_table_one_counts_grades_unless_one_is_rare():
+    def lines(grade):
+        result = riskwise.fit(PEOPLE.with_columns(g=grade), model="cox", formula="g", **TIMED)
+        return {
+            row[0].strip(): row[1] for row in tables(result)["Characteristics of participants"].rows
+        }
+
+    assert lines(pl.col("site") % 3)["2"] == "300 (33.3%)"
+    assert "9" not in lines(pl.when(pl.int_range(900) == 0).then(9).otherwise(pl.col("site") % 3))
+
+
 def test_reports_keep_the_consoles_phrases_out(model, tmp_path):
     for result in (
         riskwise.fit(PEOPLE, model="cox", formula="age", **TIMED, save=tmp_path / "m.json"),

@@ -7,12 +7,14 @@ from functools import partial
 
 import numpy as np
 
-from riskwise.data.categories import Categories
+from riskwise.data.categories import Categories, distinct
 from riskwise.data.cohort import Cohort
 from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, quantiles, sum_by, tail_sums
 from riskwise.outcomes.events import CAUSE, CENSORED
+
+_MOST_GRADES = 5
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def describe(
     horizon: float | None = None,
     development: Cohort | None = None,
 ) -> Characteristics:
-    """Words, numbers with only two values and the `categorical` columns are counted by level.
+    """Words, numbers with only a few values and the `categorical` columns are counted by level.
 
     Means, quartiles and shares use the design's weights. Someone with several rows is described by
     their first, and has the outcome of their last. A column describes those who have a value.
@@ -96,7 +98,9 @@ def describe(
 
     names = tuple(dict.fromkeys(columns))
     numbers = {n: table.numbers(n) for n in names if n not in categorical and table.is_numeric(n)}
-    numbers = {n: x for n, x in numbers.items() if _has_three_values(x)}
+    numbers = {
+        n: x for n, x in numbers.items() if _has_three_values(x) and not _are_grades(x, sampled)
+    }
     levels = {name: table.categories(name) for name in names if name not in numbers}
 
     def profile(members: Bools) -> Profile:
@@ -158,6 +162,16 @@ def _reverse_kaplan_meier(time: Floats, censored: Bools, weight: Floats) -> tupl
     either_side = np.array([[0.75], [0.5], [0.25]]) + np.array([-1e-9, 1e-9])
     found = np.append(times, np.inf)[np.searchsorted(-followed, -either_side)]
     return tuple(found.mean(axis=1).tolist())
+
+
+def _are_grades(values: Floats, people: Floats) -> bool:
+    """Whether there are few values, and none is rare enough to disclose anyone."""
+    if distinct(values[:100])[0].size > _MOST_GRADES:
+        return False
+    found, codes = distinct(values)
+    return found.size <= _MOST_GRADES and bool(
+        np.bincount(codes + 1, people)[1:].min() >= FEWEST_PEOPLE
+    )
 
 
 def _has_three_values(values: Floats) -> bool:

@@ -151,7 +151,8 @@ class _Writer:
             if heading:
                 row.cells[0].merge(row.cells[-1])
             sides = {0: ("top", "bottom"), len(table.rows): ("bottom",)}.get(index, ())
-            stays = index < len(table.rows) and (len(lines) <= 16 or heading or index == 0)
+            stays = index < len(table.rows) and (len(lines) <= 16 or heading or index < 3)
+            stays |= index == len(table.rows) and bool(table.note)
             for place, (cell, text) in enumerate(zip(row.cells, line, strict=False)):
                 paragraph = cell.paragraphs[0]
                 paragraph._p.style = style_id  # by name, python-docx searches all styles each time
