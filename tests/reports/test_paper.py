@@ -116,6 +116,14 @@ def test_table_one_counts_grades_unless_one_is_rare():
     assert "9" not in lines(pl.when(pl.int_range(900) == 0).then(9).otherwise(pl.col("site") % 3))
 
 
+def test_who_moves_is_among_the_results_of_reclassify():
+    scores = PEOPLE.with_columns((pl.col("old", "new") > 0.25).cast(int))
+    paper = riskwise.reclassify(scores, old="old", new="new", **TIMED, horizon=5).document()
+    (results,) = (section for section in paper.blocks if section.title == "Results")
+
+    assert any("Pepe's table" in b.caption for b in walk(results.blocks) if isinstance(b, Table))
+
+
 def test_reports_keep_the_consoles_phrases_out(model, tmp_path):
     for result in (
         riskwise.fit(PEOPLE, model="cox", formula="age", **TIMED, save=tmp_path / "m.json"),

@@ -150,6 +150,8 @@ def _results(study: Study, gathered: _Gathered) -> Iterator[Section]:
             *gathered.take("decision-curve"),
         ],
     )
+    if plan.categories:  # who moves is then the question itself
+        yield Section("Reclassification", list(gathered.blocks(_reclassification)))
     for split in (first := study.parts[0]).splits:
         name, count = study.cohort.table.labels.name(split.column), len(split.rows)
         yield _section(
@@ -197,7 +199,7 @@ def _supplement(study: Study, gathered: _Gathered) -> Iterator[Section]:
             *measures("All measures of decisions", "decisions"),
             *gathered.blocks(figures.decisions),
         ],
-        "Reclassification": gathered.blocks(_reclassification),
+        "Reclassification": () if study.plan.categories else gathered.blocks(_reclassification),
         "Censoring": gathered.blocks(tables.beside_unadjusted),
         "Each centre" if study.plan.centre else "Each group": gathered.blocks(groups),
     }

@@ -24,7 +24,7 @@ from riskwise.rows import Row, select
 from riskwise.version import __version__
 from riskwise.words import first_few, listing
 
-_MOST_NAMED, _MOST_TABLES = 12, 2
+_MOST_NAMED, _MOST_TABLES = 12, 3
 _INTERVALS = {
     "wald": "Wald interval",
     "log-wald": "Wald interval on the log scale",
@@ -72,7 +72,9 @@ def document(fitted: Document, made: Development, notes: Sequence[str]) -> Docum
         **tripod.OF_FITTING,
         "12c": ("Methods", "Why this model, and its internal validation"),
     }
-    predictors = first_few(map(model.labels.name, model.columns), _MOST_NAMED)
+    predictors = first_few(
+        map(model.labels.name, model.columns if model.encodings else ()), _MOST_NAMED
+    )
     outcome = model.scope.outcome or "the outcome"
     methods = (
         *_data(made, model),
