@@ -1,7 +1,6 @@
 """What `--risk` names: columns of risks, or saved models."""
 
 import os
-import re
 from collections.abc import Iterator, Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
@@ -27,8 +26,7 @@ from riskwise.validation.plan import Plan
 from riskwise.validation.predictions import Predictions
 from riskwise.validation.replicates import Replicates, over_imputations
 from riskwise.validation.saved_model import SavedModel, check_clock
-
-_NAMED = re.compile(r"([^=]*[^=<>!])=(.+)", re.DOTALL)  # so that `risk>=5` is a column
+from riskwise.validation.scores import NAMED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -170,7 +168,7 @@ def _source(given: Any, horizons: int, unnamed: str) -> tuple[str, Model | tuple
         return unnamed, given
     if not isinstance(given, str):
         return unnamed, as_model(given)
-    name, rest = named.groups() if (named := _NAMED.fullmatch(given)) else (None, given)
+    name, rest = named.groups() if (named := NAMED.fullmatch(given)) else (None, given)
     if own := model_name(rest):
         return name or own, as_model(rest)
     columns = tuple(rest.split(",")) if name and horizons > 1 else (rest,)

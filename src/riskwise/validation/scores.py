@@ -14,7 +14,7 @@ from riskwise.inference.arrays import Floats, dense_ranks, sum_by
 from riskwise.specs import Spec, listed, needs
 from riskwise.validation.groupings import finite_number
 
-_NAMED = re.compile(r"([^=]*[^=<>!])=(.+)", re.DOTALL)  # so that `news>=5` is a column
+NAMED = re.compile(r"([^=]*[^=<>!])=(.+)", re.DOTALL)  # NAME=COLUMN, but `news>=5` is a column
 _MOST_LEVELS, _BANDS, _MOST_CUTS = 25, 10, 50
 
 
@@ -56,7 +56,7 @@ def _columns(name: str, given: Any) -> tuple[tuple[str, str], ...]:
     if isinstance(given, Mapping):
         pairs = list(given.items())
     else:
-        found = ((one, isinstance(one, str) and _NAMED.fullmatch(one)) for one in listed(given))
+        found = ((one, isinstance(one, str) and NAMED.fullmatch(one)) for one in listed(given))
         pairs = [(m[1].strip(), m[2].strip()) if m else (one, one) for one, m in found]
     if not all(isinstance(column, str) for _, column in pairs):
         raise DataError("--score takes the name of a column.")
