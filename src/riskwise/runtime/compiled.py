@@ -18,17 +18,24 @@ def compiled(loop: Callable[P, R]) -> Callable[P, R]:
     Rows are counted by the length of the first argument. A loop that keeps to + - × ÷ gives the
     same bits either way. Compiled, it releases the GIL.
     """
-    rows = 0
-
-    @functools.cache
-    def machine_code() -> Callable[P, R]:
-        return _cached_if_possible(loop)
+    rows, code = 0, machine_code(loop)
 
     @functools.wraps(loop)
     def run(*args: P.args, **kwargs: P.kwargs) -> R:
         nonlocal rows
         rows += len(args[0])  # type: ignore[arg-type]
-        return (loop if rows <= _INTERPRETED_ROWS else machine_code())(*args, **kwargs)
+        return (loop if rows <= _INTERPRETED_ROWS else code)(*args, **kwargs)
+
+    return run
+
+
+def machine_code(loop: Callable[P, R]) -> Callable[P, R]:
+    """Compile `loop` when it is first called, for a caller that has another way for small jobs."""
+    code = functools.cache(lambda: _cached_if_possible(loop))
+
+    @functools.wraps(loop)
+    def run(*args: P.args, **kwargs: P.kwargs) -> R:
+        return code()(*args, **kwargs)
 
     return run
 

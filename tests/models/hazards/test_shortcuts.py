@@ -1,6 +1,5 @@
 """The quick ways to a risk against the plain ones, and what merging a large fit's steps costs."""
 
-from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -13,7 +12,6 @@ from riskwise.models.fitting import estimate, read_for
 from riskwise.models.hazards import gray, maxima, proportional
 from riskwise.models.hazards.merging import Merging, along, steps_passed
 from riskwise.models.kinds import aalen
-from riskwise.models.prediction import cohort_risks
 from riskwise.models.risks import Span
 from riskwise.models.spec import ModelSpec
 
@@ -133,7 +131,8 @@ def test_a_large_default_model_has_few_steps_and_nearly_the_same_risks(kind, tmp
     default.save(tmp_path / "m.json")
     table, span = read_table(cohort(200, 3), ["x", "z"]), Span(end=np.geomspace(0.1, 12, 200))
     saved, full = riskwise.load(tmp_path / "m.json").risks(table, span), exact.risks(table, span)
-    assert (np.abs(saved.value - full.value) / full.se).max() < 0.05
+    most = 0.2 if kind == "aalen" else 0.05  # whose steps move a risk by more than that anyway
+    assert (np.abs(saved.value - full.value) / full.se).max() < most
     assert saved.se == pytest.approx(full.se, rel=0.03)
     if kind in ("cox", "fine-gray"):
         assert default.equation().risks(table, span) == pytest.approx(saved.value, abs=1e-6)
@@ -177,13 +176,45 @@ def test_imputations_with_merged_steps_are_pooled():
 
 @pytest.mark.parametrize("kind", ["additive", "aalen"])
 @pytest.mark.parametrize("ended", [{}, {"horizon": 6}])
-def test_a_refit_s_outline_is_within_a_twentieth_of_a_standard_error(kind, ended):
+def test_a_refit_gives_the_risks_of_an_exact_fit(kind, ended):
     spec = ModelSpec.of(OUTCOME | {"model": kind} | ended)
-    data = read_for(cohort(3000), spec)
-    refit, span = estimate(data, spec), Span(end=np.full(3000, 6.0))
-    full = fitted(kind, 3000, exact=True, **ended).risks(data.table, span)
-    shifts = np.abs(cohort_risks(refit, data, 6) - full.value) / full.se
-    assert 0 < shifts.max() < 0.05
-    whole, pure = replace(refit, exact=True), replace(span, pure=True)
-    assert cohort_risks(whole, data, 6) == pytest.approx(full.value, abs=1e-9)
-    assert refit.risks(data.table, pure).value == pytest.approx(whole.risks(data.table, pure).value)
+    table, span = people(), Span(end=np.full(240, 6.0))
+    refit = estimate(read_for(cohort(3000), spec), spec).risks(table, span)
+    full = fitted(kind, 3000, exact=True, **ended).risks(table, span)
+    assert refit.value == pytest.approx(full.value, abs=1e-9, rel=0)
+
+
+@pytest.mark.parametrize("kind", ["additive", "aalen"])
+@pytest.mark.parametrize("name", ["common", "varied", "path"])
+def test_the_compiled_climb_is_the_plain_one(kind, name, monkeypatch):
+    options = {"exact": True, "horizon": 7.3} if name == "common" else {"weight": "w"}
+    model, table, span = fitted(kind, 3000, **options), people(), spans(name)
+    plain = model.risks(table, span)
+    monkeypatch.setattr(maxima, "_COMPILED", 0)
+    quick = model.risks(table, span)
+    assert quick.value == pytest.approx(plain.value, abs=1e-9, rel=0)
+    assert quick.se == pytest.approx(plain.se, rel=1e-6, abs=1e-12)
+
+
+@pytest.mark.parametrize("kind", ["additive", "aalen"])
+@pytest.mark.parametrize("varied", [False, True])
+def test_many_people_s_risks_are_within_a_millionth_of_every_step_s(kind, varied, monkeypatch):
+    """Runs are found in a fit of this size only for low risks, and for aalen with few terms."""
+    formula = "x + z" if kind == "additive" else "z"
+    model, table = fitted(kind, 40_000, exact=True, horizon=1, formula=formula), people(4000)
+    start = np.linspace(0, 0.3, 4000) * varied
+    span = Span(start=start, end=start + (0.7 if varied else 1))
+    monkeypatch.setattr(maxima, "_COMPILED", 0)
+    quick = model.risks(table, span, se=False)
+    monkeypatch.setattr(maxima, "_MANY_ROWS", np.inf)
+    assert 1e-9 < np.abs(quick.value - model.risks(table, span, se=False).value).max() < 1e-6
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_nobody_s_risk_depends_on_the_others_spans(kind):
+    model, table, span = fitted(kind, 3000, weight="w"), people(), spans("varied")
+    together = model.risks(table, span)
+    for row in np.arange(8)[:, None]:
+        alone = model.risks(table.take(row), span.take(row))
+        assert together.value[row] == pytest.approx(alone.value, abs=1e-6, rel=0)
+        assert together.se[row] == pytest.approx(alone.se, rel=0.01)

@@ -28,6 +28,7 @@ from riskwise.runtime.threads import LARGE, threaded
 
 _CELLS = 32_768  # rows × steps at a time, so that the working arrays stay in the cache
 _SIDE_BY_SIDE = 200  # rows, from which a loop over the steps pays
+_FEW_PARAMETERS = 100
 PLAINLY = 100_000  # rows × steps, up to which no shorter way is worth setting up
 
 
@@ -65,7 +66,7 @@ def absolute_risks(
     `covariance` there are no standard errors, and `chain` is never called.
     """
     size = sum(rows.size for rows in pieces)
-    risk, total, noise = np.zeros((3, size))
+    risk, total, variance = np.zeros((3, size))
     if covariance is None or span.path is not None:
 
         def add_up(rows: Ints) -> None:
@@ -81,22 +82,32 @@ def absolute_risks(
     if covariance is None:
         return Risks(risk)
 
-    gradient = np.empty((size, len(covariance)))
+    gradient = np.empty((0 if span.path is None else size, len(covariance)))
 
     def differentiate(rows: Ints) -> None:
         increments, chain, bend, given = hazards(rows)
         own, slopes = accumulate(increments, slopes=True, bend=bend)
         if span.path is None:
+            moved, noise = chain(slopes)
             risk[rows] = own if given is None else given
+            variance[rows] = _propagated(moved, covariance) + noise
         else:
             slopes = [reached[rows, None] * slope - later[rows, None] for slope in slopes]
-        gradient[rows], noise[rows] = chain(slopes)
+            gradient[rows], variance[rows] = chain(slopes)
 
     _for_each(differentiate, pieces)
     if span.path is not None:
-        firsts = np.flatnonzero(np.diff(span.path, prepend=-1))
-        gradient, noise = np.add.reduceat(gradient, firsts), sum_by(span.path, noise, risk.size)
-    return Risks.with_se(risk, np.sqrt(np.maximum(quadratic(gradient, covariance) + noise, 0)))
+        gradient = np.add.reduceat(gradient, np.flatnonzero(np.diff(span.path, prepend=-1)))
+        variance = _propagated(gradient, covariance) + sum_by(span.path, variance, risk.size)
+    return Risks.with_se(risk, np.sqrt(np.maximum(variance, 0)))
+
+
+def _propagated(gradient: Floats, covariance: Floats) -> Floats:
+    """The delta method. Among many parameters, most belong to other strata or other times."""
+    if len(covariance) > _FEW_PARAMETERS:
+        used = np.flatnonzero(gradient.any(axis=0))
+        gradient, covariance = gradient[:, used], covariance[used].take(used, 1)
+    return quadratic(gradient, covariance)
 
 
 def _for_each(work: Callable[[Ints], None], pieces: Sequence[Ints]) -> None:
@@ -130,7 +141,10 @@ def accumulate(
     if not slopes:
         return risk, []
     # More hazard of any cause changes this step's share, and takes from all that comes after.
-    shared = (after - per_hazard) * (first / total) + np.cumsum(gains, axis=1) - risk[:, None]
+    shared = np.subtract(after, per_hazard, out=after)
+    shared *= np.divide(first, total, out=total)
+    shared += running(np.add, gains)
+    shared -= risk[:, None]
     return risk, [shared + per_hazard, *[shared] * len(others)]
 
 

@@ -10,7 +10,6 @@ Source: Shen and Cheng (1999), Biometrics 55:1093-1100.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +22,7 @@ from riskwise.models.hazards.absolute import Hazards, absolute_risks, accumulate
 from riskwise.models.hazards.cells import beyond_noise
 from riskwise.models.hazards.followed import refuse_unfollowed
 from riskwise.models.hazards.linear_hazard import LinearHazard
-from riskwise.models.hazards.maxima import Grid, Maxima, for_a_refit
+from riskwise.models.hazards.maxima import Maxima
 from riskwise.models.hazards.merging import along
 from riskwise.models.risks import Risks, Span
 from riskwise.models.spec import ExactFlags
@@ -33,33 +32,6 @@ LEAST_SQUARES = (
 )
 _BAND_EVENTS = 10  # before so many, the estimate is too far from normal for a band
 _BAND_DRAWS = 2000
-
-
-class _Errors(NamedTuple):
-    """How one cause's errors move some rows' risks."""
-
-    gradient: Floats  # in its part of the covariance
-    noise: Floats  # rows × steps: the variance of each step's error in the row's hazard
-
-
-@dataclass(frozen=True, eq=False)
-class _Steps:
-    """One cause's hazard for some rows, on steps that they share."""
-
-    hazard: LinearHazard
-    z: Floats
-    at: Floats  # the steps' edges. Drift and a jump at the same time are two steps
-    passed: Floats
-
-    def errors(self, slope: Floats, covariance: Floats) -> _Errors:
-        """`covariance` is that of this cause's constant coefficients, then of each cell."""
-        z, shares = self.hazard.noisy(self.z), self.hazard.noise.shares(self.passed)
-        cells, width = shares.shape[1], z.shape[1]
-        by_cell = covariance[-cells * width :, -cells * width :].reshape(cells, width, cells, width)
-        variance = np.einsum("cij,ij->ic", z @ np.einsum("cjck->cjk", by_cell), z)
-        gradient = ((slope @ shares)[:, :, None] * z[:, None]).reshape(len(z), -1)
-        constant = self.hazard.gradient(slope, self.z, self.at)
-        return _Errors(np.hstack([constant, gradient]), variance @ shares.T)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -79,8 +51,8 @@ class LinearHazardsModel(Fittable):
         return tuple(hazard.encoding for hazard in self.hazards)
 
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
-        question = _Question(self, table, span)
         se = se and self.covariance is not None
+        question = _Question(self, table, span, se=se)
         covariance = self.beyond_noise if se else None
         risks = absolute_risks(question.hazards, question.pieces, span, covariance)
         return question.with_limits(risks, Z) if se else risks
@@ -94,8 +66,8 @@ class LinearHazardsModel(Fittable):
         The multiplier is the 95th percentile of the largest standardised error along the curve.
         Earlier times take the limits that follow from a risk never falling.
         """
-        question, own = _Question(self, table, span), self.hazards[0]
         risks, (start, end) = self.risks(table, span), span.bounds()
+        question, own = _Question(self, table, span, se=True, cut_at=end), self.hazards[0]
         so_far = np.append(0, np.cumsum(own.events))
         seen = along(so_far, own.passed(end)) - along(so_far, own.passed(start))
         first = min(int(np.searchsorted(seen, _BAND_EVENTS)), end.size - 1)
@@ -112,6 +84,17 @@ class LinearHazardsModel(Fittable):
         return consecutive([hazard.cell_of_parameter.size for hazard in self.hazards])
 
     @cached_property
+    def within_cells(self) -> list[Floats]:
+        """For each cause, cells × columns × columns: the covariance of each cell's own errors."""
+        assert self.covariance is not None
+        found = []
+        for hazard, own in zip(self.hazards, self.places, strict=True):
+            places = own.start + np.flatnonzero(hazard.cell_of_parameter >= 0)
+            places = places.reshape(hazard.noise.size, -1)
+            found.append(self.covariance[places[:, :, None], places[:, None]])
+        return found
+
+    @cached_property
     def beyond_noise(self) -> Floats:
         assert self.covariance is not None
         covariance = self.covariance.copy()
@@ -123,41 +106,39 @@ class LinearHazardsModel(Fittable):
 class _Question(Maxima):
     """A model's hazards over the spans of some rows."""
 
-    def __init__(self, model: LinearHazardsModel, table: Table, span: Span) -> None:
+    def __init__(
+        self,
+        model: LinearHazardsModel,
+        table: Table,
+        span: Span,
+        *,
+        se: bool,
+        cut_at: Floats | None = None,
+    ) -> None:
         self.model, self.span = model, span
-        self.used = model.hazards[:1] if span.pure else model.hazards
-        for hazard in self.used:
+        used = model.hazards[:1] if span.pure else model.hazards
+        for hazard in used:
             refuse_unfollowed(hazard.followed, table.row_numbers, span, hazard.whose)
-        if model.covariance is None and not model.exact:
-            self.used = for_a_refit(self.used, span)
-        super().__init__(self.used, table, span)
+        super().__init__(used, table, span, se=se, is_refit=model.covariance is None, cut_at=cut_at)
 
     def hazards(self, rows: Ints) -> Hazards:
-        grid = self.grid(rows)
-        levels, risk = self.levels(rows, grid)
+        runs, levels, risk = self.levels(rows)
 
         def chain(slopes: Sequence[Floats]) -> tuple[Floats, Floats]:
-            steps, inside = self._steps(rows, grid)
-            slopes = [slope * inside for slope in slopes]
-            errors = list(self._errors(steps, slopes))
-            noise = [
-                (s * s * part.noise).sum(axis=1) for s, part in zip(slopes, errors, strict=True)
-            ]
-            return self._gradient(errors), np.sum(noise, axis=0)
+            gradient, variances = self._errors(rows, runs, slopes)
+            pairs = zip(slopes, variances, strict=True)
+            return gradient, np.sum([np.einsum("ij,ij,ij->i", s, s, v) for s, v in pairs], axis=0)
 
         return Hazards(list(np.diff(levels)), chain, risk=risk)
 
     def covariance(self, rows: Ints) -> Floats:
-        """Between the risks of rows that are one person."""
-        grid = self.grid(rows)
-        steps, inside = self._steps(rows, grid)
-        slopes = accumulate(list(np.diff(self.levels(rows, grid)[0])), slopes=True)[1]
-        slopes = [slope * inside for slope in slopes]
-        errors = list(self._errors(steps, slopes))
-        gradient = self._gradient(errors)
+        """Between the risks of rows that are one person, and whose spans are whole runs."""
+        runs, levels, _ = self.levels(rows)
+        slopes = accumulate(list(np.diff(levels)), slopes=True)[1]
+        gradient, variances = self._errors(rows, runs, slopes)
         covariance = gradient @ self.model.beyond_noise @ gradient.T
-        for slope, part in zip(slopes, errors, strict=True):
-            covariance += (slope * part.noise) @ slope.T
+        for slope, variance in zip(slopes, variances, strict=True):
+            covariance += (slope * variance) @ (slope * (variance > 0)).T
         return covariance
 
     def with_limits(self, risks: Risks, z: float) -> Risks:
@@ -177,25 +158,40 @@ class _Question(Maxima):
         lower = np.minimum(-np.expm1(-np.maximum(centre - reach, 0)), risks.value)
         return Risks(risks.value, risks.se, lower, np.maximum(-np.expm1(-upper), risks.value))
 
-    def _steps(self, rows: Ints, grid: Grid) -> tuple[list[_Steps], Floats]:
-        """Each cause on the grid's runs, and which of those lie in each row's span."""
-        start, end, at = self.start[rows, None], self.end[rows, None], grid.at[grid.runs]
-        steps = [
-            _Steps(hazard, z[rows], np.maximum(at, 0), passed[grid.runs])
-            for hazard, z, passed in zip(self.used, self.z, grid.passed, strict=True)
-        ]
-        if start.max() == at[0] and end.min() == at[-1]:
-            return steps, np.ones(1)
-        return steps, ((at[1:] > start) & (at[1:] <= end)).astype(np.float64)
+    def _errors(
+        self, rows: Ints, runs: Ints, slopes: Sequence[Floats]
+    ) -> tuple[Floats, list[Floats]]:
+        """From the risk's derivative in each cause's hazard between the `runs` edges: its gradient.
 
-    def _errors(self, steps: Sequence[_Steps], slopes: Sequence[Floats]) -> Iterator[_Errors]:
-        assert self.model.covariance is not None
-        for step, slope, place in zip(steps, slopes, self.model.places, strict=False):
-            yield step.errors(slope, self.model.covariance[place, place])
+        And for each cause, rows × runs: the variance of each run's error in the row's hazard.
+        """
+        gradient, variances = np.zeros((len(self.model.beyond_noise), rows.size)), []
+        at, bounds = self.at[runs].clip(0), np.array([self.start[rows], self.end[rows]])
+        for cause, hazard in enumerate(self.used):
+            z, slope, passed = (
+                self.z[cause][rows].T.copy(),
+                slopes[cause].T,
+                self.passed[cause][runs],
+            )
+            within, progress = self.model.within_cells[cause], hazard.noise.progress
+            own, width = gradient[self.model.places[cause]], within.shape[1]
+            constant = hazard.gradient(slope * _inside(at, bounds) if self.varied else slope, z, at)
+            own[: len(constant)], z = constant, z[:width]
+            shares = hazard.noise.shares(passed)
+            cells = np.flatnonzero(shares.any(axis=0))
+            variance = shares[:, cells] @ np.einsum("cji,ji->ci", within[cells] @ z, z)
+            if self.varied:
+                inside = _inside(along(progress, passed), along(progress, hazard.passed(bounds)))
+                slope, variance = slope * inside, variance * inside
+            by_cell = own[len(constant) :].reshape(-1, width, rows.size)
+            by_cell[cells] = (shares[:, cells].T @ slope)[:, None] * z
+            variances.append(variance.T)
+        return gradient.T, variances
 
-    def _gradient(self, errors: Sequence[_Errors]) -> Floats:
-        used = np.hstack([part.gradient for part in errors])
-        return np.pad(used, ((0, 0), (0, len(self.model.beyond_noise) - used.shape[1])))
+
+def _inside(edges: Floats, bounds: Floats) -> Floats:
+    """Steps × rows: the share of each step that lies between each row's two `bounds`."""
+    return np.diff(edges[:, None].clip(*bounds), axis=0) / np.diff(edges).clip(1e-300)[:, None]
 
 
 def _largest_error(covariance: Floats) -> float:

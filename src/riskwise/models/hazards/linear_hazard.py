@@ -1,6 +1,7 @@
 """One cause's cumulative hazard that is linear in the covariates, as a model keeps it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import ClassVar, Self
@@ -13,12 +14,12 @@ from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.table import Table
 from riskwise.inference.arrays import Bools, Floats, Ints
 from riskwise.models.hazards.cells import Cells
+from riskwise.models.hazards.climb import Levels
 from riskwise.models.hazards.heads import enters_late, headcount
 from riskwise.models.hazards.merging import Merging, steps_passed
 from riskwise.models.spec import ModelSpec
 
 CHECKPOINTS = 32
-_OUTLINE = 48  # steps
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +32,7 @@ class Checkpoints:
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class LinearHazard(ABC):
-    """One cause's cumulative hazard, z @ cumulative(t), where z = (1, (x - centre) / scale)."""
+    """One cause's cumulative hazard, z @ cumulative_at(t), where z = (1, (x - centre) / scale)."""
 
     drifts: ClassVar[bool]  # whether it changes between events
     whose: ClassVar[str]  # what `followed` is, for a refusal
@@ -49,26 +50,33 @@ class LinearHazard(ABC):
     gradual: Bools = field(default_factory=lambda: np.zeros(0, np.bool_))
     checkpoints: Checkpoints | None = None  # up to the fit's horizon
 
+    @property
     @abstractmethod
-    def cumulative(self, at: Floats, passed: Floats) -> Floats:
-        """Times × columns of z, with the first `passed` event times behind each time."""
+    def corners(self) -> Floats:
+        """Corners × columns of z: a broken line along which the cumulative coefficients run."""
 
     @abstractmethod
-    def noisy(self, z: Floats) -> Floats:
-        """The columns of z whose cumulative coefficients have an error in each cell."""
+    def position(self, at: Floats, passed: Floats) -> tuple[Floats, Floats]:
+        """The rest of the hazard, which all people share, and how many corners are behind.
+
+        The first `passed` event times are behind each time.
+        """
 
     @abstractmethod
     def gradient(self, slope: Floats, z: Floats, at: Floats) -> Floats:
-        """In any constant coefficients, from the derivative in each step between times `at`."""
+        """In any constant coefficients, from the derivative in each step between times `at`.
+
+        Each person is a column of all three.
+        """
 
     @abstractmethod
-    def peaks(self, horizon: float) -> Floats:
-        """The times at which anyone's cumulative hazard can be at its greatest by the horizon."""
+    def peaks(self, at: Floats, passed: Floats, ends: Bools) -> Ints:
+        """The only times but the `ends` at which anyone's hazard is greatest within a run."""
 
     @property
     @abstractmethod
     def cell_of_parameter(self) -> Ints:
-        """-1 for each constant coefficient, then the cell of each error."""
+        """-1 for each constant coefficient, then the cell of each error in the first columns."""
 
     @property
     def knots(self) -> Floats:
@@ -93,7 +101,8 @@ class LinearHazard(ABC):
         return steps_passed(self.times, self.gradual, at)
 
     def cumulative_at(self, at: Floats) -> Floats:
-        return self.cumulative(np.maximum(at, 0), self.passed(at))
+        """Times × columns of z."""
+        return levels_of([self], at, [self.passed(at)]).table()[0]
 
     def checked_at(self, times: Floats, cumulative: Floats, horizon: float) -> Self:
         """With these checkpoints, and then its own value at the horizon."""
@@ -111,19 +120,20 @@ class LinearHazard(ABC):
             gradual=runs.gradual,
         )
 
-    def outlined(self, horizon: float) -> Self:
-        """In a few steps, which serve only for the risk from the origin to this horizon.
 
-        Checkpoints keep the hazard there exact. The steps only say which cause comes first.
-        """
-        jumps = self.jumps[self.times <= horizon]
-        if jumps.size <= _OUTLINE:
-            return self
-        whole = self
-        if self.checkpoints is None or horizon < self.checkpoints.times[-1] - 1e-9:
-            peaks = self.peaks(horizon)
-            whole = self.checked_at(peaks, self.cumulative_at(peaks), horizon)
-        return whole.merged(Merging.evenly(jumps, _OUTLINE))
+def levels_of(hazards: Sequence[LinearHazard], at: Floats, passed: Sequence[Floats]) -> Levels:
+    positions = [h.position(np.maximum(at, 0), n) for h, n in zip(hazards, passed, strict=True)]
+    shared, progress = map(np.array, zip(*positions, strict=True))
+    corner = np.minimum(progress.astype(np.intp), [[len(h.corners) - 2] for h in hazards])
+    return Levels(shared, corner, progress - corner, stacked([h.corners for h in hazards]))
+
+
+def stacked(matrices: Sequence[Floats]) -> Floats:
+    """One for each cause, filled out to the same shape with zeros."""
+    whole = np.zeros((len(matrices), *map(max, zip(*(m.shape for m in matrices), strict=True))))
+    for own, matrix in zip(whole, matrices, strict=True):
+        own[: matrix.shape[0], : matrix.shape[1]] = matrix
+    return whole
 
 
 def reached_horizon(cohort: Cohort, spec: ModelSpec) -> float | None:

@@ -26,14 +26,6 @@ class Merging:
         after = np.cumsum(jumps)
         return cls(chords(times, after - jumps, after, limit, fixed))
 
-    @classmethod
-    def evenly(cls, jumps: Floats, parts: int) -> Self:
-        """Runs that are even in a blend of steps and hazard. A large jump stays alone."""
-        share = (jumps / jumps.sum() + 1 / jumps.size) * parts / 2
-        alone = share > 1
-        ends = (np.diff(np.floor(np.cumsum(share))) > 0) | alone[:-1] | alone[1:]
-        return cls(np.union1d(np.flatnonzero(ends), [0, jumps.size - 1]))
-
     @property
     def gradual(self) -> Bools:
         return np.diff(self.lasts, prepend=-1) > 1
@@ -101,5 +93,5 @@ def steps_passed(times: Floats, gradual: Bools, at: Floats) -> Floats:
 def along(so_far: Floats, passed: Floats) -> Floats:
     """A cumulative sum, which starts before the first step, when so many steps have `passed`."""
     whole = passed.astype(np.intp)
-    level = so_far[whole]
-    return level + (passed - whole) * (so_far.take(whole + 1, mode="clip") - level)
+    level, part = so_far[whole], (passed - whole).reshape(passed.shape + (1,) * (so_far.ndim - 1))
+    return level + part * (so_far.take(whole + 1, axis=0, mode="clip") - level)

@@ -46,6 +46,7 @@ from riskwise.solvers.risk_sets import risk_sets
 
 _FEWEST_IF_EXACT = 5  # events in a step
 _STEPS = 1000
+_COARSER = 4  # than other kinds' merging, as sharing out a step's rise moves a risk more anyway
 _ERRORS = 200  # cells × columns for a cause, whose covariance grows as the square of this
 _INFLUENCE = 2e7  # and that times the people, whose influence on each is held
 _SHOWN = 4  # times at which the cumulative coefficients are reported and tested
@@ -66,23 +67,22 @@ class AalenHazard(LinearHazard):
     def cell_of_parameter(self) -> Ints:
         return np.arange(self.noise.size).repeat(self.scale.size + 1)
 
-    def cumulative(self, at: Floats, passed: Floats) -> Floats:
-        progress, ends = along(self.steps.progress, passed), np.arange(len(self.totals))
-        return np.column_stack([np.interp(progress, ends, column) for column in self.totals.T])
+    @property
+    def corners(self) -> Floats:
+        return self.totals
 
-    def peaks(self, horizon: float) -> Floats:
+    def position(self, at: Floats, passed: Floats) -> tuple[Floats, Floats]:
+        return np.zeros(at.size), along(self.steps.progress, passed)
+
+    def peaks(self, at: Floats, passed: Floats, ends: Bools) -> Ints:
         """The ends of steps, within each of which everyone's hazard runs one way."""
-        progress = self.steps.progress[1:]
-        return self.times[np.abs(progress - np.rint(progress)) < 1e-9]
+        return 1 + np.flatnonzero(np.diff(np.floor(along(self.steps.progress, passed) + 1e-9)))
 
     def merged(self, runs: Merging) -> Self:
         return replace(super().merged(runs), steps=Cells(self.steps.progress[runs.edges]))
 
-    def noisy(self, z: Floats) -> Floats:
-        return z
-
     def gradient(self, slope: Floats, z: Floats, at: Floats) -> Floats:
-        return z[:, :0]
+        return z[:0]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -259,10 +259,12 @@ class LeastSquares:
         if stretch.exact or self.times.size <= MANY:
             return hazard
         limit = allowed_shift(self.times, jumps**2 / self.events, late_entry=stretch.late_entry)
-        # B stays exact where a step ends, even between two events.
-        fixed = np.searchsorted(self.times, self._steps, side="right") - 1
-        fixed = np.append(fixed, np.searchsorted(self.times, self._steps))
-        return hazard.merged(Merging.within(self.times, jumps, limit, fixed))
+        limit *= _COARSER
+        # B stays exact where a step ends, even between two events. A slight one may wait till then.
+        last, times = np.searchsorted(self.times, self._steps, side="right") - 1, self.times.copy()
+        times[last] = np.where(jumps[last] < limit[last] / 2, self._steps, times[last])
+        fixed = np.append(last, np.searchsorted(times, self._steps))
+        return replace(hazard, times=times).merged(Merging.within(times, jumps, limit, fixed))
 
     def hazard(self, jumps: Floats) -> AalenHazard:
         cuts, horizon = np.sort(self._steps), self.stretch.horizon

@@ -43,7 +43,7 @@ class AdditiveHazard(LinearHazard):
     mean_times: Floats = field(default_factory=lambda: np.zeros(0))
     mean_integrals: Floats = field(default_factory=lambda: np.zeros((0, 0)))
 
-    @property
+    @cached_property
     def knots(self) -> Floats:
         return np.union1d(self.times, self.drift_times)
 
@@ -51,36 +51,27 @@ class AdditiveHazard(LinearHazard):
     def cell_of_parameter(self) -> Ints:
         return np.append(np.full(self.scale.size, -1), np.arange(self.noise.size))
 
-    def cumulative(self, at: Floats, passed: Floats) -> Floats:
-        return np.column_stack([self._baseline(at, passed), at[:, None] * self.coefficients])
+    @cached_property
+    def corners(self) -> Floats:
+        return np.outer([0, 1], np.append(0, self.coefficients))
 
-    def noisy(self, z: Floats) -> Floats:
-        return z[:, :1]
+    def position(self, at: Floats, passed: Floats) -> tuple[Floats, Floats]:
+        return along(self.jumped, passed) - np.interp(at, self.drift_times, self.drift), at
 
     def gradient(self, slope: Floats, z: Floats, at: Floats) -> Floats:
-        integrals = [np.interp(at, self.mean_times, column) for column in self.mean_integrals.T]
-        means = np.diff(np.reshape(integrals, (-1, at.size))).T
-        return (slope @ np.diff(at))[:, None] * z[:, 1:] - slope @ means
+        passed = np.interp(at, self.mean_times, np.arange(self.mean_times.size))
+        return z[1:] * (np.diff(at) @ slope) - np.diff(along(self.mean_integrals, passed).T) @ slope
 
-    def peaks(self, horizon: float) -> Floats:
-        """The corners of the baseline's upper hull, as a person's hazard only tilts that."""
-        times = np.append(self.knots[self.knots < horizon], horizon)
-        level = self._baseline(times, self.passed(times))
-        while (under := np.diff(np.diff(level) / np.diff(times)) >= 0).any():
-            kept = np.concatenate([[True], ~under, [True]])
-            times, level = times[kept], level[kept]
-        return times
-
-    def outlined(self, horizon: float) -> Self:
-        outline = super().outlined(horizon)
-        if outline is self:
-            return self
-        times = np.union1d(outline.times, [self.drift_times[0], horizon])
-        drift = np.interp(times, self.drift_times, self.drift)
-        return replace(outline, drift_times=times, drift=drift)
-
-    def _baseline(self, at: Floats, passed: Floats) -> Floats:
-        return along(self.jumped, passed) - np.interp(at, self.drift_times, self.drift)
+    def peaks(self, at: Floats, passed: Floats, ends: Bools) -> Ints:
+        """The corners of the baseline's upper hull in each run, as a person only tilts that."""
+        level = self.position(at, passed)[0]
+        kept = np.flatnonzero(ends | (np.diff(at, append=0) > 0))
+        while True:
+            rise, run = np.diff(level[kept]), np.diff(at[kept])
+            under = (rise[:-1] * run[1:] <= rise[1:] * run[:-1]) & ~ends[kept[1:-1]]
+            if not under.any():
+                return kept
+            kept = kept[np.concatenate([[True], ~under, [True]])]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
