@@ -166,7 +166,7 @@ class Table:
         """Raise if any row is bad. `problem` follows the first bad value: "is negative"."""
         if not bad.any():
             return
-        row = int(bad.argmax())
+        row = self._first(bad)
         value = self.spelt(name, row)
         if self.columns[name].kind == "text" or not value:
             value = repr(value[:80])
@@ -179,9 +179,14 @@ class Table:
     def refuse_words(self, name: str, bad: Bools, problem: str) -> None:
         """`refuse`, and say how to make a gap of a cell that holds no number at all."""
         if bad.any():
-            word = self.spelt(name, int(bad.argmax()))
+            word = self.spelt(name, self._first(bad))
             is_value = any(map(str.isdigit, word)) and not is_mark(word)
             self.refuse(name, bad, problem if is_value else f"{problem}. {advice(name, word)}")
+
+    def _first(self, bad: Bools) -> int:
+        """In the source, whatever the order here."""
+        rows = np.flatnonzero(bad)
+        return int(rows[self.row_numbers[rows].argmin()])
 
     def _refuse_among(self, name: str, words: Bools, problem: str) -> None:
         if words.any():

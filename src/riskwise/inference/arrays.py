@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import reduce
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,6 +14,7 @@ Ints = NDArray[np.intp]
 Bools = NDArray[np.bool_]
 
 BLOCK = 8192  # rows at a time, so that the working arrays stay in the cache
+_PROBES, _RUN = 64, 12  # pairs of neighbouring rows that are tried, for runs of so many rows
 
 
 def in_order(values: Floats) -> tuple[Ints, Floats]:
@@ -57,11 +59,44 @@ def dense_ranks(values: Floats) -> tuple[Floats, Ints]:
     return ordered[first], ranks
 
 
+class Bins:
+    """Each row's bin. Rows that come in long runs of one bin go run by run, five times as fast."""
+
+    def __init__(self, index: Ints) -> None:
+        self.index, self.starts = index, None
+        step = index.size // _PROBES
+        if index.size >= BLOCK and (index[:-1:step] != index[1::step]).sum() * _RUN <= _PROBES:
+            self.starts = np.flatnonzero(np.append(True, index[1:] != index[:-1]))
+            self.index, self.lengths = index[self.starts], np.diff(self.starts, append=index.size)
+
+    def totals(self, values: Floats, size: int) -> Floats:
+        """Of `values` in each of at least `size` bins."""
+        values = values if self.starts is None else np.add.reduceat(values, self.starts)
+        if values.flags.writeable or not size:
+            return np.bincount(self.index, values, size).astype(np.float64, copy=False)
+        totals = np.zeros(size)
+        np.add.at(totals, self.index, values)  # `bincount` would copy them
+        return totals
+
+    def spread(self, table: Floats) -> Floats:
+        """Each row's line of `table`."""
+        lines = table.take(self.index, axis=0)
+        return lines if self.starts is None else lines.repeat(self.lengths, axis=0)
+
+
 def sum_by(index: Ints, values: Floats, size: int) -> Floats:
     """The total of `values` at each of `size` indices. A matrix is summed column by column."""
     if values.ndim == 1:
         return np.bincount(index, values, size).astype(np.float64, copy=False)
     return np.column_stack([sum_by(index, column, size) for column in values.T])
+
+
+def for_errors(values: Floats) -> Floats:
+    """In single precision if the rows are many, which halves the cost of a standard error."""
+    if max(values.shape) < LARGE:
+        return values
+    single: Any = np.empty_like(values, dtype=np.float32)
+    return np.clip(values, -1e30, 1e30, out=single, casting="same_kind")
 
 
 def tail_sums(values: Floats) -> Floats:

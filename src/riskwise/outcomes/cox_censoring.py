@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from riskwise.inference.arrays import BLOCK, Floats, Ints, blocks, sum_by, tail_sums
+from riskwise.inference.arrays import BLOCK, Floats, Ints, blocks, for_errors, sum_by, tail_sums
 from riskwise.inference.design import Design
 from riskwise.outcomes.censoring import accumulated, lost_by_slot
 from riskwise.outcomes.events import CAUSE, CENSORED
@@ -26,7 +26,7 @@ class _Period:
     def __init__(
         self, timeline: Timeline, design: Design, x: Floats, slots: slice, ridge: float
     ) -> None:
-        self.timeline, self.weight, self.x, self.slots = timeline, design.weight, x, slots
+        self.timeline, self.weight, self.slots = timeline, design.weight, slots
         count = lost_by_slot(timeline.tabulate(design.weight))
         count[: slots.start] = count[slots.stop :] = 0
         censors = np.zeros((count.size, KINDS), dtype=bool)
@@ -97,30 +97,33 @@ class CoxCensoring:
         starts: Sequence[int] = (0,),
         ridge: float = 0.0,
     ) -> None:
-        self.timeline, self.weight, self.x = timeline, design.weight, np.asfortranarray(x)
+        self.timeline, self.weight, x = timeline, for_errors(design.weight), np.asfortranarray(x)
         self.periods = [
-            _Period(timeline, design, self.x, slice(*slots), ridge)
+            _Period(timeline, design, x, slice(*slots), ridge)
             for slots in pairwise((*starts, timeline.times.size))
         ]
         self.coefficients = np.array([period.coefficients for period in self.periods])
-        self.hazard = self._relative()  # periods × rows
-        for period, row in zip(self.periods, self.hazard, strict=True):
+        hazard = _relative(self.coefficients, x)  # periods × rows
+        for period, row in zip(self.periods, hazard, strict=True):
             row[:] = period.weigh(row)
-        self.inverse = np.exp(np.minimum(self.hazard.sum(axis=0), 700))
+        self.inverse = np.exp(np.minimum(hazard.sum(axis=0), 700))
         self.inverse *= ~timeline.lost
+        self.x, self.hazard = for_errors(x), for_errors(hazard)
 
     def weighted_hazard(self, by_slot: Floats) -> Floats:
         """Each row's hazard, were it followed throughout, summed over slots with these weights."""
-        return np.array([p.baseline @ by_slot[p.slots] for p in self.periods]) @ self._relative()
+        baselines = np.array([p.baseline @ by_slot[p.slots] for p in self.periods])
+        return baselines @ _relative(self.coefficients, self.x)
 
     def share(self, influence: Floats) -> Floats:
         own, outlived, residual = self._exposures
-        cell, size = self.timeline.cell, self.timeline.times.size
+        size, precision = self.timeline.times.size, own.dtype
+        influence = influence.astype(precision, copy=False)
         table = self.timeline.tabulate(influence * own)
         ending, beyond = by_slot(table), np.append(outlived @ influence, 0.0)
         gradients = sum(
-            (self.hazard[:, rows] * influence[rows]) @ self.x[rows]
-            for rows in blocks(cell.size, 2 * BLOCK)
+            (self.hazard[:, None, rows] * influence[rows]) @ self.x[rows]
+            for rows in blocks(own.size, 4 * BLOCK)
         )
         # For each period: how far its coefficients move, and then what a row's exits add.
         moves, passed = np.empty_like(self.coefficients), np.empty(len(self.periods))
@@ -128,7 +131,7 @@ class CoxCensoring:
         for place, period in enumerate(self.periods):
             slots = period.slots
             slopes = np.append(tail_sums(ending[slots][1:]), 0.0) + beyond[place]
-            gradient = np.asarray(gradients)[place] + period.baseline_slopes @ slopes
+            gradient = np.asarray(gradients)[place, 0] + period.baseline_slopes @ slopes
             moves[place] = period.covariance @ gradient
             staying, lost, counted = (moves[place] @ part for part in period.scores)
             so_far = _before(staying + slopes * period.if_staying)
@@ -136,14 +139,14 @@ class CoxCensoring:
             per_relative[slots, CENSORED] += lost + slopes * period.if_lost
             per_person[slots, CENSORED] = counted + slopes * period.if_counted
 
-        share = per_relative.ravel().take(cell)
-        for rows in blocks(cell.size, 2 * BLOCK):
-            part = share[rows]
-            part *= own[rows]
-            part += per_person.ravel().take(cell[rows])
-            part += passed[:-1] @ outlived[:, rows]
-            part += np.einsum("pi,pi->i", moves @ self.x[rows].T, residual[:, rows])
-            part *= self.weight[rows]
+        moves, passed = moves.astype(precision), passed.astype(precision)
+        share = self.timeline.spread(per_relative.astype(precision))
+        share *= own
+        share += self.timeline.spread(per_person.astype(precision))
+        for rows in blocks(own.size, 4 * BLOCK):
+            share[rows] += passed[:-1] @ outlived[:, rows]
+            share[rows] += np.einsum("pi,pi->i", moves @ self.x[rows].T, residual[:, rows])
+        share *= self.weight
         return share
 
     def factors(self, rows: slice) -> tuple[Floats, Floats]:
@@ -155,7 +158,7 @@ class CoxCensoring:
         slot, x = self.timeline.cell[rows] // KINDS, self.x[rows].T
         all_lost = np.flatnonzero(self.timeline.lost[rows])
         first, second = list[Floats](), list[Floats]()
-        relatives, residuals = self._relative(rows), self._exposures[2][:, rows]
+        relatives, residuals = _relative(self.coefficients, x.T), self._exposures[2][:, rows]
         for place, (period, stretches) in enumerate(
             zip(self.periods, self._stretches, strict=True)
         ):
@@ -193,18 +196,19 @@ class CoxCensoring:
         """Each row's relative hazard in the period of its exit; that in each period but the last,
         or 0 if it did not outlive the period; and its residual in each period.
         """
-        relative, cell = self._relative(), self.timeline.cell
+        relative, cell = _relative(self.coefficients, self.x), self.timeline.cell
         residual = np.array([p.residual(r) for p, r in zip(self.periods, relative, strict=True)])
         own, outlived = relative[-1], relative[:-1]
         for period, row in zip(self.periods[-2::-1], outlived[::-1], strict=True):
             ended = cell < period.slots.stop * KINDS
             own[:] = np.where(ended, row, own)
             row *= ~ended
-        return own, outlived, residual
+        return for_errors(own), for_errors(outlived), for_errors(residual)
 
-    def _relative(self, rows: slice = slice(None)) -> Floats:
-        linear = self.coefficients @ self.x[rows].T
-        return np.exp(linear, out=linear)
+
+def _relative(coefficients: Floats, x: Floats) -> Floats:
+    linear = coefficients @ x.T
+    return np.exp(linear, out=linear)
 
 
 class _Stretches:

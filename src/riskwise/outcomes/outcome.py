@@ -193,8 +193,7 @@ class Censored(Outcome):
         return replace(super().freedom, weights=uneven)
 
     def allow_for_censoring(self, estimate: Estimate) -> Estimate:
-        influence = self.censoring.share(estimate.influence)
-        influence += estimate.influence
+        influence = estimate.influence + self.censoring.share(estimate.influence)
         return Estimate(estimate.value, influence, estimate.step)
 
     def observed_risk(self, members: Bools | None = None) -> Estimate:

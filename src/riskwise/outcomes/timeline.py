@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, in_order
+from riskwise.inference.arrays import Bins, Bools, Floats, Ints, dense_ranks, in_order
 from riskwise.outcomes.events import CAUSE, CENSORED
 
 COMPETING = 2
@@ -55,22 +55,26 @@ class Timeline:
         return turn
 
     def order(self) -> Ints:
-        """The rows by `turn`."""
-        turn = self.turn()
-        if self.times.size < 2**15:  # short integers are sorted by counting
-            return np.argsort(turn.astype(np.uint16), kind="stable")
-        return in_order(turn.astype(np.float64))[0]
+        """The rows by `turn`, with those of each cell together."""
+        places = np.arange(self.times.size * KINDS).reshape(-1, KINDS)[:, [2, 0, 1]].ravel()
+        if places.size <= 2**16:  # short integers are sorted by counting
+            return np.argsort(places.astype(np.uint16).take(self.cell), kind="stable")
+        return in_order(places.astype(np.float64).take(self.cell))[0]
+
+    @cached_property
+    def _bins(self) -> Bins:
+        return Bins(self.cell)
 
     def tabulate(self, values: Floats, rows: Ints | None = None) -> Floats:
         """The total of `values` in each cell, over all rows or some."""
-        cell, values = (self.cell, values) if rows is None else (self.cell[rows], values[rows])
-        totals = np.zeros(self.times.size * KINDS)
-        np.add.at(totals, cell, values)  # `bincount` would copy values that are read-only
-        return totals.reshape(-1, KINDS)
+        bins, values = (
+            (self._bins, values) if rows is None else (Bins(self.cell[rows]), values[rows])
+        )
+        return bins.totals(values, self.times.size * KINDS).reshape(-1, KINDS)
 
-    def spread(self, table: Floats, rows: Ints | None = None) -> Floats:
+    def spread(self, table: Floats) -> Floats:
         """Each row's entry in `table`."""
-        return table.ravel().take(self.cell if rows is None else self.cell[rows])
+        return self._bins.spread(table.ravel())
 
     def take(self, rows: Ints) -> Self:
         """Of some rows, without the slots that they leave empty if those are most."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, sum_by
+from riskwise.inference.arrays import Bins, Bools, Floats, Ints, dense_ranks, sum_by
 
 _LONG = 3000  # rows, from which several columns are filed sooner one at a time
 
@@ -87,11 +87,11 @@ class RiskSets:
             )
 
         def of(rows: slice) -> Floats:
-            sums = table.take(self.bin[rows], axis=0)
+            sums = Bins(self.bin[rows]).spread(table)
             if self.before is not None:
                 sums -= table.take(self.before[rows], axis=0)
             if self.after is not None and self.lingering is not None:
-                sums += (to_come.take(self.after[rows], axis=0).T * self.lingering[rows]).T
+                sums += (Bins(self.after[rows]).spread(to_come).T * self.lingering[rows]).T
             return sums
 
         return of
@@ -107,7 +107,7 @@ class RiskSets:
 def binned(index: Ints, values: Floats, size: int) -> Floats:
     """`sum_by`, with all the columns of a short matrix in one pass."""
     if values.ndim == 1:
-        return sum_by(index, values, size)
+        return Bins(index).totals(values, size)
     columns = values.shape[1]
     places = index + size * np.arange(columns)[:, None]
     return sum_by(places.ravel(), values.T.ravel(), size * columns).reshape(columns, size).T

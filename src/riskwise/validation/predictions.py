@@ -13,7 +13,8 @@ from riskwise.data.formulas.encoding import learn_encoding
 from riskwise.data.formulas.formula import Formula
 from riskwise.data.table import Table
 from riskwise.errors import DataError, Undefined
-from riskwise.inference.arrays import Floats, Ints, dense_ranks, quantiles
+from riskwise.inference.arrays import BLOCK, Floats, Ints, dense_ranks, quantiles
+from riskwise.inference.design import Design
 from riskwise.inference.policy import Omission, Statistic, Statistics
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.measures.subjects import finite_cloglog, finite_logit
@@ -21,7 +22,7 @@ from riskwise.outcomes.censoring import dependence_p
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.events import CAUSE, CENSORED
 from riskwise.outcomes.outcome import Censored, KnownCensoring, Outcome, censored_by, outcome_at
-from riskwise.outcomes.timeline import COMPETING
+from riskwise.outcomes.timeline import COMPETING, Timeline
 from riskwise.runtime.threads import LARGE, threaded
 from riskwise.solvers.newton import NoMaximum
 from riskwise.validation.groupings import Split
@@ -196,6 +197,17 @@ class Predictions:
             self._weights[horizon] = everyone.censoring.inverse
         borrowed = KnownCensoring(self._weights[horizon][rows])
         return Censored(outcome.timeline, outcome.design, borrowed)
+
+
+def in_order_of_exit(cohort: Cohort, horizons: Sequence[float | None]) -> Cohort:
+    """Many independent people in the order in which sums over their follow-up are quickest."""
+    events, design = cohort.events.since_entry(), cohort.design
+    horizon = max(filter(None, horizons), default=None)
+    if events.time is None or horizon is None or type(design) is not Design:
+        return cohort
+    if len(cohort.table) < BLOCK or design.person is not None:
+        return cohort
+    return cohort.take(Timeline.until(horizon, events.time, events.status).order())
 
 
 def _centred_within(group: Ints, values: Floats, weight: Floats) -> Floats:

@@ -23,7 +23,7 @@ from riskwise.specs import Source, Spec, listed
 from riskwise.validation import saved_gaps
 from riskwise.validation.estimates import TREAT_ALL
 from riskwise.validation.plan import Plan
-from riskwise.validation.predictions import Predictions
+from riskwise.validation.predictions import Predictions, in_order_of_exit
 from riskwise.validation.replicates import Replicates, over_imputations
 from riskwise.validation.saved_model import SavedModel, check_clock
 from riskwise.validation.scores import NAMED
@@ -105,7 +105,7 @@ class RiskSources:
         if spec.imputation:
             cohorts = read_imputations(data, spec, columns, read)
             return [self._predictions(cohort, self._risks(cohort)) for cohort in cohorts]
-        cohort = read(data)
+        cohort = in_order_of_exit(read(data), self.plan.horizons)
         each = self._risks(cohort)
         return [
             self._predictions(cohort, each, k)
