@@ -70,10 +70,13 @@ class Bins:
             self.index, self.lengths = index[self.starts], np.diff(self.starts, append=index.size)
 
     def totals(self, values: Floats, size: int) -> Floats:
-        """Of `values` in each of at least `size` bins."""
+        """Of a value, or of a few, in each of `size` bins."""
         values = values if self.starts is None else np.add.reduceat(values, self.starts)
-        if values.flags.writeable or not size:
-            return np.bincount(self.index, values, size).astype(np.float64, copy=False)
+        if values.ndim == 2:
+            places = self.index + size * np.arange(values.shape[1])[:, None]
+            return sum_by(places.ravel(), values.T.ravel(), size * len(places)).reshape(-1, size).T
+        if values.flags.writeable or values.dtype != np.float64:
+            return sum_by(self.index, values, size)
         totals = np.zeros(size)
         np.add.at(totals, self.index, values)  # `bincount` would copy them
         return totals

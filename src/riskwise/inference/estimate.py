@@ -75,9 +75,11 @@ def mean(values: Floats | Bools, weight: Floats) -> Estimate:
     total = weight.sum()
     if total == 0:
         raise Undefined("nobody is in the group")
-    influence = values * weight
-    value = float(influence.sum() / total)  # summed as `total` is, so all ones give 1
-    np.subtract(values, value, out=influence)
+    influence = values.astype(np.float64)
+    value = float(influence @ weight / total)
+    if abs(value - 1) < 1e-12:  # as the two sums are rounded differently
+        value = 1.0
+    influence -= value
     influence *= weight
     influence *= 1 / total
     return Estimate(value, influence)

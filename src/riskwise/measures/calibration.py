@@ -20,6 +20,7 @@ from riskwise.solvers.cox import fit_cox
 from riskwise.solvers.logistic import LogisticFit, fit_logistic
 
 _BINS = 8192
+_LAST_STEP = 5e-5  # which leaves an error of its square
 
 
 @measure(
@@ -183,12 +184,14 @@ def regress(
     """
     is_offset = start is None
 
-    def fit(at: Floats, case: Bools, weight: Floats) -> LogisticFit:
-        return fit_logistic(basis(at), case, weight, offset=at if is_offset else None, start=start)
+    def fit(at: Floats, case: Bools, weight: Floats, **more: float) -> LogisticFit:
+        offset = at if is_offset else None
+        return fit_logistic(basis(at), case, weight, offset=offset, start=start, **more)
 
     if log_odds.size > 8 * _BINS:
         with suppress(Undefined):
             start = fit(*scored.shared(_binned)).coefficients
+            return fit(log_odds, scored.outcome.case, weight, tolerance=_LAST_STEP)
     return fit(log_odds, scored.outcome.case, weight)
 
 

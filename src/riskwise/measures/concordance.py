@@ -15,7 +15,7 @@ from riskwise.inference.arrays import Floats, Ints
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION
 from riskwise.measures.catalogue import measure, per_pair
-from riskwise.measures.subjects import Scored, levels
+from riskwise.measures.subjects import Scored
 from riskwise.outcomes.events import CENSORED
 from riskwise.outcomes.outcome import Censored, CensoredAtRandom
 from riskwise.outcomes.timeline import COMPETING
@@ -99,7 +99,7 @@ class Pairs:
         self.order = outcome.timeline.order()
         kind = outcome.timeline.kind.take(self.order)
         turn: Any = outcome.timeline.turn().astype(np.int32).take(self.order)
-        rank = scored.shared(levels).take(self.order)
+        rank = scored.levels.take(self.order)
         self.forward = _Queue(turn, rank)
         # A competing event also pairs with the cases after it, so those rows are swept backward.
         self.exits = np.flatnonzero((kind != CENSORED) & (kind == COMPETING).any())[::-1]

@@ -9,7 +9,7 @@ from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION, SIGNED_PROPORTION, Scale, score
 from riskwise.measures.calibration import require_cases_and_noncases
 from riskwise.measures.catalogue import measure, per_pair
-from riskwise.measures.subjects import Scored, levels
+from riskwise.measures.subjects import Scored
 from riskwise.outcomes.outcome import Censored
 from riskwise.outcomes.timeline import ratio
 from riskwise.runtime.lazy import lazy
@@ -25,7 +25,7 @@ class Roc:
 
     def __init__(self, scored: Scored) -> None:
         require_cases_and_noncases(scored)
-        self.outcome, self.risk, level = scored.outcome, scored.risk, scored.shared(levels)
+        self.outcome, self.risk, level = scored.outcome, scored.risk, scored.levels
         size = int(level.max()) + 1
         self.cell = size * self.outcome.case
         self.cell += size - 1

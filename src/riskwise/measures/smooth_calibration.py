@@ -14,7 +14,7 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints, blocks, quantiles
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import Scale
-from riskwise.inference.links import expit
+from riskwise.inference.links import expit, logit
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.measures.calibration import regress, require_cases_and_noncases
 from riskwise.measures.catalogue import measure
@@ -51,23 +51,23 @@ class _Fitted:
 
 
 def fit_curve(scored: Scored) -> Curve:
-    return scored.shared(_fitted).curve
+    curve: Curve | None = scored.kept.get((Curve, scored.outcome))
+    return curve or scored.shared(_fitted).curve
 
 
 def _fitted(scored: Scored) -> _Fitted:
     outcome = scored.outcome
     require_cases_and_noncases(scored)
     log_odds = scored.shared(log_odds_of)
-    if np.ptp(log_odds) == 0:
+    if (low := log_odds.min()) == (high := log_odds.max()):
         raise Undefined("the risk is constant")
     events = outcome.fewer_of_cases_and_noncases
     levels = knot_levels(3 if events < 200 else 4 if events < 1000 else 5)
-    typical, knots = np.split(
-        quantiles(log_odds, outcome.weight, np.r_[_EVEN, levels]), [_EVEN.size]
-    )
+    with np.errstate(divide="ignore"):
+        typical, knots = (logit(scored.quantiles(at)).clip(low, high) for at in (_EVEN, levels))
     knots = np.unique(knots)
     if knots.size < 3:
-        knots = np.array([log_odds.min(), log_odds.max()])
+        knots = np.array([low, high])
     fit = regress(scored, partial(_basis, knots=knots), log_odds, outcome.known_weight)
 
     # The fit's arrays are too large to copy, so each is overwritten as it is used.
@@ -80,7 +80,7 @@ def _fitted(scored: Scored) -> _Fitted:
     for column in scores.T:
         column[:] = outcome.allow_for_censoring(Estimate(0.0, column[:])).influence
     covariance = fit.covariance @ outcome.design.covariance(scores) @ fit.covariance
-    curve = Curve(knots, fit.coefficients, covariance, typical)
+    curve = scored.kept[Curve, outcome] = Curve(knots, fit.coefficients, covariance, typical)
     kept = scores if distance.size < _SINGLE_PRECISION_ROWS else scores.astype(np.float32)
     return _Fitted(curve, distance, gradient / outcome.weight.sum(), kept, fit.covariance)
 

@@ -1,24 +1,31 @@
 """What measures are taken of: one model's risks, or a group of people that they pick out."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks
+from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, quantiles
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.links import LINKS, logit
 from riskwise.outcomes.outcome import Outcome
 from riskwise.runtime.lazy import lazy
 
 T = TypeVar("T")
+_QUANTILES = 200
 
 
 class Scored:
-    """One model's risks beside the outcome."""
+    """One model's risks beside the outcome.
 
-    def __init__(self, risk: Floats, outcome: Outcome) -> None:
-        self.risk, self.outcome = risk, outcome
+    `kept` holds small results for these risks and people, under whichever model of censoring.
+    """
+
+    def __init__(
+        self, risk: Floats, outcome: Outcome, kept: dict[Hashable, Any] | None = None
+    ) -> None:
+        self.risk, self.outcome, self.kept = risk, outcome, {} if kept is None else kept
         self._shared: dict[Callable[..., Any], Any] = {}
 
     def shared(self, work: Callable[["Scored"], T]) -> T:
@@ -28,8 +35,32 @@ class Scored:
         return self._shared[work]
 
     def let_go(self) -> None:
-        """Of what was shared, but for the `levels`, which are small and cost a sort."""
-        self._shared = {work: found for work, found in self._shared.items() if work is levels}
+        """Of what was shared, which is as long as the data."""
+        self._shared = {}
+
+    def quantiles(self, levels: ArrayLike) -> Floats:
+        """Of the risks, at multiples of half a percent."""
+        if "quantiles" not in self.kept:
+            every = np.arange(_QUANTILES + 1) / _QUANTILES
+            self.kept["quantiles"] = quantiles(self.risk, self.outcome.weight, every)
+        found: Floats = self.kept["quantiles"]
+        return found[np.rint(np.multiply(levels, _QUANTILES)).astype(np.intp)]
+
+    @property
+    def levels(self) -> Ints:
+        """Each row's rank, with one rank for each run of risks that no case has.
+
+        That keeps everyone's order against the cases, in tables small enough for the cache.
+        """
+        if "levels" not in self.kept:
+            values, rank = self.shared(ranks)
+            held = np.zeros(values.size, dtype=bool)
+            held[rank[self.outcome.case]] = True
+            level = np.zeros(values.size, np.int32)
+            np.cumsum(held[1:] | held[:-1], out=level[1:])
+            self.kept["levels"] = level.take(rank)
+        levels: Ints = self.kept["levels"]
+        return levels
 
 
 def ranks(scored: Scored) -> tuple[Floats, Ints]:
@@ -38,19 +69,6 @@ def ranks(scored: Scored) -> tuple[Floats, Ints]:
 
 def log_odds_of(scored: Scored) -> Floats:
     return finite_logit(scored.risk)
-
-
-def levels(scored: Scored) -> Ints:
-    """Each row's rank, with one rank for each run of risks that no case has.
-
-    That keeps everyone's order against the cases, in tables small enough for the cache.
-    """
-    values, rank = scored.shared(ranks)
-    held = np.zeros(values.size, dtype=bool)
-    held[rank[scored.outcome.case]] = True
-    level: Any = np.zeros(values.size, np.int32)
-    np.cumsum(held[1:] | held[:-1], out=level[1:])
-    return level.take(rank)
 
 
 class Group:

@@ -66,9 +66,10 @@ def fit_logistic(
     *,
     offset: Floats | None = None,
     start: Floats | None = None,
+    tolerance: float = LogisticLikelihood.tolerance,
 ) -> LogisticFit:
     likelihood = LogisticLikelihood(x, y, weight, offset)
     start = np.zeros(x.shape[1]) if start is None else start
-    beta, point = maximise(likelihood, start, likelihood.tolerance)
+    beta, point = maximise(likelihood, start, tolerance)
     covariance = likelihood.invert(point.information)
     return LogisticFit(beta, covariance, float(point.value), x, likelihood.residual)

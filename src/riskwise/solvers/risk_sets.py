@@ -1,12 +1,13 @@
 """Sums over risk sets, in time linear in the rows and without putting the rows in order."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from riskwise.inference.arrays import Bins, Bools, Floats, Ints, dense_ranks, sum_by
+from riskwise.inference.arrays import Bins, Bools, Floats, Ints, dense_ranks
+from riskwise.runtime.lazy import lazy
 
 _LONG = 3000  # rows, from which several columns are filed sooner one at a time
 
@@ -42,16 +43,26 @@ class RiskSets:
     def size(self) -> int:
         return self.times.size
 
+    @lazy
+    def _known_bins(self) -> dict[Hashable, Bins]:
+        return {}
+
+    def _bins(self, of: str, rows: slice) -> Bins:
+        """Those of `bin`, `before` or `after`. Each pass over the rows has the same blocks."""
+        if (key := (of, rows.start, rows.stop)) not in self._known_bins:
+            self._known_bins[key] = Bins(getattr(self, of)[rows])
+        return self._known_bins[key]
+
     def file(self, values: Floats, rows: slice = slice(None)) -> Floats:
         """The sums of a value, or of k, for each of `rows`, by bin. Those of blocks add up."""
         slots = self.size + 1
-        filed = binned(self.bin[rows], values, 2 * slots)
+        filed = self._bins("bin", rows).totals(values, 2 * slots)
         if self.before is not None:
-            filed[:slots] -= binned(self.before[rows], values, slots)
+            filed[:slots] -= self._bins("before", rows).totals(values, slots)
         if self.after is None or self.lingering is None:
             return filed
         staying = (values.T * self.lingering[rows]).T
-        return np.concatenate([filed, binned(self.after[rows], staying, slots)])
+        return np.concatenate([filed, self._bins("after", rows).totals(staying, slots)])
 
     def gather(self, filed: Floats) -> tuple[Floats, Floats]:
         """From filed sums (bins first), each set's total over those at risk and its events."""
@@ -87,11 +98,11 @@ class RiskSets:
             )
 
         def of(rows: slice) -> Floats:
-            sums = Bins(self.bin[rows]).spread(table)
+            sums = self._bins("bin", rows).spread(table)
             if self.before is not None:
                 sums -= table.take(self.before[rows], axis=0)
             if self.after is not None and self.lingering is not None:
-                sums += (Bins(self.after[rows]).spread(to_come).T * self.lingering[rows]).T
+                sums += (self._bins("after", rows).spread(to_come).T * self.lingering[rows]).T
             return sums
 
         return of
@@ -102,15 +113,6 @@ class RiskSets:
         for run in self.runs:
             np.add.accumulate(values[run][::way], axis=0, out=sums[run][::way])
         return sums
-
-
-def binned(index: Ints, values: Floats, size: int) -> Floats:
-    """`sum_by`, with all the columns of a short matrix in one pass."""
-    if values.ndim == 1:
-        return Bins(index).totals(values, size)
-    columns = values.shape[1]
-    places = index + size * np.arange(columns)[:, None]
-    return sum_by(places.ravel(), values.T.ravel(), size * columns).reshape(columns, size).T
 
 
 def risk_sets(

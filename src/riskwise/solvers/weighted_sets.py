@@ -10,8 +10,8 @@ from functools import cached_property
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, tail_sums
-from riskwise.solvers.risk_sets import RiskSets, binned
+from riskwise.inference.arrays import Bins, Floats, Ints, tail_sums
+from riskwise.solvers.risk_sets import RiskSets
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,9 +54,9 @@ class WeightedSets(RiskSets):
         span, spans = self.span[rows], self._edges[-1]
         return np.concatenate(
             [
-                binned(span, (values.T * self.while_followed[rows]).T, spans),
-                binned(span, (values.T * self.afterwards[rows]).T, spans),
-                binned(self.bin[rows], values, 2 * self.size + 1)[self.size + 1 :],
+                Bins(span).totals((values.T * self.while_followed[rows]).T, spans),
+                Bins(span).totals((values.T * self.afterwards[rows]).T, spans),
+                Bins(self.bin[rows]).totals(values, 2 * self.size + 1)[self.size + 1 :],
             ]
         )
 
@@ -66,7 +66,7 @@ class WeightedSets(RiskSets):
         totals = map(Spans.totals, self.groups, leaving, staying_on)
         drops = np.concatenate([-np.diff(total, axis=0, append=0) for total in totals])
         passed = np.concatenate([group.passed for group in self.groups])
-        at_risk = tail_sums(binned(passed, drops, self.size + 1)[1:])
+        at_risk = tail_sums(Bins(passed).totals(drops, self.size + 1)[1:])
         return (at_risk.T * self.common).T, events
 
     def so_far(self, values: Floats) -> Floats:

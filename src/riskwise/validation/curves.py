@@ -1,13 +1,12 @@
 """The statistics behind the figures, whose number does not grow with the number of people."""
 
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats, edges_passed, quantiles, sum_by
+from riskwise.inference.arrays import Floats, edges_passed, sum_by
 from riskwise.inference.intervals import PROPORTION
 from riskwise.inference.links import logit
 from riskwise.inference.policy import Known, Omission, Statistic, Statistics, attempt
@@ -23,9 +22,9 @@ _ROC_RATES = (0.005, 0.01, 0.02, 0.035, *(step / 40 for step in range(2, 40)), 0
 _ROC_RISKS = 200  # distinct risks are cut to this many where that lets rows be pooled
 
 
-def risk_grid(risks: Iterable[Floats], weight: Floats, points: int, reaching: float) -> Floats:
+def risk_grid(sample: Sample, points: int, reaching: float) -> Floats:
     """About so many round, even steps from 0 to past nearly everyone's risk and `reaching`."""
-    highest = (quantiles(risk, weight, 0.995) for risk in risks)
+    highest = (sample.scored(risk).quantiles(0.995) for risk in sample.risks.values())
     top = min(max(*map(float, highest), 1.2 * reaching, 1e-6), 1.0)
     steps = np.array([1, 2, 2.5, 5, 10]) * 10 ** np.floor(np.log10(top / points))
     step = steps[np.argmin(np.abs(np.log(steps * points / top)))]
@@ -41,9 +40,9 @@ def roc_curve(sample: Sample) -> Statistics:
 
     def of_model(model: str) -> Statistics:
         risk = sample.comparable[model]
-        scored = Scored(risk, outcome)
+        scored = replace(sample, outcome=outcome).scored(risk)
         if risk.size > 100 * _ROC_RISKS:
-            tops = quantiles(risk, outcome.weight, np.arange(1, _ROC_RISKS) / _ROC_RISKS)
+            tops = scored.quantiles(np.arange(1, _ROC_RISKS) / _ROC_RISKS)
             level = edges_passed(np.nextafter(tops, np.inf), risk)
             few, level = pooled(outcome, level, _ROC_RISKS)
             scored = Scored(level.astype(np.float64), few)
@@ -58,7 +57,7 @@ def calibration_grids(sample: Sample) -> dict[str, Floats]:
     """For each model, risks across the range where it has enough people to say anything."""
     grids = {}
     for model, risk in sample.comparable.items():
-        low, high = np.clip(quantiles(risk, sample.outcome.weight, [0.01, 0.99]), 1e-6, 1 - 1e-6)
+        low, high = np.clip(sample.scored(risk).quantiles([0.01, 0.99]), 1e-6, 1 - 1e-6)
         grids[model] = np.unique(np.linspace(low, high, 60))
     return grids
 
@@ -68,7 +67,7 @@ def calibration_curve(grids: dict[str, Floats], sample: Sample) -> Statistics:
 
     def of_model(model: str) -> Statistics:
         try:
-            curve = fit_curve(Scored(sample.comparable[model], sample.outcome))
+            curve = fit_curve(sample.scored(sample.comparable[model]))
         except Undefined as reason:
             yield Omission("calibrated_log_odds", {"model": model}, str(reason))
             return

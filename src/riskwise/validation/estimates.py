@@ -16,7 +16,7 @@ from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION, Bounds, Scale, satterthwaite, student_factor
 from riskwise.inference.policy import Omission, Statistic, Statistics, attempt
 from riskwise.measures.catalogue import MEASURES, Measure
-from riskwise.measures.subjects import Group, Scored
+from riskwise.measures.subjects import Group
 from riskwise.outcomes.outcome import Everyone, Outcome
 from riskwise.outcomes.totals import as_totals, repays_totals
 from riskwise.runtime.threads import threaded
@@ -92,8 +92,8 @@ def of_whole_models(plan: Plan, sample: Sample) -> Iterator[Task]:
         by_pairs = entry.needs_time and entry.topic == "discrimination"
         return entry.topic, by_pairs, entry.between_people and bool(sample.aligned)
 
-    plain = {model: Scored(risk, sample.outcome) for model, risk in sample.risks.items()}
-    on_one_scale = {m: Scored(risk, sample.outcome) for m, risk in sample.comparable.items()}
+    plain = {model: sample.scored(risk) for model, risk in sample.risks.items()}
+    on_one_scale = {m: sample.scored(risk) for m, risk in sample.comparable.items()}
     for (*_, aligned), entries in groupby(wanted, shares_work):
         for one in (*plain.values(), *on_one_scale.values()):
             one.let_go()

@@ -241,6 +241,5 @@ class Performance:
         return [self.observed_risk, *(row.estimate for row in own)]
 
     def _grid(self, points: int, *reached: float) -> Floats:
-        risks = self.sample.of(self.risk_models).risks.values()
         reaching = max([0, *self.plan.thresholds, *reached])
-        return curves.risk_grid(risks, self.sample.outcome.weight, points, reaching)
+        return curves.risk_grid(self.sample.of(self.risk_models), points, reaching)

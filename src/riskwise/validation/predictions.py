@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import chain
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from riskwise.inference.arrays import BLOCK, Floats, Ints, dense_ranks, quantile
 from riskwise.inference.design import Design
 from riskwise.inference.policy import Omission, Statistic, Statistics
 from riskwise.inference.splines import knot_levels, spline_basis
-from riskwise.measures.subjects import finite_cloglog, finite_logit
+from riskwise.measures.subjects import Scored, finite_cloglog, finite_logit
 from riskwise.outcomes.censoring import dependence_p
 from riskwise.outcomes.dropout import Dropout
 from riskwise.outcomes.events import CAUSE, CENSORED
@@ -45,6 +45,14 @@ class Sample:
     aligned: Mapping[str, Floats] | None = None  # cross-validated risks on one scale for all folds
     # Where the same people are judged under two models of censoring: figures that need neither.
     unweighted: dict[Hashable, list[Statistic | Omission]] | None = None
+    _kept: list[dict[Hashable, Any]] = field(default_factory=list)
+
+    def scored(self, risk: Floats) -> Scored:
+        """With all that was kept when these very risks were last scored."""
+        if (kept := next((one for one in self._kept if one["risk"] is risk), None)) is None:
+            kept = {"risk": risk}
+            self._kept.append(kept)
+        return Scored(risk, self.outcome, kept)
 
     @property
     def comparable(self) -> Mapping[str, Floats]:
@@ -53,7 +61,7 @@ class Sample:
 
     def of(self, models: Sequence[str]) -> "Sample":
         aligned = {model: self.aligned[model] for model in models} if self.aligned else None
-        return Sample(self.outcome, {model: self.risks[model] for model in models}, aligned)
+        return replace(self, risks={model: self.risks[model] for model in models}, aligned=aligned)
 
 
 @dataclass(frozen=True)

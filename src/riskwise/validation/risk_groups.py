@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 
 from riskwise.data.bands import band_of
-from riskwise.inference.arrays import Bools, Floats, Ints, edges_passed, quantiles, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, edges_passed, sum_by
 from riskwise.inference.estimate import mean
 from riskwise.inference.intervals import PROPORTION
 from riskwise.inference.policy import Omission, Statistic, Statistics, attempt
+from riskwise.measures.subjects import Scored
 from riskwise.outcomes.outcome import Censored, Outcome
 from riskwise.runtime.lazy import lazy
 from riskwise.validation.plan import RISK_GROUPS, Plan
@@ -23,7 +24,7 @@ _FEWEST_FOR_A_VARIANCE = 5  # cases, and non-cases (Demler, Paynter and Cook 201
 
 def by_tenth(plan: Plan, sample: Sample) -> Statistics:
     models = plan.risk_models(sample.risks) if plan.wants(*NAMES) else ()
-    return gathered(lambda m: _by_tenth(m, sample.risks[m], sample.outcome), models, sample)
+    return gathered(lambda m: _by_tenth(m, sample.scored(sample.risks[m])), models, sample)
 
 
 def by_level(plan: Plan, sample: Sample) -> Statistics:
@@ -72,9 +73,10 @@ class Partition:
         return sum_by(2 * self.label + self.outcome.case, seen, 2 * self.size).reshape(-1, 2)
 
 
-def _by_tenth(model: str, risk: Floats, outcome: Outcome) -> Statistics:
+def _by_tenth(model: str, scored: Scored) -> Statistics:
+    risk, outcome = scored.risk, scored.outcome
     test = "greenwood_nam_dagostino" if isinstance(outcome, Censored) else "hosmer_lemeshow"
-    tenth = _tenths(risk, outcome.weight)
+    tenth = _tenths(scored)
     tenths = Partition(outcome, tenth, int(tenth.max()) + 1)
     for index, (people, expected) in enumerate(zip(tenths.people, tenths.total(risk), strict=True)):
         keys = {"model": model, "bin": index + 1}
@@ -125,10 +127,10 @@ def _is_binomial(outcome: Outcome) -> bool:
     return outcome.design.is_simple and not isinstance(outcome, Censored)
 
 
-def _tenths(risk: Floats, weight: Floats) -> Ints:
+def _tenths(scored: Scored) -> Ints:
     """Tenths of the people by risk. Equal risks stay together, so there may be fewer groups."""
-    tops = np.unique(quantiles(risk, weight, np.arange(1, 10) / 10))
-    return edges_passed(np.nextafter(tops, np.inf), risk)
+    tops = np.unique(scored.quantiles(np.arange(1, 10) / 10))
+    return edges_passed(np.nextafter(tops, np.inf), scored.risk)
 
 
 def _has_variance(counts: Floats) -> Any:
