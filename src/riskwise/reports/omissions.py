@@ -6,6 +6,7 @@ from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.inference.policy import Omission
 from riskwise.measures.catalogue import MEASURES
 from riskwise.reports.numbers import level
+from riskwise.validation.performance import SMALL_CENTRE
 from riskwise.validation.plan import RISK_GROUPS
 from riskwise.validation.study import Study
 from riskwise.validation.subgroups import BIASED
@@ -24,6 +25,12 @@ def study_notes(study: Study) -> Iterator[str]:
     for whole in study.parts:
         when = f" at horizon {whole.horizon:g}" if study.parts[1:] else ""
         yield from _by_reason(f"Left out{when}", whole.findings.omissions)
+        if brief := [repr(p.group) for p in whole.groups if p.plan != whole.plan]:
+            yield (
+                f"Centres with under {SMALL_CENTRE} expected events{when} have no tables, curves "
+                "or other figures that so few would bias, unless --measure names them: "
+                f"{first_few(brief, _MOST_NAMED)}."
+            )
         within = [
             (o, p.group) for p in whole.groups if not p.withheld for o in p.findings.omissions
         ]

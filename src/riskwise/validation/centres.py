@@ -51,10 +51,7 @@ class Centres:
 
     @cached_property
     def expected_events(self) -> Floats:
-        """Cases, or non-cases if those are rarer, at the rate of the whole cohort."""
-        outcome = self.whole.sample.outcome
-        people = np.array([part.counts.people for part in self.parts])
-        return people * outcome.fewer_of_cases_and_noncases / outcome.design.people
+        return np.array([self.whole.expected_events(part) for part in self.parts])
 
     @cached_property
     def large(self) -> Bools:

@@ -20,6 +20,7 @@ from riskwise.validation.predictions import Counts, Predictions, Sample
 from riskwise.validation.replicates import Compute, Replicates
 
 KAPLAN_MEIER = "kaplan-meier"  # the variant that is not adjusted, beside main rows that are
+SMALL_CENTRE = 10  # expected events, below which most figures of its own would be noise
 _ON_THE_DECISION_CURVE = (
     *("high_risk", "true_positives", "false_positives", "sensitivity", "false_positive_rate"),
     *("net_benefit", "relative_utility"),
@@ -131,7 +132,18 @@ class Performance:
     def groups(self) -> list[Self]:
         names = self.replicates.typical.groups(self.plan) if self.group is None else ()
         within = partial(self.of, self.plan, self.replicates, self.horizon, adjusted=self.adjusted)
-        return list(map(within, names))
+        if not self.plan.centre or self.plan.measures:
+            return list(map(within, names))
+        brief = self.plan.for_small_centres()
+        return [
+            replace(part, plan=brief) if self.expected_events(part) < SMALL_CENTRE else part
+            for part in map(within, names)
+        ]
+
+    def expected_events(self, part: Self) -> float:
+        """A group's cases, or non-cases if those are rarer, at the rate of these people."""
+        outcome = self.sample.outcome
+        return part.counts.people * outcome.fewer_of_cases_and_noncases / outcome.design.people
 
     @cached_property
     def unadjusted(self) -> Self | None:

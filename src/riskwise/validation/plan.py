@@ -175,6 +175,13 @@ class Plan(Spec):
     def only(self, *measures: str) -> Self:
         return replace(self, measures=measures)
 
+    def for_small_centres(self) -> Self:
+        """Without the measures that few events bias, or tables whose cells would be one person."""
+        sound = (
+            m.name for m in MEASURES.values() if m.suits_small_centres or m.topic == "decisions"
+        )
+        return self.only("n", "observed_risk", *sound, "reclassified", *NRI[0], *NRI[1])
+
     def at(self, horizon: float | None) -> Self:
         """With the thresholds that hold at one horizon."""
         own = {value for of, value in self.timed_thresholds if of in (None, horizon)}

@@ -22,7 +22,7 @@ from riskwise.outcomes.outcome import Censored
 from riskwise.rows import Row
 from riskwise.validation.centres import Centres, Terms
 from riskwise.validation.estimands import Estimand
-from riskwise.validation.performance import Performance
+from riskwise.validation.performance import SMALL_CENTRE, Performance
 from riskwise.validation.plan import Plan
 
 # Those that a report shows of groups. The rows hold every measure.
@@ -83,7 +83,7 @@ def _pooled(whole: Row, centres: Centres) -> Iterator[Row | Omission]:
     used = np.isfinite(terms.value) & (terms.size > 0)
     if entry and not entry.suits_small_centres:
         sound = _sound(whole, terms, used, centres.expected_events)
-        if left := (used & ~sound).sum():
+        if left := ((used | (centres.expected_events < SMALL_CENTRE)) & ~sound).sum():
             name = f"{entry.name} in {left} of the {used.size} centres"
             yield Omission(name, {}, "it is biased in centres with few events")
         used = sound
@@ -143,7 +143,7 @@ def _sound(whole: Row, terms: Terms, defined: Bools, events: Floats) -> Bools:
         mean = terms.size @ terms.value / terms.size.sum()
         if math.isclose(mean, whole.estimate, rel_tol=1e-9, abs_tol=1e-12):
             return defined  # it is a plain average over people
-    for fewest in np.unique(events[defined & (events >= 10)]):
+    for fewest in np.unique(events[defined & (events >= SMALL_CENTRE)]):
         sound = defined & (events >= fewest)
         total = events[sound].sum()
         if total < 0.8 * events.sum():
