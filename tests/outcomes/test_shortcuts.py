@@ -5,6 +5,7 @@ import pytest
 
 import riskwise
 from riskwise.errors import Undefined
+from riskwise.inference import arrays
 from riskwise.inference.arrays import edges_passed, quantiles
 from riskwise.inference.design import Design
 from riskwise.inference.links import logit
@@ -19,6 +20,7 @@ from riskwise.outcomes.cox_censoring import CoxCensoring
 from riskwise.outcomes.outcome import Censored, CensoredAtRandom, Everyone, Outcome
 from riskwise.outcomes.timeline import Timeline
 from riskwise.solvers.logistic import fit_logistic
+from riskwise.validation import predictions
 from tests.cohorts import HORIZON, cohort
 
 
@@ -148,7 +150,7 @@ def test_points_on_the_roc_curve_are_those_of_a_table_of_every_risk(monkeypatch)
         return [np.append(one.influence, one.value) for one in found]
 
     quick = influences()
-    monkeypatch.setattr(discrimination, "levels", lambda scored: ranks(scored)[1])
+    monkeypatch.setattr(Scored, "levels", property(lambda scored: ranks(scored)[1]))
     np.testing.assert_allclose(quick, influences(), atol=1e-12)
 
 
@@ -196,3 +198,44 @@ def test_scores_kept_in_single_precision_give_the_same_errors(monkeypatch):
     for one, other in zip(riskwise.evaluate(data, **asked).rows, plain, strict=True):
         assert one.estimate == other.estimate
         assert one.se == pytest.approx(other.se, rel=1e-4)
+
+
+@pytest.mark.parametrize("how", [{"step": 0.25}, {"dropout": 0.1, "dependence": 0.6, "step": 0.05}])
+def test_people_in_order_of_exit_and_in_single_precision_give_the_same_rows(monkeypatch, how):
+    data = cohort(12_000, **how)
+    asked = {"risk": ["old", "new"], "event": "status", "time": "time", "threshold": 0.2}
+    monkeypatch.setattr(arrays, "LARGE", 10_000)
+    quick = riskwise.evaluate(data, horizon=[HORIZON, 2], **asked)
+    assert quick.study.parts[0].sample.outcome.timeline._bins.starts is not None
+    monkeypatch.undo()
+    monkeypatch.setattr(predictions, "BLOCK", np.inf)
+    plain = riskwise.evaluate(data, horizon=[HORIZON, 2], **asked)
+    assert plain.study.parts[0].sample.outcome.timeline._bins.starts is None
+
+    assert [row.key for row in quick.rows] == [row.key for row in plain.rows]
+    for one, other in zip(quick.rows, plain.rows, strict=True):
+        assert (one.se or 0) == pytest.approx(other.se or 0, rel=1e-5)
+        if not one.df:  # a test statistic is made of errors
+            assert one.estimate == pytest.approx(other.estimate, abs=1e-9, rel=1e-9)
+
+
+def test_a_bad_risk_is_named_by_its_first_row_in_the_file_and_not_in_time():
+    data = cohort(9000)
+    data["new"][[5, 8000]], data["time"][[5, 8000]] = 7, (4, 0.01)
+    with pytest.raises(riskwise.DataError, match="data row 6:"):
+        riskwise.evaluate(data, risk="new", event="status", time="time", horizon=HORIZON)
+
+
+@pytest.mark.parametrize("columns", [(), (3,)])
+def test_bins_in_runs_add_up_and_spread_as_single_rows_do(columns):
+    rng = np.random.default_rng(0)
+    index = rng.integers(0, 30, 200).repeat(rng.integers(1, 200, 200))
+    values, table = rng.random((index.size, *columns)), rng.random((40, *columns))
+    expected = np.zeros_like(table)
+    np.add.at(expected, index, values)
+
+    bins = arrays.Bins(index)
+
+    assert bins.starts is not None
+    np.testing.assert_allclose(bins.totals(values, 40), expected, rtol=1e-12)
+    np.testing.assert_array_equal(bins.spread(table), table[index])

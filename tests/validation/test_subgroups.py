@@ -259,3 +259,17 @@ def test_a_report_gives_figures_for_the_largest_centres_and_the_size_of_all():
     sizes, within = (b for b in blocks(result, Table) if b.header[0] == "centre")
     assert len(sizes.rows) == 25 + 3
     assert [line[0] for line in within.rows[1:-3]] == [str(c) for c in range(24, 4, -1)]
+
+
+def test_a_centre_of_few_events_has_no_table_or_curve_unless_asked():
+    data = in_centres([30, 400, 400, 400])
+
+    result = riskwise.evaluate(data, risk="new", centre="centre", threshold=0.2, **TIMED)
+    asked = riskwise.evaluate(data, risk="new", centre="centre", measure="bin_n", **TIMED)
+
+    small, large = ({r.measure for r in select(result.rows, group=name)} for name in "01")
+    assert {"oe_ratio", "calibration_slope", "auc", "brier", "net_benefit"} <= small
+    assert {"bin_n", "bin_mean_risk", "ici", "partial_auc", "hazard_slope"} <= large - small
+    assert any("under 10 expected events" in n and n.endswith(": '0'.") for n in result.notes)
+    assert any("partial_auc in 1 of the 4 centres" in note for note in result.notes)
+    assert select(asked.rows, group="0", measure="bin_n")

@@ -13,7 +13,7 @@ import polars as pl
 from riskwise.data.gaps import DASH, GAP, MARK, SIGN, as_number
 from riskwise.data.numerals import read_numerals
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Floats
+from riskwise.inference.arrays import Bools, Floats
 
 TRUTHS = {"no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0}
 DATE_LIKE = r"\d[-/.] ?\w+[-/.] ?\d|[A-Za-z].*\d{4}"
@@ -39,9 +39,18 @@ class Column:
     decimal: str | None = None  # the decimal mark, where cells had to prove it
 
     @cached_property
+    def is_complete(self) -> bool:
+        """Whether there is surely no gap and no infinity, which one quick pass shows."""
+        with np.errstate(all="ignore"):
+            return bool(np.isfinite(self.values @ self.values))
+
+    @cached_property
     def is_finite(self) -> bool:
         """Gaps apart."""
-        return not np.isinf(self.values).any()
+        return self.is_complete or not np.isinf(self.values).any()
+
+    def gaps(self) -> Bools:
+        return np.zeros(self.values.size, np.bool_) if self.is_complete else np.isnan(self.values)
 
     def spelt(self, value: float) -> str:
         """One of `values` as the user knows it."""

@@ -67,7 +67,7 @@ class Table:
         return self.kept
 
     def gaps(self, name: str) -> Bools:
-        return np.isnan(self.columns[name].values)
+        return self.columns[name].gaps()
 
     def lacks(self, names: Iterable[str]) -> Bools:
         """The rows that have a gap in any of these columns."""
@@ -318,7 +318,8 @@ class _Reader:
         opened = self.opened
         columns = {name: self._column(frame, name, first_row) for name in self.names}
         for name, column in columns.items():
-            columns[name] = replace(column, gaps_at_source=int(np.isnan(column.values).sum()))
+            if not column.is_complete:
+                columns[name] = replace(column, gaps_at_source=int(column.gaps().sum()))
         said = (
             f"In column {name!r}, {listing(map(repr, sorted(column.marked)))} "
             f"{'are' if len(column.marked) > 1 else 'is'} taken as a gap."

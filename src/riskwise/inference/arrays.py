@@ -44,8 +44,10 @@ def dense_ranks(values: Floats) -> tuple[Floats, Ints]:
         whole = values.astype(np.intp)
         if (whole == values).all():  # days and scores can be counted, which beats a sort
             whole -= int(low)
-            seen = np.bincount(whole) > 0
-            return np.flatnonzero(seen) + np.float64(low), (np.cumsum(seen) - 1)[whole]
+            seen = np.zeros(int(high - low) + 1, np.bool_)
+            seen[whole] = True
+            ranks = whole if seen.all() else (np.cumsum(seen) - 1).take(whole)
+            return np.flatnonzero(seen) + np.float64(low), ranks
     if not np.isfinite(high - low):
         return np.unique(values, return_inverse=True)
     order, ordered = in_order(values)
@@ -75,11 +77,7 @@ class Bins:
         if values.ndim == 2:
             places = self.index + size * np.arange(values.shape[1])[:, None]
             return sum_by(places.ravel(), values.T.ravel(), size * len(places)).reshape(-1, size).T
-        if values.flags.writeable or values.dtype != np.float64:
-            return sum_by(self.index, values, size)
-        totals = np.zeros(size)
-        np.add.at(totals, self.index, values)  # `bincount` would copy them
-        return totals
+        return sum_by(self.index, values, size)
 
     def spread(self, table: Floats) -> Floats:
         """Each row's line of `table`."""
@@ -88,17 +86,26 @@ class Bins:
 
 
 def sum_by(index: Ints, values: Floats, size: int) -> Floats:
-    """The total of `values` at each of `size` indices. A matrix is summed column by column."""
-    if values.ndim == 1:
+    """The total of `values` at each of at least `size` indices. A matrix is summed by column."""
+    if values.ndim > 1:
+        return np.column_stack([sum_by(index, column, size) for column in values.T])
+    if index.size < BLOCK:
         return np.bincount(index, values, size).astype(np.float64, copy=False)
-    return np.column_stack([sum_by(index, column, size) for column in values.T])
+    totals = np.zeros(max(size, index.max() + 1))  # slower to start, but it copies nothing
+    np.add.at(totals, index, values.astype(np.float64, copy=False))
+    return totals
+
+
+def precision_for_errors(rows: int) -> Any:
+    """Single where the rows are many, which halves the cost of a standard error."""
+    return np.float64 if rows < LARGE else np.float32
 
 
 def for_errors(values: Floats) -> Floats:
-    """In single precision if the rows are many, which halves the cost of a standard error."""
-    if max(values.shape) < LARGE:
+    """In that precision."""
+    if values.dtype == (precision := precision_for_errors(max(values.shape))):
         return values
-    single: Any = np.empty_like(values, dtype=np.float32)
+    single: Floats = np.empty_like(values, dtype=precision)
     return np.clip(values, -1e30, 1e30, out=single, casting="same_kind")
 
 
@@ -118,10 +125,28 @@ def quantiles(values: Floats, weight: Floats, levels: ArrayLike) -> Floats:
     # The shave keeps a level that falls exactly on a step from depending on rounding.
     shares = np.asarray(levels) * (1 - 1e-12)
     if weight.min() == weight.max():
-        return np.sort(values)[np.maximum(np.ceil(shares * values.size) - 1, 0).astype(np.intp)]
+        ranks = np.maximum(np.ceil(shares * values.size) - 1, 0).astype(np.intp)
+        return _at_ranks(values.copy(), ranks)
     order, ordered = in_order(values)
     total = np.cumsum(weight.take(order))
     return ordered[np.searchsorted(total, shares * total[-1])]
+
+
+def _at_ranks(values: Floats, ranks: Ints) -> Floats:
+    """`np.sort(values)[ranks]`, shuffling `values`. For a few, selection takes half the time."""
+
+    def settle(first: int, end: int, wanted: Ints) -> None:
+        if half := (wanted.size + 1) // 2:
+            middle = wanted[half - 1]
+            values[first:end].partition(middle - first)
+            settle(first, middle, wanted[: half - 1])
+            settle(middle + 1, end, wanted[half:])
+
+    if values.size < LARGE or ranks.size > 15:
+        values.sort()
+    else:
+        settle(0, values.size, np.unique(ranks))
+    return values[ranks]
 
 
 def edges_passed(edges: Sequence[float] | Floats, values: Floats) -> Ints:

@@ -5,7 +5,7 @@ import numpy as np
 from riskwise.errors import Undefined
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import AT_MOST_ONE, POSITIVE, PROPORTION
-from riskwise.measures.calibration import mean_risk, require_cases_and_noncases
+from riskwise.measures.calibration import require_cases_and_noncases
 from riskwise.measures.catalogue import measure, per_pair, per_person
 from riskwise.measures.subjects import Scored
 
@@ -19,7 +19,12 @@ from riskwise.measures.subjects import Scored
     denominator=per_person,
 )
 def brier(scored: Scored) -> Estimate:
-    return scored.outcome.mean((scored.outcome.case - scored.risk) ** 2)
+    return scored.shared(_squared_error)
+
+
+def _squared_error(scored: Scored) -> Estimate:
+    error = scored.outcome.case - scored.risk
+    return scored.outcome.mean(np.square(error, out=error))
 
 
 def _null_brier(scored: Scored) -> float:
@@ -38,10 +43,10 @@ def _null_brier(scored: Scored) -> float:
     "1 is perfect; 0 is no better than giving everyone the observed risk.",
     best="higher",
     denominator=_null_brier,
-    numerator=lambda scored: _null_brier(scored) - scored.shared(brier).value,
+    numerator=lambda scored: _null_brier(scored) - brier(scored).value,
 )
 def scaled_brier(scored: Scored) -> Estimate:
-    return 1 - scored.shared(brier) / _outcome_variance(scored)
+    return 1 - brier(scored) / _outcome_variance(scored)
 
 
 @measure(
@@ -53,8 +58,9 @@ def scaled_brier(scored: Scored) -> Estimate:
     best="higher",
 )
 def pev(scored: Scored) -> Estimate:
-    spread = mean((scored.risk - mean_risk(scored).value) ** 2, scored.outcome.weight)
-    return spread / _outcome_variance(scored)
+    weight = scored.outcome.weight
+    deviation = scored.risk - scored.risk @ weight / weight.sum()
+    return mean(np.square(deviation, out=deviation), weight) / _outcome_variance(scored)
 
 
 @measure(

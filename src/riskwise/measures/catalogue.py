@@ -60,6 +60,10 @@ class Measure:
     def suits_small_centres(self) -> bool:
         return bool(self.denominator or self.newton_step)
 
+    @property
+    def needs_many_events(self) -> bool:
+        return self.between_people and not self.suits_small_centres
+
     def pooling_scale(self, level: float) -> PoolingScale:
         """Log odds for a proportion, the logarithm for a ratio, and otherwise the value itself."""
         return PoolingScale.suiting(self.scale_at(level))

@@ -10,7 +10,7 @@ from riskwise.data.categories import Categories
 from riskwise.data.cohort import Cohort
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.table import Table
-from riskwise.inference.arrays import Floats, dense_ranks
+from riskwise.inference.arrays import Floats, blocks, dense_ranks
 from riskwise.models.base import Model
 from riskwise.models.digest import digest_of, one_row_a_person
 from riskwise.models.reading import reader_of
@@ -146,8 +146,10 @@ def _categorical(model: Model) -> set[str]:
 def mean_and_sd(values: Floats, weight: Floats) -> tuple[float, float]:
     total = weight.sum()
     mean = float(weight @ values / total)
-    deviation = values - mean
-    return mean, math.sqrt(weight @ np.square(deviation, out=deviation) / total)
+    squares = sum(
+        weight[rows] @ np.square(values[rows] - mean) for rows in blocks(values.size, 2**15)
+    )
+    return mean, math.sqrt(squares / total)
 
 
 def _rounded(value: float, sd: float) -> float:

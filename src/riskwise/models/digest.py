@@ -23,7 +23,7 @@ _DROPPED_BITS = np.uint64(36)  # five digits are left, as programs write the lat
 _OFF_ROUND = np.uint64(0x61C886468)  # so that no round number lies where the kept bits change
 _STEPS = 32 * np.pi  # of the longest follow-up, so that the unit of time plays no part
 
-_BLOCK = 32_768
+_BLOCK = 16_384
 
 
 def digest_of(
@@ -72,11 +72,13 @@ def _numbers(table: Table, name: str, categorical: bool) -> Floats:
 
 
 def _mixed(columns: list[Floats]) -> NDArray[np.uint64]:
-    mixed = np.full(columns[0].size, _MIXER)
+    mixed, bits = np.full(columns[0].size, _MIXER), np.empty(columns[0].size, np.uint64)
     for column in columns:
-        bits = (column + 0.0).view(np.uint64)  # which makes -0 into 0
-        mixed ^= (bits + _OFF_ROUND) >> _DROPPED_BITS
+        np.add(column, 0.0, out=bits.view(np.float64))  # which makes -0 into 0
+        bits += _OFF_ROUND
+        bits >>= _DROPPED_BITS
+        mixed ^= bits
         for _ in range(2):
             mixed *= _MIXER
-            mixed ^= mixed >> np.uint64(32)
+            mixed ^= np.right_shift(mixed, np.uint64(32), out=bits)
     return mixed

@@ -63,9 +63,21 @@ class Outcome:
         return mean(members, self.weight).counting(self.effective_size)
 
     def observed_risk(self, members: Bools | None = None) -> Estimate:
-        weight = self._known_among(members)
-        risk = self.allow_for_censoring(mean(self.case, weight))
-        return self._counting_cases(risk, self.design.effective_size(weight))
+        rows = slice(None) if members is None else members.nonzero()[0]
+        risk = self._risk_of(rows)
+        return self._counting_cases(risk, self.design.effective_size(self.known_weight[rows], rows))
+
+    def _risk_of(self, rows: Ints | slice) -> Estimate:
+        within = mean(self.case[rows], self.known_weight[rows])
+        return self.allow_for_censoring(self._placed(within, rows))
+
+    def _placed(self, within: Estimate, rows: Ints | slice) -> Estimate:
+        """An estimate from some rows, on which the rest have no influence."""
+        if isinstance(rows, slice):
+            return within
+        influence = np.zeros(self.weight.size)
+        influence[rows] = within.influence
+        return Estimate(within.value, influence)
 
     @cached_property
     def risk(self) -> Estimate:
@@ -176,7 +188,7 @@ class Censored(Outcome):
 
     @cached_property
     def known_weight(self) -> Floats:
-        self._require_follow_up(None)
+        self._require_follow_up(slice(None))
         if self.design.count is None and self.design.is_simple:
             return self.censoring.inverse
         return self.weight * self.censoring.inverse
@@ -196,10 +208,9 @@ class Censored(Outcome):
         influence = estimate.influence + self.censoring.share(estimate.influence)
         return Estimate(estimate.value, influence, estimate.step)
 
-    def observed_risk(self, members: Bools | None = None) -> Estimate:
-        if members is not None:
-            self._require_follow_up(members)
-        return super().observed_risk(members)
+    def _risk_of(self, rows: Ints | slice) -> Estimate:
+        self._require_follow_up(rows)
+        return super()._risk_of(rows)
 
     def timed(self) -> Outcome:
         return CensoredAtRandom(self.timeline, self.design, in_runs=False)
@@ -218,10 +229,9 @@ class Censored(Outcome):
         """Who was still at risk at the horizon."""
         return (self.timeline.cell >= (self.timeline.times.size - 1) * KINDS) & (self.weight > 0)
 
-    def _require_follow_up(self, members: Bools | None) -> None:
-        if not (self._survivors if members is None else self._survivors & members).any():
-            rows = None if members is None else np.flatnonzero(members)
-            self._followed(self.timeline.tabulate(self.weight, rows))
+    def _require_follow_up(self, rows: Ints | slice) -> None:
+        if not self._survivors[rows].any():
+            self._followed(self.timeline.take(rows).tabulate(self.weight[rows]))
 
     def _followed(self, table: Floats) -> Floats:
         if table[-1, CENSORED] > 0:
@@ -243,19 +253,12 @@ class CensoredAtRandom(Censored):
         self.runs = timeline.in_runs() if in_runs else timeline
         super().__init__(timeline, design, KaplanMeierCensoring(self.runs, design.weight))
 
-    def observed_risk(self, members: Bools | None = None) -> Estimate:
-        rows = None if members is None else members.nonzero()[0]
-        own = self.runs if rows is None else self.runs.take(rows)
-        weight = self.weight if rows is None else self.weight[rows]
+    def _risk_of(self, rows: Ints | slice) -> Estimate:
+        own, weight = self.runs.take(rows), self.weight[rows]
         value, slopes = aalen_johansen(self._followed(own.tabulate(weight)))
         influence = own.spread(slopes)
         influence *= weight
-        if rows is not None:
-            influence, within = np.zeros(self.weight.size), influence
-            influence[rows] = within
-        among = slice(None) if rows is None else rows
-        size = self.design.effective_size(self.known_weight[among], among)
-        return self._counting_cases(Estimate(value, influence), size)
+        return self._placed(Estimate(value, influence), rows)
 
     def coarsened(self) -> Outcome:
         timeline = self.timeline.coarsened(1024)

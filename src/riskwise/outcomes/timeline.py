@@ -76,10 +76,12 @@ class Timeline:
         """Each row's entry in `table`."""
         return self._bins.spread(table.ravel())
 
-    def take(self, rows: Ints) -> Self:
+    def take(self, rows: Ints | slice) -> Self:
         """Of some rows, without the slots that they leave empty if those are most."""
+        if isinstance(rows, slice) and rows == slice(None):
+            return self
         cell = self.cell[rows]
-        if self.times.size < max(_FEW_SLOTS, 2 * rows.size):
+        if self.times.size < max(_FEW_SLOTS, 2 * cell.size):
             return type(self)(self.times, cell)
         slot = cell // KINDS
         kept, place = dense_ranks(np.append(slot, self.times.size - 1.0))

@@ -176,10 +176,10 @@ class PartialLikelihood(Objective):
     ) -> None:
         self.ridge, self.count = ridge, count
         self.x, self.sets, self.weight, self.offset = x, sets, weight, offset
-        events = np.flatnonzero(sets.bin > sets.size)
+        events = np.flatnonzero(is_event := sets.bin > sets.size)
         own = sets.bin[events] - (sets.size + 1)
         self.event_weight = sum_by(own, weight[events], sets.size)
-        self.x_events = (weight * (sets.bin > sets.size)) @ x
+        self.x_events = (weight * is_event) @ x
         self.offset_events = 0.0 if offset is None else weight[events] @ offset[events]
         self.risk = np.empty(weight.size)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, sum_over_blocks
+from riskwise.inference.arrays import Floats, Ints, precision_for_errors, sum_over_blocks
 from riskwise.inference.design import Design
 from riskwise.solvers.cox import CoxFit
 from riskwise.solvers.risk_sets import RiskSets
@@ -28,11 +28,13 @@ def drift_statistics(
     # All that needs the rows comes from one pass over them, a block at a time.
     at_events = np.append(np.zeros(sets.size + 1), g)  # by bin
     exposures = [sets.spreader(f * sums.jump, -f * sums.jump_tied) for f in (g, g * g)]
+    precision = precision_for_errors(len(x))
 
     def moments(rows: slice) -> Floats:
-        block, risk = x[rows], fit.risk[rows]
-        products = ((block.T * (risk * exposure(rows))) @ block for exposure in exposures)
-        return np.vstack([(fit.weight[rows] * at_events[sets.bin[rows]]) @ block, *products])
+        factors = np.array([fit.risk[rows] * exposure(rows) for exposure in exposures], precision)
+        block = x[rows].astype(precision, copy=False)
+        products = (block.T * factors[:, None]).reshape(-1, len(block)) @ block
+        return np.vstack([(fit.weight[rows] * at_events[sets.bin[rows]]) @ x[rows], products])
 
     totals = sum_over_blocks(moments, len(x))
     score, (shared, added) = totals[0] - g @ sums.weighted_mean(), np.split(totals[1:], 2)
@@ -48,7 +50,8 @@ def drift_statistics(
 
     def statistic(columns: Ints) -> float | None:
         block = variance[np.ix_(columns, columns)]
-        if np.linalg.eigvalsh(block)[0] <= negligible:
+        rounding = 100 * np.finfo(precision).eps * added.diagonal()[columns].max()
+        if np.linalg.eigvalsh(block)[0] <= negligible + rounding * (design is None):
             return None
         return float(score[columns] @ np.linalg.solve(block, score[columns]))
 

@@ -177,9 +177,7 @@ class Plan(Spec):
 
     def for_small_centres(self) -> Self:
         """Without the measures that few events bias, or tables whose cells would be one person."""
-        sound = (
-            m.name for m in MEASURES.values() if m.suits_small_centres or m.topic == "decisions"
-        )
+        sound = (name for name, entry in MEASURES.items() if not entry.needs_many_events)
         return self.only("n", "observed_risk", *sound, "reclassified", *NRI[0], *NRI[1])
 
     def at(self, horizon: float | None) -> Self:

@@ -48,9 +48,13 @@ class Partition:
         self.people = sum_by(label, outcome.weight, size)
         self.pooled, self.pooled_label = outcome.pooled(label, size)
         self._observed: dict[int, Statistic | Omission] = {}
+        self._totals: list[tuple[Floats | Bools, Floats]] = []
 
     def total(self, values: Floats | Bools) -> Floats:
-        return sum_by(self.label, self.outcome.weight * values, self.size)
+        if (found := next((total for of, total in self._totals if of is values), None)) is None:
+            found = sum_by(self.label, self.outcome.weight * values, self.size)
+            self._totals.append((values, found))
+        return found
 
     def observed(self, group: int) -> Statistic | Omission:
         """Its risk, with no name or keys."""

@@ -83,7 +83,8 @@ def _pooled(whole: Row, centres: Centres) -> Iterator[Row | Omission]:
     used = np.isfinite(terms.value) & (terms.size > 0)
     if entry and not entry.suits_small_centres:
         sound = _sound(whole, terms, used, centres.expected_events)
-        if left := ((used | (centres.expected_events < SMALL_CENTRE)) & ~sound).sum():
+        not_given = entry.needs_many_events & (centres.expected_events < SMALL_CENTRE)
+        if left := ((used | not_given) & ~sound).sum():
             name = f"{entry.name} in {left} of the {used.size} centres"
             yield Omission(name, {}, "it is biased in centres with few events")
         used = sound

@@ -254,8 +254,10 @@ class Encoding:
             codes = places_in(table, factor.name, levels)
             return [np.where(codes < 0, np.nan, codes == level) for level in range(len(levels))]
         values = evaluate(factor.value, table)
-        too_large = (values > _LARGEST) | (values < -_LARGEST)
-        table.refuse(factor.columns[0], too_large, f"makes {factor.name} too large")
+        with np.errstate(over="ignore"):
+            if not values @ values <= _LARGEST:
+                too_large = np.abs(values) > _LARGEST
+                table.refuse(factor.columns[0], too_large, f"makes {factor.name} too large")
         if factor.kind == "spline":
             return list(spline_basis(values, np.array(self.knots[factor.name])).T)
         return [values]

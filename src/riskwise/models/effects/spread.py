@@ -14,6 +14,7 @@ from riskwise.inference.arrays import Floats, quantiles
 from riskwise.models.effects.variables import Variable
 
 TAIL = 0.025  # the least share of people beyond each end of a curve
+_ENOUGH = 50_000  # people, drawn at random, who give a quartile to a tenth of its rounding
 _QUARTILES = (0.25, 0.5, 0.75)
 
 
@@ -49,7 +50,7 @@ class Spreads:
             if (at_ends[0] | at_ends[1] | np.isnan(values)).all():
                 shares = [self.weight @ rows for rows in at_ends]
                 return _discrete(variable, dict(zip(variable.range, shares, strict=True)))
-        low, first, median, third, high = (self._centiles(values) * variable.scale).tolist()
+        low, first, median, third, high = (self._centiles(variable.name) * variable.scale).tolist()
         width = third - first or high - low or variable.range[1] - variable.range[0] or 1
 
         def rounded(value: float, how: Callable[[float], Any] = round) -> float:
@@ -68,16 +69,18 @@ class Spreads:
     def _are_alike(self) -> bool:
         return not (np.ptp(self.weight) or np.ptp(self.people))
 
-    def _centiles(self, values: Floats) -> Floats:
+    def _centiles(self, name: str) -> Floats:
         """An end, the quartiles and the other end, of the values that were seen."""
+        gaps = self.table.gaps(name)
+        rows = ~gaps if gaps.any() else slice(None)
+        values, people = self.table.numbers(name)[rows], self.people[rows]
         if self._are_alike:
-            ordered = np.sort(values)
-            seen = int(np.searchsorted(ordered, np.nan))
-            tail = _tail(seen * self.people[0])
-            ranks = np.ceil(np.array([tail, *_QUARTILES]) * seen * (1 - 1e-12)).astype(np.intp)
-            return ordered[[*(ranks - 1), seen - ranks[0]]]
-        rows = ~np.isnan(values)
-        values, people = values[rows], self.people[rows]
+            if values.size > 4 * _ENOUGH:
+                values = values[np.random.default_rng(0).integers(values.size, size=_ENOUGH)]
+            tail = _tail(values.size * self.people[0])
+            ranks = np.ceil(np.array([tail, *_QUARTILES]) * values.size * (1 - 1e-12))
+            ranks = np.append(ranks - 1, values.size - ranks[0]).astype(np.intp)
+            return np.sort(values)[ranks]
         tail = _tail(people.sum())
         low, high = quantiles(values, people, [tail, 1 - tail + 1e-9])
         return np.array([low, *quantiles(values, self.weight[rows], _QUARTILES), high])

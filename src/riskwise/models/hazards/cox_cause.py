@@ -124,7 +124,8 @@ class CauseFit:
         """Whether the conditions of `Blocks.of` hold."""
         rows, design, status = self.base.events()[0], self.cohort.design, self.cohort.events.status
         weight = design.weight[rows] / design.sampled[rows]
-        others = np.bincount(status, headcount(self.cohort).cases)[CAUSE + 1 :]
+        competing = np.flatnonzero(status > CAUSE)
+        others = np.bincount(status[competing], headcount(self.cohort).cases[competing])
         return bool(
             status[rows[0]] == CAUSE
             and (others[others > 0] >= FEWEST_PEOPLE).all()

@@ -8,7 +8,7 @@ import numpy as np
 from riskwise.data.cohort import Cohort
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats, Ints, blocks
+from riskwise.inference.arrays import Floats, Ints, sum_by
 from riskwise.models.risks import Span
 from riskwise.words import some
 
@@ -33,10 +33,9 @@ def without_lone_ends(followed: Floats, cohort: Cohort, rows: Ints | slice = sli
     people, status, sharing = cohort.design.sampled[rows], events.status[rows], np.zeros(ends.size)
     for times, per_event in (events.time, FEWEST_PEOPLE), (events.entry, 0):
         own = people[:0] if times is None else times[rows]
-        for part in blocks(own.size, max(2**16, ends.size)):  # to save memory
-            count = np.maximum(people[part], per_event * (status[part] > 0))
-            place = np.searchsorted(ends[:-1], own[part])
-            sharing += np.bincount(place, count * (ends[place] == own[part]), ends.size)
+        at = np.flatnonzero(np.isin(own, ends))
+        count = np.maximum(people[at], per_event * (status[at] > 0))
+        sharing += sum_by(np.searchsorted(ends, own[at]), count, ends.size)
     shared = sharing.reshape(-1, 2) >= FEWEST_PEOPLE
     return joined_intervals(np.where(shared, followed, rounded_intervals(followed, KEPT)))
 
