@@ -1,15 +1,20 @@
-"""How often a model without a recorded unit is refused as being on another scale of time.
+"""How a default model grows with its fit, and how often one without a unit of time is refused.
 
-Each trial draws a hazard's shape, a competing risk, and each study's size and length (2 to 20
-years). The validation cohort is then in the same unit, with a true or a miscalibrated model, or
-in another.
+For the second, each trial draws a hazard's shape, a competing risk, and each study's size and
+length (2 to 20 years). The validation cohort is then in the same unit, with a true or a
+miscalibrated model, or in another.
 """
 
+import argparse
+import tempfile
+import time
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 
 import riskwise
+from benchmarks.speed.population import HORIZON, population
 
 TRIALS = 200
 CASES = {  # the fit's and the validation's units in a year, and the true hazard over the model's
@@ -39,7 +44,28 @@ def cohort(
     return {"x": x, "time": np.min(ends, axis=0) * per, "status": np.argmin(ends, axis=0)}
 
 
-def main() -> None:
+def growth(sizes: list[int]) -> None:
+    """With two causes: the file's kB, and the CPU seconds for 20,000 people's risks from it."""
+    new = population(20_000)
+    print("| model | times |", " | ".join(f"{size:,}" for size in sizes), "|")
+    for kind in ("cox", "fine-gray", "additive", "aalen", "nonparametric"):
+        formula = "1" if kind == "nonparametric" else "x1 + x2 + x3"
+        for whole_days in (False, True):
+            cells = [kind, "whole days" if whole_days else "distinct"]
+            for size in sizes:
+                with tempfile.TemporaryDirectory() as folder:
+                    path, people = Path(folder) / "m.json", population(size, whole_days=whole_days)
+                    outcome = {"time": "days", "event": "status"}
+                    riskwise.fit(people, model=kind, formula=formula, **outcome, save=path)
+                    riskwise.predict(path, new, horizon=HORIZON)  # which loads the code
+                    started = time.process_time()
+                    riskwise.predict(path, new, horizon=HORIZON)
+                    seconds = time.process_time() - started
+                    cells.append(f"{path.stat().st_size / 1000:.0f}; {seconds:.2f}")
+            print("|", " | ".join(cells), "|", flush=True)
+
+
+def refusals() -> None:
     rng, outcome = np.random.default_rng(0), {"time": "time", "event": "status"}
     for name, (own, per, ratio) in CASES.items():
         refused = Counter[bool]()
@@ -59,4 +85,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--people", type=int, nargs="+", default=[20_000, 200_000, 2_000_000])
+    growth(parser.parse_args().people)
+    refusals()

@@ -15,7 +15,7 @@ from riskwise.errors import Undefined
 from riskwise.inference.arrays import Floats, Ints, standard_errors
 from riskwise.inference.links import LINKS, LinkName
 from riskwise.models.hazards.absolute import accumulate, consecutive, in_pieces, sharing_strata
-from riskwise.models.hazards.baseline import Baseline
+from riskwise.models.hazards.baseline import Baseline, joint_knots
 from riskwise.models.hazards.piecewise import ages_within, overlaps
 from riskwise.models.predictor import Predictor
 from riskwise.models.risks import Risks, Span
@@ -195,8 +195,8 @@ def _from_hazards(parts: Sequence[Part], table: Table, span: Span) -> Floats:
         power = min((one.shape for one in own if isinstance(one, PowerBaseline)), default=0) / 2
         for baseline in stepped:
             baseline.check_span(table.row_numbers[alike], span.take(alike))
-        jumps = [baseline.times for baseline in stepped if own[1:]]  # one cause needs one step
-        knots = np.unique(np.concatenate([[-np.inf, np.inf], *jumps]))
+        jumps = joint_knots(stepped) if stepped[1:] else np.zeros(0)  # one cause needs one step
+        knots = np.union1d([-np.inf, np.inf], jumps)
         for rows in in_pieces(alike, _STEPS if power else knots.size):
             edges = knots.clip(start[rows, None], end[rows, None])
             if power and own[1:]:  # steps are even in this power of time

@@ -1,10 +1,12 @@
 """The quick ways to a risk against the plain ones, and what merging a large fit's steps costs."""
 
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
 import polars as pl
 import pytest
+from scipy.integrate import quad
 
 import riskwise
 from riskwise.data.table import read_table
@@ -153,12 +155,12 @@ def test_merged_steps_stay_within_their_limit(seed):
     rng = np.random.default_rng(seed)
     times = np.sort(rng.exponential(size=2000).round(2 + seed))
     jumps, limit = rng.exponential(size=2000) ** 2, np.full(2000, 5.0 + 9 * seed)
-    runs = Merging.within(times, jumps, limit, np.array([700]))
+    runs = Merging.within(times, jumps, np.ones(2000), limit, np.array([700]))
     assert 700 in runs.lasts
     assert runs.lasts.size < 1500
     at = np.append(times, times - 1e-12)
     merged = along(
-        np.append(0, runs.totals(jumps).cumsum()), steps_passed(times[runs.lasts], runs.gradual, at)
+        np.append(0, runs.totals(jumps).cumsum()), steps_passed(runs.times, runs.gradual, at)
     )
     assert np.abs(merged - (times <= at[:, None]) @ jumps).max() <= limit[0] + 1e-6
 
@@ -212,9 +214,64 @@ def test_many_people_s_risks_are_within_a_millionth_of_every_step_s(kind, varied
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_nobody_s_risk_depends_on_the_others_spans(kind):
-    model, table, span = fitted(kind, 3000, weight="w"), people(), spans("varied")
+    """The first cause is found only at visits, and some spans end just before one."""
+    data = cohort(20_000).with_columns(
+        time=pl.when(status=1).then(pl.col("time").ceil()).otherwise("time")
+    )
+    model, table = riskwise.fit(data, model=kind, **OUTCOME).model, people(16)
+    span = Span(start=np.linspace(0, 2, 16), end=np.tile([3.998, 3.999, 3.9995, 4], 4))
     together = model.risks(table, span)
-    for row in np.arange(8)[:, None]:
+    for row in np.arange(16)[:, None]:
         alone = model.risks(table.take(row), span.take(row))
         assert together.value[row] == pytest.approx(alone.value, abs=1e-6, rel=0)
         assert together.se[row] == pytest.approx(alone.se, rel=0.01)
+
+
+@pytest.mark.parametrize("shapes", [(8, 6), (0.3, 0.3), (10, 1)])
+def test_competing_weibull_risks_are_the_integral_however_high_the_hazards(shapes):
+    model, table = fitted("weibull", 3000), read_table({"x": [-4, 0, 12], "z": [0] * 3}, ["x", "z"])
+    hazards = [replace(h, shape=shape) for h, shape in zip(model.hazards, shapes, strict=False)]
+    relative = np.exp([h.predictor.terms(table)[1] for h in hazards]).T
+    risks = replace(model, hazards=tuple(hazards)).risks(
+        table, Span(end=np.full(3, 40.0)), se=False
+    )
+    own, other = hazards
+    for (first, second), risk in zip(relative, risks.value, strict=True):
+        # In u, the first cause's cumulative hazard, the other's is factor × u^power.
+        power = other.shape / own.shape
+        factor = second * (own.unit / other.unit) ** other.shape / first**power
+        end = min(first * (40 / own.unit) ** own.shape, 40)
+        exact = quad(lambda u, k, p: np.exp(-u - k * u**p), 0, end, (factor, power), limit=200)[0]
+        assert risk == pytest.approx(exact, abs=1e-6, rel=0)
+
+
+def test_an_observed_risk_long_after_everyone_at_risk_has_often_failed():
+    """Each of 40 rounds is three people: a case, a competing event and a case."""
+    entry = np.arange(40).repeat(3) * 3.0
+    rounds = {"a": entry, "t": entry + np.tile([1, 2, 3], 40), "status": [1, 2, 1] * 40}
+    options = {
+        "formula": "1",
+        "entry": "a",
+        "time": "t",
+        "event": "status",
+        "cause": 1,
+        "censored": 0,
+    }
+    (curve,) = riskwise.fit(rounds, model="nonparametric", exact=True, **options).model.curves
+    risks = curve.risks(Span(start=entry, end=rounds["t"]), se=True)
+    assert risks.value == pytest.approx([1 / 3, 1 / 3, 2 / 3] * 40)
+    assert risks.se == pytest.approx([np.sqrt(2 / 27)] * 120)  # binomial, with nobody censored
+
+
+@pytest.mark.parametrize("pure", [False, True])
+def test_a_large_observed_risk_has_few_steps_and_keeps_its_round_times(pure):
+    default, exact = (
+        fitted("nonparametric", 30_000, formula="1", exact=exact).curves[0]
+        for exact in (False, True)
+    )
+    assert default.times.size < exact.times.size / 3
+    span = Span(end=np.r_[1, 5, 10, np.geomspace(0.01, 12, 500)], pure=pure)
+    merged, full = default.risks(span, se=True), exact.risks(span, se=True)
+    assert pure or merged.value[:3] == pytest.approx(full.value[:3], abs=1e-8, rel=0)
+    assert (np.abs(merged.value - full.value) / full.se).max() < 0.04
+    assert merged.se == pytest.approx(full.se, rel=0.01)

@@ -11,6 +11,7 @@ and across causes. That covariance is kept exactly for the cells' totals. Within
 taken to be independent from jump to jump given the total, as in a Brownian bridge.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -25,6 +26,7 @@ from riskwise.models.hazards.merging import MANY, Merging, allowed_shift, along,
 from riskwise.models.risks import Span
 
 MOST_CELLS = 32
+_SLIGHT = 1e-8  # the product of two rises in hazard, up to which their order is of no account
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -86,12 +88,13 @@ class Baseline:
             return self
         limit = allowed_shift(self.times, self.variances, late_entry=late_entry)
         cell_ends = np.searchsorted(self.times, self.cuts, side="right") - 1
-        runs = Merging.within(self.times, self.jumps, limit, cell_ends)
+        events = self.jumps**2 / self.variances
+        runs = Merging.within(self.times, self.jumps, events, limit, cell_ends)
         return replace(
             self,
-            times=self.times[runs.lasts],
+            times=runs.times,
             jumps=runs.totals(self.jumps),
-            variances=runs.totals(self.variances),
+            variances=runs.shortened(runs.sums(self.variances), 3),
             gradual=runs.gradual,
         )
 
@@ -114,6 +117,17 @@ class Baseline:
         if not self.times.size:
             return np.full(at.size, np.inf)
         return (self.variances / self.jumps)[np.searchsorted(self.times[:-1], at)]
+
+
+def joint_knots(baselines: Sequence[Baseline]) -> Floats:
+    """Where competing hazards' steps end. A gradual rise comes before a jump at its end."""
+    knots = np.unique(np.concatenate([baseline.times for baseline in baselines]))
+    if len(baselines) == 1 or not any(baseline.gradual.size for baseline in baselines):
+        return knots
+    before = np.nextafter(knots, -np.inf)
+    edges = np.append(-np.inf, np.column_stack([before, knots]))
+    rises = np.sum([baseline.between(edges, baseline.cumulative) for baseline in baselines], axis=0)
+    return np.union1d(knots, before[rises[::2] * rises[1::2] > _SLIGHT])
 
 
 def cut_into_cells(

@@ -113,10 +113,10 @@ class LinearHazard(ABC):
     def merged(self, runs: Merging) -> Self:
         return replace(
             self,
-            times=self.times[runs.lasts],
-            events=runs.totals(self.events),
+            times=runs.times,
+            events=runs.sums(self.events),
             jumps=runs.totals(self.jumps),
-            noise=Cells(self.noise.progress.take(runs.edges, mode="clip")),
+            noise=Cells(runs.at_edges(self.noise.progress)),
             gradual=runs.gradual,
         )
 

@@ -21,7 +21,7 @@ from riskwise.models.hazards.absolute import (
     in_pieces,
     sharing_strata,
 )
-from riskwise.models.hazards.baseline import MOST_CELLS, Baseline
+from riskwise.models.hazards.baseline import MOST_CELLS, Baseline, joint_knots
 from riskwise.models.hazards.course import Course, powers
 from riskwise.models.hazards.followed import withheld_notes
 from riskwise.models.predictor import Predictor
@@ -201,7 +201,7 @@ def _grids(
     if len(baselines) == 1:  # one cause's jumps can be merged within a cell at no loss
         yield rows, _Grid(baselines, cuts)
         return
-    knots = np.unique(np.concatenate([baseline.times for baseline in baselines]))
+    knots = joint_knots(baselines)
     # Runs move a standard error more than a risk, so for limits they must save more.
     if (
         rows.size * knots.size <= PLAINLY * (20 if se else 1)

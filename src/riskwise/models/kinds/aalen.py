@@ -79,7 +79,7 @@ class AalenHazard(LinearHazard):
         return 1 + np.flatnonzero(np.diff(np.floor(along(self.steps.progress, passed) + 1e-9)))
 
     def merged(self, runs: Merging) -> Self:
-        return replace(super().merged(runs), steps=Cells(self.steps.progress[runs.edges]))
+        return replace(super().merged(runs), steps=Cells(runs.at_edges(self.steps.progress)))
 
     def gradient(self, slope: Floats, z: Floats, at: Floats) -> Floats:
         return z[:0]
@@ -264,7 +264,7 @@ class LeastSquares:
         last, times = np.searchsorted(self.times, self._steps, side="right") - 1, self.times.copy()
         times[last] = np.where(jumps[last] < limit[last] / 2, self._steps, times[last])
         fixed = np.append(last, np.searchsorted(times, self._steps))
-        return replace(hazard, times=times).merged(Merging.within(times, jumps, limit, fixed))
+        return hazard.merged(Merging.within(times, jumps, self.events, limit, fixed))
 
     def hazard(self, jumps: Floats) -> AalenHazard:
         cuts, horizon = np.sort(self._steps), self.stretch.horizon

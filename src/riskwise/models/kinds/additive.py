@@ -155,7 +155,9 @@ class LinYing:
         # The drift is smooth, so it needs little of the allowance.
         slack = np.append(0, limit / 10)[np.searchsorted(hazard.times, times, side="right")]
         kept = chords(times, drift, drift, slack, none)
-        hazard = hazard.merged(Merging.within(hazard.times, hazard.jumps, limit, none))
+        hazard = hazard.merged(
+            Merging.within(hazard.times, hazard.jumps, hazard.events, limit, none)
+        )
         return replace(hazard, drift_times=times[kept], drift=drift[kept])
 
     def hazard(self) -> AdditiveHazard:

@@ -1,14 +1,7 @@
-"""The Aalen-Johansen estimate of risk, for everyone or within groups.
+"""The Aalen-Johansen estimate of risk, for everyone or within groups."""
 
-At each event time a share a of those at risk has the event of interest, and a share b of the rest
-has a competing one. With -log((1 - a)(1 - b)) as the hazard, the package's one formula for absolute
-risk is the product-limit estimate. The errors in a and b are uncorrelated, and each is Greenwood's.
-
-Source: Gaynor et al. (1993), JASA 88:400-409.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -19,14 +12,12 @@ from riskwise.data.formulas.formula import Formula, parse_formula
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.table import Table
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Bools, Floats, Ints, block_diagonal, rows_by_group, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, rows_by_group, sum_by
 from riskwise.inference.design import Design
-from riskwise.inference.intervals import NO_EVENTS
 from riskwise.inference.policy import Statistic
 from riskwise.models.fittable import Fit, Fittable, Takes
-from riskwise.models.hazards.absolute import Hazards, absolute_risks, in_pieces
 from riskwise.models.hazards.blocks import Blocks
-from riskwise.models.hazards.cells import Cells, beyond_noise, cut_times
+from riskwise.models.hazards.cells import Cells, cut_times
 from riskwise.models.hazards.followed import (
     WITHHELD,
     followed_intervals,
@@ -36,7 +27,8 @@ from riskwise.models.hazards.followed import (
     without_lone_ends,
 )
 from riskwise.models.hazards.gray import at_event, gray_tests
-from riskwise.models.hazards.heads import Headcount, headcount
+from riskwise.models.hazards.heads import Headcount, enters_late, headcount
+from riskwise.models.hazards.product_limit import GroupCurve, hazard_of
 from riskwise.models.risks import Risks, Span
 from riskwise.models.spec import ExactFlags, ModelSpec
 from riskwise.outcomes.events import CAUSE
@@ -46,78 +38,16 @@ from riskwise.solvers.risk_sets import RiskSets, risk_sets
 MOST_GROUPS = 50
 _CELLS = 32  # under a design; independent people need only one
 _SHOWN = 12  # about so many times at most in the table of risks
-_CERTAIN = 40.0  # a hazard that leaves nobody, to the last bit
-
-
-@dataclass(frozen=True, eq=False, kw_only=True)
-class GroupCurve:
-    """One group's estimate."""
-
-    followed: Floats  # k × 2: the intervals in which someone was at risk
-    times: Floats
-    own: Floats  # a
-    competing: Floats  # b
-    one_person: Floats  # the share of those at risk that one person is
-    noise: tuple[Cells, ...]  # in -log(1 - a) and in -log(1 - b)
-    covariance: Floats  # of the cells of those two errors
-
-    def risks(self, span: Span, *, se: bool) -> Risks:
-        """Spans that hold the same event times are worked out once."""
-        width = self.times.size + 1
-        first, last = np.searchsorted(self.times, span.bounds(), side="right")
-        distinct, same = np.unique(first * width + last, return_inverse=True)
-        (first, last), steps = np.divmod(distinct, width), np.arange(self.times.size)
-        own, competing = self.own, self.competing * (not span.pure)
-        failing = (own + (1 - own) * competing).clip(1e-150)
-        hazard, part = _hazard(failing), own / failing
-
-        def hazards(rows: Ints) -> Hazards:
-            inside = (steps >= first[rows, None]) & (steps < last[rows, None])
-
-            def chain(slopes: Sequence[Floats]) -> tuple[Floats, Floats]:
-                reached = (slopes[0] - slopes[1]) * hazard / failing  # free of any event till then
-                by_competing = slopes[1] + (slopes[0] - slopes[1]) * part
-                by_competing -= reached * part * (1 - failing)
-                by_own = by_competing + reached * (1 - own)
-                return self._errors([by_own * inside, by_competing * inside * (not span.pure)])
-
-            return Hazards([hazard * part * inside, hazard * (1 - part) * inside], chain)
-
-        pieces = in_pieces(np.arange(distinct.size), width)
-        covariance = beyond_noise(self.covariance, np.arange(len(self.covariance))) if se else None
-        risks = absolute_risks(hazards, pieces, span, covariance)
-        if risks.se is None or risks.lower is None or risks.upper is None:
-            return Risks(risks.value[same])
-        # A risk of 0 or 1 has no variance, but is not certain.
-        room = -np.expm1(-NO_EVENTS * self.one_person[np.minimum(last, width - 2)])
-        lower = np.where(risks.value < 1 - 1e-12, risks.lower, self._least_if_all_fail(first, last))
-        upper = np.where(risks.value > 0, risks.upper, room)
-        return Risks(risks.value[same], risks.se[same], lower[same], upper[same])
-
-    def _errors(self, slopes: Sequence[Floats]) -> tuple[Floats, Floats]:
-        """From the risk's derivatives in the two errors: its gradient by cell, and its noise."""
-        slope = np.hstack(slopes)
-        shares = block_diagonal(
-            [cells.shares(np.arange(self.times.size + 1.0)) for cells in self.noise]
-        )
-        return slope @ shares, (slope * slope) @ (shares @ np.diag(self.covariance))
-
-    def _least_if_all_fail(self, first: Ints, last: Ints) -> Floats:
-        """The exact binomial limit, for as many people as had events."""
-        people = np.append(0, np.cumsum(self.own / self.one_person))
-        return 0.025 ** (1 / np.maximum(people[last] - people[first], 1))
-
 
 _NO_CURVE = GroupCurve(
     followed=WITHHELD,
-    **dict.fromkeys(("times", "own", "competing", "one_person"), np.zeros(0)),
+    times=np.zeros(0),
+    own=np.zeros(0),
+    competing=np.zeros(0),
+    one_person=np.zeros(0),
     noise=(),
     covariance=np.zeros((0, 0)),
 )
-
-
-def _hazard(share: Floats) -> Floats:
-    return np.where(share < 1, -np.log1p(-np.where(share < 1, share, 0)), _CERTAIN)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -169,7 +99,11 @@ class NonparametricModel(Fittable):
         tests = gray_tests(cohort, group, independent) if names[1:] else ()
         notes = [f"Risks are for those free of any event at {start:g}."] if start else []
         notes += withheld_notes(names, (curve.followed for curve in model.curves))
-        return Fit(model=model, statistics=(*model._shown(start), *tests), notes=tuple(notes))
+        statistics = (*model._shown(start), *tests)
+        if not spec.exact:
+            late = enters_late(cohort)
+            model = replace(model, curves=tuple(c.merged(late_entry=late) for c in model.curves))
+        return Fit(model=model, statistics=statistics, notes=tuple(notes))
 
     @classmethod
     def _of(cls, cohort: Cohort, spec: ModelSpec, cells: int, *, exact: bool) -> Self:
@@ -299,8 +233,8 @@ class _Share:
         different = self.sets.totals(heads.at_risk)[0]
         different -= self.sets.totals(heads.at_risk * self.earlier)[1]
         blocks = Blocks.of(self.sets.times, cases, different * someone)
-        counted = _hazard(ratio(self.events, people))
-        hazard = np.where(someone, blocks.jumps(_hazard(self.value), counted), counted)
+        counted = hazard_of(ratio(self.events, people))
+        hazard = np.where(someone, blocks.jumps(hazard_of(self.value), counted), counted)
         greenwood = ratio(self.events, people * self.survivors)
         self.kept, self.linked = -np.expm1(-hazard), blocks.large & (not blocks.is_thin)
         self.variance = blocks.roughly(self.variance, greenwood * ratio(hazard, counted) ** 2)

@@ -27,6 +27,7 @@ from riskwise.solvers.losses import WeibullLoss
 from riskwise.solvers.weibull import WeibullLikelihood, safe_log
 
 _STEPS = 128  # in the integral over competing hazards
+_SPENT = 17  # which ends once a hazard has risen by this much, as only 4e-8 of the risk is left
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -104,26 +105,36 @@ class WeibullModel(Regression):
         return (np.maximum(start, 0) < self.followed[0]) | (end > self.followed[1])
 
     def risks(self, table: Table, span: Span, *, se: bool = True) -> Risks:
-        if span.pure or len(self.hazards) == 1:
-            return self._in_steps(self.hazards[:1], table, span, 1, se)
+        used = self.hazards[:1] if span.pure else self.hazards
+        terms = [hazard.predictor.terms(table, competing=len(used) > 1) for hazard in used]
+        if len(used) == 1:
+            return self._in_steps(terms, span, 1, se)
+        start, end = span.bounds()
+        for hazard, (_, eta) in zip(used, terms, strict=True):
+            begun = np.where(
+                start > 0, hazard.shape * safe_log(start.clip(0) / hazard.unit), -np.inf
+            )
+            spent = np.logaddexp(begun, np.log(_SPENT) - eta) / hazard.shape
+            end = np.minimum(end, hazard.unit * np.exp(spent.clip(-600, 600)))
         # The error falls as the square of the step, so two sizes of step can cancel it.
-        fine = self._in_steps(self.hazards, table, span, _STEPS, se)
-        coarse = self._in_steps(self.hazards, table, span, _STEPS // 2, False)
+        span = replace(span, end=end)
+        fine = self._in_steps(terms, span, _STEPS, se)
+        coarse = self._in_steps(terms, span, _STEPS // 2, False)
         value = np.clip(fine.value + (fine.value - coarse.value) / 3, 0, 1)
         return Risks(value) if fine.se is None else Risks.with_se(value, fine.se)
 
     def _in_steps(
-        self, used: Sequence[WeibullHazard], table: Table, span: Span, steps: int, se: bool
+        self, terms: Sequence[tuple[Floats, Floats]], span: Span, steps: int, se: bool
     ) -> Risks:
-        terms = [hazard.predictor.terms(table, competing=len(used) > 1) for hazard in used]
+        """`terms` has x and η for each cause that is used."""
+        used = self.hazards[: len(terms)]
         # Steps are even in this power of time, in which no hazard is infinite at 0.
         power = min(hazard.shape for hazard in used) / 2
         unit = used[0].unit
         start, end = ((np.maximum(bound, 0) / unit) ** power for bound in span.bounds())
-        alike = not (np.ptp(start) or np.ptp(end))
 
         def hazards(rows: Ints) -> Hazards:
-            ends = rows[:1] if alike else rows
+            ends = rows if np.ptp(start[rows]) or np.ptp(end[rows]) else rows[:1]
             edges = np.linspace(start[ends], end[ends], steps + 1, axis=1)
             logs = [safe_log(edges) / power + np.log(unit / hazard.unit) for hazard in used]
             cumulative = [
@@ -145,7 +156,7 @@ class WeibullModel(Regression):
 
             return Hazards(increments, chain)
 
-        pieces = in_pieces(np.arange(len(table)), steps)
+        pieces = in_pieces(np.argsort(end < end.max(), kind="stable"), steps)
         return absolute_risks(hazards, pieces, span, self.covariance if se else None)
 
     @classmethod

@@ -17,7 +17,7 @@ import numpy as np
 
 from riskwise.inference.arrays import Floats, Ints, sum_by
 from riskwise.models.hazards.absolute import accumulate
-from riskwise.models.hazards.baseline import Baseline
+from riskwise.models.hazards.baseline import Baseline, joint_knots
 
 # The relative hazards at which the error is measured: of the first cause, and of the others.
 _FIRST, _OTHERS = np.exp(list(itertools.product([-2.0, 0, 2, 4], repeat=2))).T[:, :, None]
@@ -62,7 +62,7 @@ def steps_of(
     by_cell: bool = False,
 ) -> Steps:
     """The first baseline is the cause of interest's. `by_cell` keeps what a variance needs."""
-    times = np.unique(np.concatenate([marks[1:], *(one.times for one in baselines)]))
+    times = np.union1d(marks[1:], joint_knots(baselines))
     times = times[(times <= marks[-1]) & (from_origin | (times > marks[0]))]
 
     def at_times(one: Baseline, values: Floats) -> Floats:
