@@ -8,11 +8,11 @@ what sets the groups apart. If it does not, everyone's weight is `evened`: multi
 sample's G(t-) over their group's.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, sum_by, tail_sums
+from riskwise.inference.arrays import Floats, Ints, blocks, sum_by, tail_sums
 from riskwise.inference.design import Design
 from riskwise.outcomes.censoring import GroupedCensoring, KaplanMeierCensoring
 from riskwise.outcomes.events import CAUSE
@@ -22,6 +22,7 @@ from riskwise.solvers.risk_sets import Lingering, risk_sets
 from riskwise.solvers.weighted_sets import Spans, WeightedSets
 
 Influence = Callable[[slice], Floats]
+_CELLS = 200_000  # lines × columns of a table at a time, unless it is nearly so small
 
 
 class Subdistribution:
@@ -67,81 +68,33 @@ class Subdistribution:
 
         Both are at fixed coefficients and groups, and include each row's part in estimating G.
         """
-        sums, member = fit.sums, cell[:, None] == np.arange(cell[-1] + 1)
-        at_risk = np.hstack([sums.drift(), -sums.square[:, None] * member, sums.jump[:, None]])
-        tied = [-sums.drift_tied(), sums.square_tied[:, None] * member, -sums.jump_tied[:, None]]
-        own = np.hstack([-sums.weighted_mean(), sums.jump[:, None] * member])
-        own /= fit.event_weight[:, None]
-        so_far = np.zeros((cell.size + 1, at_risk.shape[1]))
-        np.cumsum(at_risk * self._common(fit.sets.times)[:, None], axis=0, out=so_far[1:])
-        by_set = so_far, np.hstack(tied), own
-        if self.grouped is None:
-            return self._in_group(fit, slice(None), self.overall, *by_set)
-        whole = np.empty((fit.weight.size, own.shape[1]))
-        for rows, curve in zip(self.grouped.rows, self.grouped.curves, strict=True):
-            whole[rows] = self._in_group(fit, rows, curve, *by_set)(slice(None))
+        common, terms = self._common(fit.sets.times), fit.x.shape[1]
+        pairs: Iterable[tuple[Ints | slice, KaplanMeierCensoring]] = [(slice(None), self.overall)]
+        if self.grouped:
+            pairs = zip(self.grouped.rows, self.grouped.curves, strict=True)
+        groups = [
+            _Lines(fit, rows, curve, self._spans(curve, fit.sets.times), common, self.evened)
+            for rows, curve in pairs
+        ]
+        width, lines = terms + cell[-1] + 1, max(cell.size, *(g.slot.size for g in groups))
+        step = width if lines * width <= 4 * _CELLS else max(_CELLS // lines, 1)
+        some = [np.arange(width)[part] for part in blocks(width, step)]
+        tables = _by_set(fit, cell, common, some)
+        if self.grouped is None and step == width:  # which spares holding every row's influence
+            return groups[0].influence(some[0], *next(tables))
+        whole = np.empty((fit.weight.size, width), order="F")
+        for columns, by_set in zip(some, tables, strict=True):
+            for group in groups:
+                found = group.influence(columns, *by_set)(slice(None))
+                whole[group.rows, columns[0] : columns[-1] + 1] = found
         if self.evened:  # the whole sample's G(t-) multiplies each set's score
             rows, sets = fit.events()
-            slot = self.timeline.slot[rows]
+            slot, mean = self.timeline.slot[rows], fit.sums.weighted_mean().T / fit.event_weight
             for column, x in enumerate(fit.x.T):
-                scores = fit.weight[rows] * (x[rows] + own[sets, column])
+                scores = fit.weight[rows] * (x[rows] - mean[column, sets])
                 after = tail_sums(sum_by(slot, scores, self.timeline.times.size + 1))[1:]
                 whole[:, column] -= self.overall.share_through(after)
-        return lambda rows: whole[rows].copy()
-
-    def _in_group(
-        self,
-        fit: CoxFit,
-        rows: Ints | slice,
-        curve: KaplanMeierCensoring,
-        so_far: Floats,
-        tied: Floats,
-        own: Floats,
-    ) -> Influence:
-        """But for one term in x, a row's influence is its weight times one table and its risk
-        times another, with a line for each distinct time and kind of outcome.
-        """
-        timeline, x, weight, risk = curve.timeline, fit.x[rows], fit.weight[rows], fit.risk[rows]
-        occupied = np.bincount(timeline.cell) > 0
-        line = (np.cumsum(occupied) - 1)[timeline.cell]
-        lines = Timeline(timeline.times, np.flatnonzero(occupied))
-        pooled = KaplanMeierCensoring(lines, sum_by(line, curve.weight, 0))
-        spans, slot, event = self._spans(curve, fit.sets.times), lines.slot, lines.kind == CAUSE
-        at_event = _at_event(lines, spans, self._common(fit.sets.times))
-        own_set, afterwards = spans.passed[slot[event]] - 1, _afterwards(pooled)
-
-        up_to, after = spans.exposure(so_far)
-        per_risk = up_to[slot] / at_event[:, None] + after[slot] * afterwards[:, None]
-        per_risk[event] += tied[own_set]
-        per_risk, hazard = np.ascontiguousarray(per_risk[:, :-1]), per_risk[:, -1].copy()
-        per_weight = np.zeros_like(per_risk)
-        per_weight[event] = own[own_set]
-
-        def influence(some: slice) -> Floats:
-            at = line[some]
-            total = per_weight.take(at, axis=0) * weight[some, None]
-            total += per_risk.take(at, axis=0) * risk[some, None]
-            residual = weight[some] * event[at] - risk[some] * hazard[at]
-            total[:, : x.shape[1]] += x[some] * residual[:, None]
-            return total
-
-        # The derivatives in each slot's censoring hazard. Censoring at u thins those who linger
-        # by then, in every later set; or, if evened, it inflates those followed past u instead.
-        def moved(values: Floats) -> Floats:
-            by_line = sum_by(line, values, 0)
-            if self.evened:
-                return later(lines.tabulate(by_line / at_event))
-            return np.cumsum(sum_by(slot, by_line * afterwards, timeline.times.size))
-
-        exposure = up_to if self.evened else after
-        slopes = -moved(risk) * exposure[:, :-1].T
-        for column, values in enumerate(x.T):
-            slopes[column] += moved(risk * values) * exposure[:, -1]
-        if self.evened:
-            slopes += [later(timeline.tabulate(direct)) for direct in influence(slice(None)).T]
-        through = np.array([pooled.share_through(column) for column in slopes])
-        per_weight += (through / (pooled.weight * at_event)).T
-        return influence
+        return lambda rows: whole[rows].copy(order="F")
 
     def _spans(self, curve: KaplanMeierCensoring, set_times: Floats) -> Spans:
         passed = np.searchsorted(set_times, curve.timeline.times, side="right")
@@ -154,6 +107,100 @@ class Subdistribution:
 
     def _uncensored_before(self, times: Floats) -> Floats:
         return self.overall.uncensored_before[np.searchsorted(self.timeline.times, times)]
+
+
+def _by_set(
+    fit: CoxFit, cell: Ints, common: Floats, some: Iterable[Ints]
+) -> Iterator[tuple[Floats, Floats, Floats]]:
+    """Sets × each lot of the influence's columns, for a unit of a row's risk or weight.
+
+    They are the running sum for being at risk, the correction for being a tied case, and the part
+    for being a case.
+    """
+    sums, terms = fit.sums, fit.x.shape[1]
+    drift, drift_tied, mean = sums.drift(), sums.drift_tied(), sums.weighted_mean()
+    for columns in some:
+        x, member = columns[columns < terms], cell[:, None] == columns[columns >= terms] - terms
+        at_risk = np.hstack([drift[:, x], -sums.square[:, None] * member])
+        tied = np.hstack([-drift_tied[:, x], sums.square_tied[:, None] * member])
+        own = np.hstack([-mean[:, x], sums.jump[:, None] * member]) / fit.event_weight[:, None]
+        yield _so_far(at_risk * common[:, None]), tied, own
+
+
+def _so_far(by_set: Floats) -> Floats:
+    sums = np.zeros((len(by_set) + 1, *by_set.shape[1:]))
+    np.cumsum(by_set, axis=0, out=sums[1:])
+    return sums
+
+
+class _Lines:
+    """One group's rows. But for one term in x, a row's influence is its weight times one table
+    and its risk times another, with a line for each distinct time and kind of outcome.
+    """
+
+    def __init__(
+        self,
+        fit: CoxFit,
+        rows: Ints | slice,
+        curve: KaplanMeierCensoring,
+        spans: Spans,
+        common: Floats,
+        evened: bool,
+    ) -> None:
+        self.fit, self.rows, self.spans, self.evened = fit, rows, spans, evened
+        self.timeline, self.weight, self.risk = curve.timeline, fit.weight[rows], fit.risk[rows]
+        occupied = np.bincount(self.timeline.cell) > 0
+        self.line = (np.cumsum(occupied) - 1)[self.timeline.cell]
+        lines = Timeline(self.timeline.times, np.flatnonzero(occupied))
+        self.pooled = KaplanMeierCensoring(lines, sum_by(self.line, curve.weight, 0))
+        self.slot, self.event = lines.slot, np.flatnonzero(lines.kind == CAUSE)
+        self.at_event, self.afterwards = _at_event(lines, spans, common), _afterwards(self.pooled)
+        self.own_set = spans.passed[self.slot[self.event]] - 1
+        so_far = _so_far(fit.sums.jump * common)[:, None]
+        hazard, self.exposed = self._per_risk(so_far, -fit.sums.jump_tied[:, None])
+        self.residual = self.weight * (lines.kind == CAUSE)[self.line]
+        self.residual -= self.risk * hazard[self.line, 0]
+        self.risk_moved = self._moved(self.risk)
+
+    def influence(self, columns: Ints, so_far: Floats, tied: Floats, own: Floats) -> Influence:
+        x = self.fit.x[self.rows, columns[0] : columns[-1] + 1]
+        per_risk, exposure = self._per_risk(so_far, tied)
+        per_weight = np.zeros_like(per_risk)
+        per_weight[self.event] = own[self.own_set]
+
+        def influence(some: slice) -> Floats:
+            total = per_weight.take(self.line[some], axis=0)
+            total *= self.weight[some, None]
+            total += per_risk.take(self.line[some], axis=0) * self.risk[some, None]
+            total[:, : x.shape[1]] += x[some] * self.residual[some, None]
+            return total
+
+        # The derivatives in each slot's censoring hazard.
+        slopes = np.multiply(exposure.T, -self.risk_moved, order="C")
+        for column, values in enumerate(x.T):
+            slopes[column] += self._moved(self.risk * values) * self.exposed[:, 0]
+        if self.evened:
+            slopes += [later(self.timeline.tabulate(own)) for own in influence(slice(None)).T]
+        through = np.array([self.pooled.share_through(column) for column in slopes])
+        per_weight += (through / (self.pooled.weight * self.at_event)).T
+        return influence
+
+    def _per_risk(self, so_far: Floats, tied: Floats) -> tuple[Floats, Floats]:
+        """By line; and by slot, the part of that on which the slot's censoring bears."""
+        up_to, after = self.spans.exposure(so_far)
+        per_risk = up_to.take(self.slot, axis=0) / self.at_event[:, None]
+        per_risk += after.take(self.slot, axis=0) * self.afterwards[:, None]
+        per_risk[self.event] += tied[self.own_set]
+        return per_risk, up_to if self.evened else after
+
+    def _moved(self, values: Floats) -> Floats:
+        """Censoring at u thins those who linger by then, in every later set; or, if evened, it
+        inflates those followed past u instead.
+        """
+        by_line = sum_by(self.line, values, 0)
+        if self.evened:
+            return later(self.pooled.timeline.tabulate(by_line / self.at_event))
+        return np.cumsum(sum_by(self.slot, by_line * self.afterwards, self.timeline.times.size))
 
 
 def _afterwards(curve: KaplanMeierCensoring) -> Floats:

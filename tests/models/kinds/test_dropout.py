@@ -12,6 +12,7 @@ from riskwise.inference.design import Design
 from riskwise.models.fitting import estimate, read_for
 from riskwise.models.prediction import cohort_risks
 from riskwise.models.spec import ModelSpec
+from riskwise.outcomes import subdistribution
 from riskwise.outcomes.cox_censoring import CoxCensoring
 from riskwise.outcomes.dropout import detect_dropout
 from riskwise.outcomes.subdistribution import Subdistribution
@@ -159,7 +160,7 @@ def small_sample():
 
 
 @pytest.mark.parametrize(("groups", "evened"), [(1, False), (3, False), (3, True)])
-def test_fine_grays_influence_is_the_derivative_in_log_weight(groups, evened):
+def test_fine_grays_influence_is_the_derivative_in_log_weight(groups, evened, monkeypatch):
     x, time, status, weight = small_sample()
     timeline = Timeline.until(time[status == 1].max(), time, status)
     group = np.arange(50) % groups if groups > 1 else None
@@ -175,6 +176,8 @@ def test_fine_grays_influence_is_the_derivative_in_log_weight(groups, evened):
     weighted, fit = fitted(weight)
     cell = 1 * (fit.sets.times > 3)
     influence = weighted.influence(fit, cell)(slice(None))
+    monkeypatch.setattr(subdistribution, "_CELLS", 1)  # so that the columns are taken one by one
+    assert weighted.influence(fit, cell)(slice(None)) == pytest.approx(influence)
     influence[:, :2] = influence[:, :2] @ fit.covariance
     influence[:, 2:] -= influence[:, :2] @ (fit.sums.drift().T @ np.eye(2)[cell])
     assert influence == pytest.approx(nudged(estimates, weight), abs=1e-6)

@@ -1,5 +1,6 @@
 """Who is at risk between the events too, which a hazard that drifts needs to know."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -58,14 +59,18 @@ class RiskClock:
         so_far = np.cumsum(values, axis=0)
         return so_far[self.exit] - (0 if self.entry is None else so_far[self.entry])
 
-    def spread_by_cell(self, values: Floats, cell: Ints) -> Floats:
-        """Rows × cells: the same within each cell of consecutive times."""
-        totals = np.bincount(cell, values)
-        so_far = np.cumsum(values) - (np.cumsum(totals) - totals)[cell]
+    def spread_by_cell(self, values: Floats, cell: Ints) -> Callable[[slice, Floats], Floats]:
+        """The same within each cell of consecutive times, for some rows' blends of k × times."""
+        totals = sum_by(cell, values.T, 0)
+        so_far = np.cumsum(values, axis=1).T - (np.cumsum(totals, axis=0) - totals)[cell]
 
-        def up_to(time: Ints) -> Floats:
-            sums = (np.tri(totals.size, k=-1) * totals)[cell[time]]
-            sums[np.arange(time.size), cell[time]] = so_far[time]
+        def up_to(time: Ints, blend: Floats) -> Floats:
+            sums = blend @ totals.T * (np.arange(len(totals)) < cell[time, None])
+            sums[np.arange(time.size), cell[time]] = np.vecdot(blend, so_far[time])
             return sums
 
-        return up_to(self.exit) if self.entry is None else up_to(self.exit) - up_to(self.entry)
+        def spread(rows: slice, blend: Floats) -> Floats:
+            sums = up_to(self.exit[rows], blend)
+            return sums if self.entry is None else sums - up_to(self.entry[rows], blend)
+
+        return spread

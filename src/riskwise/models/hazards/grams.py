@@ -74,31 +74,46 @@ class Expected:
     def __init__(self, z: Floats, passed: Sequence[Ints], cell: Ints) -> None:
         """`passed` counts the times up to each row's exit, and then up to any entry."""
         self.z, self.passed, self.cell, width = np.ascontiguousarray(z), passed, cell, z.shape[1]
-        self.sums = np.zeros((len(z), cell[-1] + 1, width))
+        # From the start of its cell to each row's exit, and to any entry.
+        self.partial = np.zeros((len(passed), len(z), width))
         self.so_far = np.zeros((width, width**2))  # Σ ΔB ⊗ (Z'WZ)⁻¹ since the cell began
+        # The same for each whole cell that can be outlasted, by the products of two columns.
+        self.stops = np.flatnonzero(np.diff(cell)) + 1
+        self.whole = np.empty((width * (width + 1) // 2, self.stops.size, width))
         self.orders = [np.argsort(count) for count in passed]
         self.ordered = [count[order] for count, order in zip(passed, self.orders, strict=True)]
 
     def add(self, times: Ints, inverses: Floats, rises: Floats) -> None:
         """The next block of times, which lie in one cell."""
-        cell, stop, flat = self.cell[times[0]], times[-1] + 1, inverses.reshape(times.size, -1)
-        for order, ordered, sign in zip(self.orders, self.ordered, (1, -1), strict=False):
+        stop, flat, width = times[-1] + 1, inverses.reshape(times.size, -1), rises.shape[1]
+        for order, ordered, partial in zip(self.orders, self.ordered, self.partial, strict=True):
             ending = slice(*np.searchsorted(ordered, [times[0], stop], side="right"))
-            for part in in_blocks(ending.stop - ending.start, rises.shape[1]):
-                rows = order[ending][part]
-                fitted = self.z[rows] @ rises.T * (times < ordered[ending][part, None])
-                self.sums[rows, cell] += sign * self._of(rows, fitted @ flat)
+            for part in in_blocks(ending.stop - ending.start, width):
+                z = self.z[order[ending][part]]
+                matrices = (z @ rises.T * (times < ordered[ending][part, None])) @ flat
+                if times[0] and times[0] not in self.stops:
+                    matrices += z @ self.so_far
+                partial[order[ending][part]] = np.einsum(
+                    "ijk,ik->ij", matrices.reshape(*z.shape, -1), z
+                )
         self.so_far += rises.T @ flat
-        if stop == self.cell.size or self.cell[stop] > cell:
-            exits, *entries = self.passed
-            staying = np.flatnonzero((exits > stop) & (entries[0] <= stop if entries else True))
-            for part in in_blocks(staying.size, rises.shape[1]):
-                self.sums[staying[part], cell] += self._of(staying[part])
-            self.so_far[:] = 0
+        if stop in self.stops:
+            cube, (left, right) = self.so_far.reshape(width, width, width), np.triu_indices(width)
+            pairs = cube[left, right] + cube[right, left] * (left < right)[:, None]
+            self.whole[:, self.cell[times[0]]], self.so_far[:] = pairs, 0
 
-    def _of(self, rows: Ints, more: Floats | None = None) -> Floats:
-        z = self.z[rows]
-        matrices = z @ self.so_far
-        if more is not None:
-            matrices += more
-        return np.einsum("ijk,ik->ij", matrices.reshape(*z.shape, -1), z)
+    def sums(self, rows: slice) -> Floats:
+        """Rows × cells × columns, once every time has been added."""
+        z, (exits, *entries) = self.z[rows], (count[rows] for count in self.passed)
+        sums, whole = np.zeros((len(z), self.stops.size + 1, z.shape[1])), self.whole
+        for part in in_blocks(len(z), z.shape[1]):
+            columns = z[part].T.copy()
+            pairs = np.concatenate([own * columns[k:] for k, own in enumerate(columns)])
+            sums[part, :-1] = np.tensordot(pairs.T, whole, 1)
+        staying = exits[:, None] > self.stops
+        sums[:, :-1] *= (staying & (entries[0][:, None] <= self.stops if entries else True))[
+            ..., None
+        ]
+        for count, partial, sign in zip((exits, *entries), self.partial, (1, -1), strict=False):
+            sums[np.arange(len(z)), self.cell[count - 1]] += sign * partial[rows]
+        return sums

@@ -7,7 +7,7 @@ before that step.
 Source: Shen and Cheng (1999), Biometrics 55:1093-1100.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +16,7 @@ import numpy as np
 from riskwise.data.formulas.encoding import Encoding
 from riskwise.data.table import Table
 from riskwise.inference.arrays import Floats, Ints
+from riskwise.inference.design import Design
 from riskwise.inference.intervals import NO_EVENTS, Z
 from riskwise.models.fittable import CAUSE_SPECIFIC, Fittable
 from riskwise.models.hazards.absolute import Hazards, absolute_risks, accumulate, consecutive
@@ -32,6 +33,13 @@ LEAST_SQUARES = (
 )
 _BAND_EVENTS = 10  # before so many, the estimate is too far from normal for a band
 _BAND_DRAWS = 2000
+_BLOCK = 1024  # rows' influence at a time
+
+Influence = Callable[[slice], Floats]
+
+
+def joint_covariance(design: Design, parts: Sequence[Influence]) -> Floats:
+    return design.covariance_by_blocks(lambda rows: np.hstack([of(rows) for of in parts]), _BLOCK)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -37,7 +37,12 @@ from riskwise.models.hazards.cells import Cells, cut_times, spaced
 from riskwise.models.hazards.followed import followed_intervals, without_lone_ends
 from riskwise.models.hazards.grams import TIMES, Expected, Grams, in_blocks
 from riskwise.models.hazards.heads import enters_late, headcount
-from riskwise.models.hazards.linear import LEAST_SQUARES, LinearHazardsModel
+from riskwise.models.hazards.linear import (
+    LEAST_SQUARES,
+    Influence,
+    LinearHazardsModel,
+    joint_covariance,
+)
 from riskwise.models.hazards.linear_hazard import CHECKPOINTS, LinearHazard, reached_horizon
 from riskwise.models.hazards.merging import MANY, Merging, allowed_shift, along
 from riskwise.models.regressors import CauseData, Regressors, each_cause
@@ -48,7 +53,7 @@ _FEWEST_IF_EXACT = 5  # events in a step
 _STEPS = 1000
 _COARSER = 4  # than other kinds' merging, as sharing out a step's rise moves a risk more anyway
 _ERRORS = 200  # cells × columns for a cause, whose covariance grows as the square of this
-_INFLUENCE = 2e7  # and that times the people, whose influence on each is held
+_INFLUENCE = 2e7  # and that times the people, whose influence on each is worked out
 _SHOWN = 4  # times at which the cumulative coefficients are reported and tested
 _CHECKED = 5000  # about so many times without an event are checked for rank too
 _OR_FEWER = "Use fewer terms, or --model additive."
@@ -104,7 +109,7 @@ class AalenModel(LinearHazardsModel):
         fits = _each_cause(cohort, spec, exact=spec.exact)
         size = len(cohort.table) * sum((fit.cuts.size + 1) * fit.width for fit in fits)
         limits.check_limit("Rows times coefficients over time", size, limits.MATRIX_CELLS)
-        covariance = robust = cohort.design.covariance(np.hstack([f.influence() for f in fits]))
+        covariance = robust = joint_covariance(cohort.design, [fit.influence() for fit in fits])
         hazards = tuple(fit.hazard_with_errors() for fit in fits)
         if cohort.design.has_likelihood:
             covariance = block_diagonal([fit.covariance() for fit in fits])
@@ -318,15 +323,21 @@ class LeastSquares:
         cells = rows_by_group(self.cell[self.at], self.cuts.size + 1)
         return block_diagonal([terms[rows].T @ terms[rows] for rows in cells])
 
-    def influence(self) -> Floats:
+    def influence(self) -> Influence:
         """Solve, and give each row's exact influence on the same."""
         stretch = self.stretch
         passed = [np.searchsorted(self.times, at, side="right") for at in stretch.follow_up]
         self.solve(expected := Expected(stretch.z, passed, self.cell))
-        influence = expected.sums
-        influence *= -stretch.design.weight[:, None, None]
-        influence[self.rows, self.cell[self.at]] += self.terms
-        return influence.reshape(len(influence), -1)
+        event = np.full(len(stretch.z), -1)
+        event[self.rows] = np.arange(self.rows.size)
+
+        def influence(rows: slice) -> Floats:
+            sums, cases = expected.sums(rows), np.flatnonzero(event[rows] >= 0)
+            sums *= -stretch.design.weight[rows, None, None]
+            sums[cases, self.cell[self.at[event[rows][cases]]]] += self.terms[event[rows][cases]]
+            return sums.reshape(len(sums), -1)
+
+        return influence
 
     def shown(self) -> tuple[list[Label], Floats]:
         """B at a few round times."""

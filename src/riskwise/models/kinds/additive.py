@@ -20,7 +20,12 @@ from riskwise.models.hazards.blocks import ROUNDING, Blocks, lenders
 from riskwise.models.hazards.cells import Cells, cut_times, round_times
 from riskwise.models.hazards.clock import RiskClock
 from riskwise.models.hazards.followed import WITHHELD, withheld_notes
-from riskwise.models.hazards.linear import LEAST_SQUARES, LinearHazardsModel
+from riskwise.models.hazards.linear import (
+    LEAST_SQUARES,
+    Influence,
+    LinearHazardsModel,
+    joint_covariance,
+)
 from riskwise.models.hazards.linear_hazard import CHECKPOINTS, LinearHazard
 from riskwise.models.hazards.merging import MANY, Merging, allowed_shift, along, chords
 from riskwise.models.regressors import CauseData, each_cause, naming_columns
@@ -94,9 +99,9 @@ class AdditiveModel(LinearHazardsModel):
         fits = [LinYing(clock, cause) for cause in causes]
         hazards = tuple(fit.hazard_with_errors() for fit in fits)
         scale = np.concatenate([hazard.scale for hazard in hazards])
-        parts = [part for fit in fits for part in (fit.influence(), fit.cell_influence())]
         unlinked = np.concatenate([fit.unlinked_variances() for fit in fits])
-        joint = cohort.design.covariance(np.hstack(parts)) + np.diag(unlinked)
+        joint = joint_covariance(cohort.design, [fit.influence() for fit in fits])
+        joint += np.diag(unlinked)
         whole = cls.fitted_to(cohort, hazards=hazards, covariance=joint)
         pairs = zip(whole.places, hazards, strict=True)
         own = np.concatenate([place.start + np.arange(h.scale.size) for place, h in pairs])
@@ -259,29 +264,31 @@ class LinYing:
         terms = self.scores @ self.inverse / np.sqrt(self.clock.design.sampled[self.rows, None])
         return terms.T @ terms
 
-    def influence(self) -> Floats:
-        """Each row's exact influence on the coefficients."""
-        expected = self._expected(self.mean)
-        expected -= self.cause.columns.x * self._expected(np.ones((self.jumps.size, 1)))
-        expected[self.rows] += self.scores
-        return expected @ self.inverse
+    def influence(self) -> Influence:
+        """Each row's exact influence on the coefficients, then on the baseline's rise in each
+        cell, were the coefficients known.
+        """
+        clock, x, weight = self.clock, self.cause.columns.x, self.clock.design.weight
+        excess, rises = x @ self.coefficients, self.jumps - self.drift
 
-    def cell_influence(self) -> Floats:
-        """And on the baseline's rise in each cell, were the coefficients known."""
-        clock, per_weight = self.clock, self.clock.per_weight * self._linked
-        influence = clock.spread_by_cell(per_weight * clock.lengths, self.cell)
-        influence *= -(self.cause.columns.x @ self.coefficients)[:, None]
-        influence -= clock.spread_by_cell(per_weight * (self.jumps - self.drift), self.cell)
-        influence[self.rows, self.cell[self.at]] += per_weight[self.at]
-        influence *= clock.design.weight[:, None]
+        def expected(values: Floats) -> Floats:
+            """The integral of `values` over each row's fitted hazard."""
+            return clock.spread(values * rises) + clock.spread(values * clock.lengths) * excess
+
+        scores, hazard = np.empty(x.shape, order="F"), expected(np.ones(1))
+        for score, mean, column in zip(scores.T, self.mean.T, x.T, strict=True):
+            score[:] = weight * (expected(mean) - column * hazard)
+        scores[self.rows] += self.scores
+        per_weight = clock.per_weight * self._linked
+        in_cells = clock.spread_by_cell(-per_weight * [rises, clock.lengths], self.cell)
+
+        def influence(rows: slice) -> Floats:
+            cells = in_cells(rows, np.column_stack([np.ones(excess[rows].size), excess[rows]]))
+            at = clock.exit[rows]
+            cells[np.arange(at.size), self.cell[at]] += per_weight[at] * self.cause.event[rows]
+            return np.hstack([scores[rows] @ self.inverse, cells * weight[rows, None]])
+
         return influence
-
-    def _expected(self, values: Floats) -> Floats:
-        """Each row's weight times the integral of `values` over its own fitted hazard."""
-        clock, excess = self.clock, self.cause.columns.x @ self.coefficients
-        total = clock.spread(values * (self.jumps - self.drift)[:, None])
-        total += clock.spread(values * clock.lengths[:, None]) * excess[:, None]
-        return total * clock.design.weight[:, None]
 
     def _mean_integrals(self) -> tuple[Floats, Floats]:
         """∫ x̄ dt from rounded means, over stretches in each of which many people leave."""

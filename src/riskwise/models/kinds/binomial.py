@@ -224,7 +224,7 @@ def _outcomes(
             raise Undefined(f"Nobody has event {events.causes[0]} by --horizon {horizon:g}.")
         timeline = outcome.timeline
         if not spec.censoring and (dropout := detected(timeline, cohort, spec, columns)):
-            dropouts[horizon] = dropout
+            dropouts[horizon] = replace(dropout, covariates=np.zeros(0))  # for its words
             outcome = Censored(timeline, design, dropout.censoring(timeline, design))
         try:
             outcome = outcome if covariates is None else censored_by(outcome, covariates)

@@ -9,7 +9,7 @@ Source: Fine and Gray (1999), JASA 94:496-509.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -50,13 +50,14 @@ class _FineGray(Problem):
         formulas = [spec.censoring] if spec.censoring else spec.rivals
         evened = any(not set(one.columns) <= set(spec.formula.columns) for one in formulas)
         declared, table = declared_covariates(cohort, spec), timeline.tabulate(design.weight)
-        self.dropout: Dropout | None = None  # what censoring depends on, if that can change the fit
+        dropout: Dropout | None = None  # what censoring depends on, if that can change the fit
         if table[:-1, CENSORED].any() and (evened or table[:, COMPETING].any()):
             if spec.censoring is None:
-                self.dropout = detected(timeline, cohort, spec, columns)
+                dropout = detected(timeline, cohort, spec, columns)
             elif declared is not None:
-                self.dropout = Dropout(declared, f"`{spec.censoring.text}`")
-        self.group = self.dropout.groups(timeline, design) if self.dropout else None
+                dropout = Dropout(declared, f"`{spec.censoring.text}`")
+        self.group = dropout.groups(timeline, design) if dropout else None
+        self.dropout = dropout and replace(dropout, covariates=np.zeros(0))  # for its words
         self.sets = Subdistribution(timeline, design, self.group, evened=evened)
         self.time = time
 
