@@ -83,7 +83,10 @@ def test_a_pilot_fit_and_blocks_change_nothing(monkeypatch):
     plain = fit_cox(**d)
     monkeypatch.setattr(cox, "_PILOT", 100)
     monkeypatch.setattr(cox, "BLOCK", 64)
-    assert fit_cox(**d).coefficients == pytest.approx(plain.coefficients, abs=1e-10)
+    quick = fit_cox(**d)
+    assert quick.coefficients == pytest.approx(plain.coefficients, abs=1e-10)
+    assert quick.sums.jump == pytest.approx(plain.sums.jump, rel=1e-9)
+    assert quick.covariance == pytest.approx(plain.covariance, rel=1e-4)
 
 
 @pytest.mark.parametrize("separated", [False, True])

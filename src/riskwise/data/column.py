@@ -1,5 +1,6 @@
 """One column, parsed once from whatever type it came in."""
 
+import math
 import re
 import unicodedata
 from collections.abc import Collection, Mapping
@@ -13,7 +14,7 @@ import polars as pl
 from riskwise.data.gaps import DASH, GAP, MARK, SIGN, as_number
 from riskwise.data.numerals import read_numerals
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Bools, Floats
+from riskwise.inference.arrays import BLOCK, Bools, Floats, blocks
 
 TRUTHS = {"no": 0.0, "false": 0.0, "yes": 1.0, "true": 1.0}
 DATE_LIKE = r"\d[-/.] ?\w+[-/.] ?\d|[A-Za-z].*\d{4}"
@@ -39,15 +40,20 @@ class Column:
     decimal: str | None = None  # the decimal mark, where cells had to prove it
 
     @cached_property
+    def extent(self) -> tuple[float, float]:
+        """The least and greatest value, or NaN if there is a gap."""
+        parts = (self.values[rows] for rows in blocks(self.values.size, 8 * BLOCK))
+        ends = np.array([(np.inf, -np.inf), *((part.min(), part.max()) for part in parts)])
+        return float(ends[:, 0].min()), float(ends[:, 1].max())
+
+    @property
     def is_complete(self) -> bool:
-        """Whether there is surely no gap and no infinity, which one quick pass shows."""
-        with np.errstate(all="ignore"):
-            return bool(np.isfinite(self.values @ self.values))
+        return not math.isnan(self.extent[0])
 
     @cached_property
     def is_finite(self) -> bool:
         """Gaps apart."""
-        return self.is_complete or not np.isinf(self.values).any()
+        return not np.isinf(self.extent if self.is_complete else self.values).any()
 
     def gaps(self) -> Bools:
         return np.zeros(self.values.size, np.bool_) if self.is_complete else np.isnan(self.values)

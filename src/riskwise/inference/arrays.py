@@ -77,7 +77,7 @@ class Bins:
         if values.ndim == 2:
             places = self.index + size * np.arange(values.shape[1])[:, None]
             return sum_by(places.ravel(), values.T.ravel(), size * len(places)).reshape(-1, size).T
-        return sum_by(self.index, values, size)
+        return _added(self.index, values, size)
 
     def spread(self, table: Floats) -> Floats:
         """Each row's line of `table`."""
@@ -89,9 +89,13 @@ def sum_by(index: Ints, values: Floats, size: int) -> Floats:
     """The total of `values` at each of at least `size` indices. A matrix is summed by column."""
     if values.ndim > 1:
         return np.column_stack([sum_by(index, column, size) for column in values.T])
+    return _added(index, values, size if index.size < BLOCK else max(size, index.max() + 1))
+
+
+def _added(index: Ints, values: Floats, size: int) -> Floats:
     if index.size < BLOCK:
         return np.bincount(index, values, size).astype(np.float64, copy=False)
-    totals = np.zeros(max(size, index.max() + 1))  # slower to start, but it copies nothing
+    totals = np.zeros(size)  # `at` is slower to start, but it neither scans nor copies
     np.add.at(totals, index, values.astype(np.float64, copy=False))
     return totals
 
@@ -158,6 +162,20 @@ def edges_passed(edges: Sequence[float] | Floats, values: Floats) -> Ints:
         for edge in edges:
             passed[rows] += (values[rows] >= edge).view(np.uint8)
     return passed.astype(np.intp)
+
+
+def mean_and_sd(values: Floats, weight: Floats) -> tuple[Any, Any]:
+    """Of a column, or of each of several, in one pass: about the mean of the first rows."""
+    step = max(8 * BLOCK // max(values[0].size, 1), BLOCK // 2)
+    near = weight[:step] @ values[:step] / (weight[:step].sum() or 1)
+
+    def moments(rows: slice) -> Floats:
+        deviation = values[rows] - near
+        first = weight[rows] @ deviation
+        return np.array([first, weight[rows] @ np.square(deviation, out=deviation)])
+
+    shift, square = sum_over_blocks(moments, weight.size, step) / weight.sum()
+    return near + shift, np.sqrt(np.maximum(square - shift**2, 0))
 
 
 def independent_columns(matrix: Floats, weight: Floats) -> Floats:

@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, blocks, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, blocks, sum_by
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -53,6 +53,9 @@ class Design:
     def df(self) -> float:
         """The degrees of freedom of a variance, where they are few enough to matter."""
         return np.inf
+
+    def people_among(self, rows: Bools) -> float:
+        return float(np.count_nonzero(rows) if self.count is None else self.count @ rows)
 
     def effective_size(self, weight: Floats, rows: Ints | slice = slice(None)) -> float:
         """The number of equally weighted people that would tell as much as these rows (Kish)."""

@@ -10,7 +10,7 @@ from riskwise.data.categories import Categories
 from riskwise.data.cohort import Cohort
 from riskwise.data.limits import FEWEST_PEOPLE
 from riskwise.data.table import Table
-from riskwise.inference.arrays import Floats, blocks, dense_ranks
+from riskwise.inference.arrays import Floats, dense_ranks, mean_and_sd
 from riskwise.models.base import Model
 from riskwise.models.digest import digest_of, one_row_a_person
 from riskwise.models.reading import reader_of
@@ -70,7 +70,7 @@ def described(model: Model, cohort: Cohort) -> Summary | None:
     people, categorical = _people(cohort), _categorical(model)
     if people.sum() < _FEWEST:
         return None
-    table, weight = cohort.table, cohort.design.weight / cohort.design.weight.sum()
+    table, weight = cohort.table, cohort.design.weight
     scaled = {encoding.formula: encoding.on_the_fits_scale(table) for encoding in model.encodings}
     means, sds, shares, whole = {}, {}, {}, list[str]()
     for name, encoding in {name: e for e in model.encodings for name in e.columns}.items():
@@ -84,10 +84,10 @@ def described(model: Model, cohort: Cohort) -> Summary | None:
             shares[name] = _shares(Categories(codes[seen], levels), own, people[seen])
         else:
             numbers = scaled[encoding.formula].numbers(name)
-            means[name], sds[name] = mean_and_sd(numbers[seen], weight[seen])
+            means[name], sds[name] = map(float, mean_and_sd(numbers[seen], weight[seen]))
             if not any((np.floor(x) < x).any() for x in (numbers[:100], numbers)):
                 whole.append(name)
-    events = round(cohort.design.sampled @ (cohort.events.status == CAUSE))
+    events = round(cohort.design.people_among(cohort.events.status == CAUSE))
     return Summary(
         people=cohort.flow.analysed,
         events=events,
@@ -110,7 +110,7 @@ def _distribution(model: Model, cohort: Cohort) -> Distribution | None:
     if not model.columns:
         return None
     if len(table) > _ENOUGH and cohort.design.is_simple and cohort.design.count is None:
-        rows = np.random.default_rng(0).choice(len(table), _ENOUGH, replace=False)
+        rows = np.sort(np.random.default_rng(0).choice(len(table), _ENOUGH, replace=False))
         table, weight, people = table.take(rows), weight[rows], people[rows]
     if (eta := linear_predictor(model, table)) is None:
         return None
@@ -121,7 +121,7 @@ def _distribution(model: Model, cohort: Cohort) -> Distribution | None:
         if passed[-1] - (so_far := passed[end]) >= _FEWEST:
             ends.append(end)
     group = np.searchsorted(ends, rank)
-    mean, sd = mean_and_sd(eta, weight)
+    mean, sd = map(float, mean_and_sd(eta, weight))
     total = np.bincount(group, weight)
     values = np.bincount(group, weight * eta)[total > 0] / total[total > 0]
     return Distribution(
@@ -141,15 +141,6 @@ def _people(cohort: Cohort) -> Floats:
 
 def _categorical(model: Model) -> set[str]:
     return {name for encoding in model.encodings for name in encoding.categorical}
-
-
-def mean_and_sd(values: Floats, weight: Floats) -> tuple[float, float]:
-    total = weight.sum()
-    mean = float(weight @ values / total)
-    squares = sum(
-        weight[rows] @ np.square(values[rows] - mean) for rows in blocks(values.size, 2**15)
-    )
-    return mean, math.sqrt(squares / total)
 
 
 def _rounded(value: float, sd: float) -> float:

@@ -111,7 +111,7 @@ def _freedom(cohort: Cohort, spec: ModelSpec) -> DegreesOfFreedom:
     design = cohort.design
     if spec.kind.takes.formula == "refused":
         return LARGE_SAMPLE
-    events = float(design.sampled @ (cohort.events.status == CAUSE))
+    events = design.people_among(cohort.events.status == CAUSE)
     if cohort.events.time is None:
         events = min(events, design.people - events)
     return DegreesOfFreedom(
@@ -124,9 +124,9 @@ def _counts(cohort: Cohort) -> Iterator[Row]:
     """People and events in the sample, whatever their weights."""
     causes, design = cohort.events.causes, cohort.design
     yield Row(measure="n", estimate=float(cohort.flow.analysed))
-    events = np.bincount(cohort.events.status, design.count, len(causes) + 1)[1:]
-    for code, count in zip(causes, events, strict=True):
-        yield Row(measure="events", cause=code if causes[1:] else None, estimate=float(count))
+    for status, code in enumerate(causes, start=CAUSE):
+        count = design.people_among(cohort.events.status == status)
+        yield Row(measure="events", cause=code if causes[1:] else None, estimate=count)
 
 
 def _profiled(rows: list[Row], fit: Fit) -> list[Row]:

@@ -91,9 +91,7 @@ class Outcome:
     @cached_property
     def fewer_of_cases_and_noncases(self) -> float:
         """The number of people that limits what can be learnt."""
-        known = self.design.sampled * self.known
-        cases = float(known @ self.case)
-        return min(cases, float(known.sum()) - cases)
+        return min(self.design.people_among(self.known & side) for side in (self.case, ~self.case))
 
     @cached_property
     def freedom(self) -> DegreesOfFreedom:

@@ -53,6 +53,11 @@ class SetSums(NamedTuple):
         """Minus each jump's derivative in the coefficients."""
         return self.square[:, None] * self.x_at_risk - self.square_tied[:, None] * self.x_tied
 
+    def after(self, step: Floats) -> "SetSums":
+        """With the jumps moved by a last, small step in the coefficients."""
+        fall = self.square * (self.x_at_risk @ step) - self.square_tied * (self.x_tied @ step)
+        return self._replace(jump=self.jump - fall)
+
     def drift_tied(self) -> Floats:
         at_risk, tied = self.square_tied[:, None], self.square_tied_twice[:, None]
         return at_risk * self.x_at_risk - tied * self.x_tied
@@ -200,6 +205,7 @@ class PartialLikelihood(Objective):
         square = jump / denominator
         a, b, c, d, e = map(self._by_set, (jump, jump * f, square, square * f, square * f * f))
         self.sums = sums = SetSums(a, b, c, d, e, at_risk[:, 1:], tied[:, 1:])
+        self.summed_at = beta
 
         value = self.x_events @ beta + self.offset_events - self.term_weight @ np.log(denominator)
         score = self.x_events - sums.jump @ sums.x_at_risk + sums.jump_tied @ sums.x_tied
@@ -263,9 +269,9 @@ class PartialLikelihood(Objective):
 
     def maximum(self) -> tuple[Floats, Point]:
         if self.pilot or (self.x.size >= _MANY_CELLS and self.x.shape[1] >= _MANY_COLUMNS):
-            tolerance = 5e-6 if self.pilot else 1e-7
+            tolerance = 5e-5 if self.pilot else 1e-7
             with suppress(Undefined):  # a rare category may separate in the subsample alone
-                near = approach(self.score, *self._rough(), 4 * tolerance)
+                near = approach(self.score, *self._rough(), tolerance / 4)
                 if near is not None:
                     return maximise(self, near, tolerance)
         return super().maximum()
@@ -294,7 +300,7 @@ class PartialLikelihood(Objective):
             covariance=self.invert(point.information),
             log_likelihood=float(point.value),
             sets=self.sets,
-            sums=self.sums,
+            sums=self.sums.after(beta - self.summed_at) if self.pilot else self.sums,
             event_weight=self.event_weight,
             x=self.x,
             weight=self.weight,

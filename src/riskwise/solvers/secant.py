@@ -14,12 +14,14 @@ def approach(
 ) -> Floats | None:
     """A start for Newton's method, by BFGS steps from a rough `inverse` of the information.
 
-    None unless the steps close in steadily, which they do not under separation.
+    It stops once the step after this one is expected to be within `tolerance`. None unless the
+    steps close in steadily, which they do not under separation.
     """
-    at, slope, last = start, score(start), np.inf
+    at, slope, last, length = start, score(start), np.inf, 0.0
     for _ in range(_MOST_STEPS):
         step = inverse @ slope
-        if np.abs(step).max() < tolerance:
+        before, length = length, np.abs(step).max()
+        if length**2 <= tolerance * max(before, length):
             return at + step
         if not (gain := step @ slope) < last:
             break

@@ -12,13 +12,13 @@ import numpy as np
 from riskwise.data.characteristics import Share, Spread, standardised_difference
 from riskwise.data.column import folded
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats, dense_ranks
+from riskwise.inference.arrays import Floats, dense_ranks, mean_and_sd
 from riskwise.inference.links import LINKS
 from riskwise.measures.case_mix import model_based_auc
 from riskwise.measures.subjects import finite_cloglog, finite_logit
 from riskwise.models.base import Model
 from riskwise.models.derived import link_of
-from riskwise.models.development import described, linear_predictor, mean_and_sd
+from riskwise.models.development import described, linear_predictor
 from riskwise.models.reading import reader_of
 from riskwise.models.scope import Summary
 from riskwise.rows import Row
@@ -47,7 +47,8 @@ def case_mix(name: str, model: Model, parts: Sequence[Performance]) -> list[Row]
     if not cohort.table.lacks(model.columns).any():  # a risk averaged over gaps has less spread
         eta = linear_predictor(model, cohort.table) if known else None
         spread = _linked(model, parts[-1].sample.risks[name]) if eta is None else eta
-        now = Spread(*mean_and_sd(spread, cohort.design.weight), ())
+        mean, sd = mean_and_sd(spread, cohort.design.weight)
+        now = Spread(float(mean), float(sd), ())
         rows += _beside(LINEAR_PREDICTOR, Spread(known.mean, known.sd, ()) if known else None, now)
     for part in parts:
         if before and eta is not None:

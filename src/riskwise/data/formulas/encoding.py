@@ -254,10 +254,10 @@ class Encoding:
             codes = places_in(table, factor.name, levels)
             return [np.where(codes < 0, np.nan, codes == level) for level in range(len(levels))]
         values = evaluate(factor.value, table)
-        with np.errstate(over="ignore"):
-            if not values @ values <= _LARGEST:
-                too_large = np.abs(values) > _LARGEST
-                table.refuse(factor.columns[0], too_large, f"makes {factor.name} too large")
+        column = table.columns[factor.columns[0]]
+        if not (values is column.values and max(map(abs, column.extent)) <= _LARGEST):
+            too_large = np.abs(values) > _LARGEST
+            table.refuse(factor.columns[0], too_large, f"makes {factor.name} too large")
         if factor.kind == "spline":
             return list(spline_basis(values, np.array(self.knots[factor.name])).T)
         return [values]
@@ -310,7 +310,7 @@ def learn_encoding(formula: Formula, table: Table, weight: Floats) -> Encoding:
         if name in categories:
             raise DataError(f"The formula has both {name} and factor({name}). Use one throughout.")
     numeric += [name for offset in formula.offsets for name in numbers_in(offset)]
-    ranges = {name: _range(table.numbers(name)) for name in numeric}
+    ranges = {name: _range(table, name) for name in numeric}
     readings = {
         name: Reading.of_numbers(table, name) if name in ranges else Reading("category")
         for name in formula.columns
@@ -350,6 +350,9 @@ def _is_category(table: Table, factor: Factor) -> bool:
     return False
 
 
-def _range(values: Floats) -> tuple[float, float]:
+def _range(table: Table, name: str) -> tuple[float, float]:
+    values, column = table.numbers(name), table.columns[name]
+    if values is column.values and column.is_complete:
+        return column.extent
     low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
     return float(low), float(high)

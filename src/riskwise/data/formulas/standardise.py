@@ -8,7 +8,12 @@ import numpy as np
 
 from riskwise.data import limits
 from riskwise.errors import DataError
-from riskwise.inference.arrays import Floats, sum_over_blocks, weighted_products
+from riskwise.inference.arrays import (
+    Floats,
+    blocks,
+    mean_and_sd,
+    weighted_products,
+)
 
 _COLLINEAR = 1e-11  # the share of a column's variance that the earlier ones leave unexplained
 _FIRST_ROWS = 20_000
@@ -26,23 +31,23 @@ class Standardised:
 def standardise(matrix: Floats, weight: Floats, names: Sequence[str]) -> Standardised:
     """Weighted mean 0 and variance 1, in place. A constant or collinear column is refused."""
     limits.check_limit("Coefficients of the formula", len(names), limits.TERMS)
-    share = weight / weight.sum()
     with np.errstate(over="ignore", invalid="ignore"):
-        centre = share @ matrix
-        matrix -= centre
-        scale = np.sqrt(sum_over_blocks(lambda rows: share[rows] @ matrix[rows] ** 2, share.size))
+        centre, scale = mean_and_sd(matrix, weight)
     for name, mean, spread in zip(names, centre, scale, strict=True):
         if not np.isfinite(spread):
             raise DataError(f"{name!r} holds values too large to work with. Rescale it.")
         if spread <= max(1e-10 * abs(mean), 1e-140):
             raise DataError(f"{name!r} is constant in these data. Leave it out of the formula.")
-    matrix *= 1 / scale
+    for rows in blocks(len(matrix)):
+        matrix[rows] -= centre
+        matrix[rows] *= 1 / scale
     # The first rows' products are part of the whole's, so if they have full rank then so has that.
-    first = weighted_products(matrix[:_FIRST_ROWS], share[:_FIRST_ROWS])
+    total = weight.sum()
+    first = weighted_products(matrix[:_FIRST_ROWS], weight[:_FIRST_ROWS]) / total
     if len(matrix) <= _FIRST_ROWS:
         _refuse_collinear(first, names)
     elif np.linalg.eigvalsh(first).min(initial=1) < 100 * _COLLINEAR:
-        _refuse_collinear(weighted_products(matrix, share), names)
+        _refuse_collinear(weighted_products(matrix, weight) / total, names)
     return Standardised(matrix, centre, scale)
 
 

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
 
 from riskwise.data.cohort import Cohort
 from riskwise.data.limits import FEWEST_PEOPLE
-from riskwise.inference.arrays import Floats, quantiles
+from riskwise.inference.arrays import Floats, Ints, quantiles
 from riskwise.models.effects.variables import Variable
 
 TAIL = 0.025  # the least share of people beyond each end of a curve
@@ -76,7 +76,7 @@ class Spreads:
         values, people = self.table.numbers(name)[rows], self.people[rows]
         if self._are_alike:
             if values.size > 4 * _ENOUGH:
-                values = values[np.random.default_rng(0).integers(values.size, size=_ENOUGH)]
+                values = values[_drawn(values.size)]
             tail = _tail(values.size * self.people[0])
             ranks = np.ceil(np.array([tail, *_QUARTILES]) * values.size * (1 - 1e-12))
             ranks = np.append(ranks - 1, values.size - ranks[0]).astype(np.intp)
@@ -84,6 +84,11 @@ class Spreads:
         tail = _tail(people.sum())
         low, high = quantiles(values, people, [tail, 1 - tail + 1e-9])
         return np.array([low, *quantiles(values, self.weight[rows], _QUARTILES), high])
+
+
+@lru_cache(maxsize=1)
+def _drawn(size: int) -> Ints:
+    return np.sort(np.random.default_rng(0).integers(size, size=_ENOUGH))
 
 
 def _tail(people: float) -> float:
