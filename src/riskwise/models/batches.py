@@ -103,7 +103,8 @@ class Predictions:
         listed = {}
         for horizon in self.spec.horizons:
             asked = spans_of(table, usable, self.spec, horizon)
-            asked = replace(asked, span=self.model.in_own_time(asked.span, self.spec.time_unit))
+            span = self.model.in_own_time(asked.span, self.spec.time_unit)
+            asked = replace(asked, span=replace(span, repeats=len(self.spec.horizons)))
             figures["risk", horizon] = self._answer(table, asked, horizon)
             listed[horizon] = asked.answered
             if horizon == max(self.spec.horizon, default=None):
@@ -217,13 +218,14 @@ def _columns(risks: Risks, rows: Ints, size: int) -> pl.DataFrame:
 
 def _named(marked: dict[str, Bools], size: int) -> pl.Series:
     """For each row, the names under which it is marked."""
-    names = [pl.when(pl.Series(rows)).then(pl.lit(k)) for k, rows in marked.items() if rows.any()]
-    joined = (
-        pl.concat_str(names, separator=", ", ignore_nulls=True).replace("", None)
-        if names
-        else pl.repeat(None, size, dtype=pl.String)
-    )
-    return pl.select(joined).to_series()
+    some = np.flatnonzero(np.any([np.zeros(size, np.bool_), *marked.values()], axis=0))
+    if not some.size:
+        return pl.repeat(None, size, dtype=pl.String, eager=True)
+    names = [pl.when(pl.Series(rows[some])).then(pl.lit(k)) for k, rows in marked.items()]
+    joined = pl.select(pl.concat_str(names, separator=", ", ignore_nulls=True)).to_series()
+    place = np.full(size, -1)
+    place[some] = np.arange(some.size)
+    return joined.extend_constant(None, 1).gather(place)
 
 
 def _beside(given: pl.DataFrame, added: pl.DataFrame) -> pl.DataFrame:

@@ -23,6 +23,7 @@ class Span:
     path: Ints | None = None
     # Take the baseline hazard as 0 where the fit followed nobody, which is otherwise refused.
     past_edges: bool = False
+    repeats: int = 1  # of such a question, which share the cost of setting up a quicker way
 
     def bounds(self) -> tuple[Floats, Floats]:
         """The start and end of a timed span. The origin is -inf, so that start < t holds at 0."""

@@ -26,7 +26,7 @@ from riskwise.inference.arrays import (
 from riskwise.models.risks import Risks, Span
 from riskwise.runtime.threads import LARGE, threaded
 
-_CELLS = 32_768  # rows × steps at a time, so that the working arrays stay in the cache
+_CELLS = 65_536  # rows × steps at a time, so that the working arrays stay in the cache
 _SIDE_BY_SIDE = 200  # rows, from which a loop over the steps pays
 _FEW_PARAMETERS = 100
 PLAINLY = 100_000  # rows × steps, up to which no shorter way is worth setting up

@@ -59,8 +59,8 @@ class Course:
 
 
 def powers(relative: Floats) -> Floats:
-    """Rows × terms: the relative hazards of causes × rows, and their products."""
-    return np.vstack([relative, _pairs(relative, relative)]).T
+    """Terms × rows: the relative hazards of causes × rows, and their products."""
+    return np.vstack([relative, _pairs(relative, relative)])
 
 
 def _integrals(start: Floats, rises: Floats) -> Floats:

@@ -8,7 +8,7 @@ Source: Shen and Cheng (1999), Biometrics 55:1093-1100.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -33,6 +33,7 @@ LEAST_SQUARES = (
 )
 _BAND_EVENTS = 10  # before so many, the estimate is too far from normal for a band
 _BAND_DRAWS = 2000
+_REFITS = 200  # a model without a covariance is one of about so many
 _BLOCK = 1024  # rows' influence at a time
 
 Influence = Callable[[slice], Floats]
@@ -127,7 +128,8 @@ class _Question(Maxima):
         used = model.hazards[:1] if span.pure else model.hazards
         for hazard in used:
             refuse_unfollowed(hazard.followed, table.row_numbers, span, hazard.whose)
-        super().__init__(used, table, span, se=se, is_refit=model.covariance is None, cut_at=cut_at)
+        span = replace(span, repeats=_REFITS) if model.covariance is None else span
+        super().__init__(used, table, span, se=se, cut_at=cut_at)
 
     def hazards(self, rows: Ints) -> Hazards:
         runs, levels, risk = self.levels(rows)

@@ -28,7 +28,6 @@ _RUNS = 24
 _ROWS = {climb: 2048, climb_compiled: 384}  # at a time
 _CELLS = 131_072  # and at most so many of those times the runs
 _COMPILED = 40_000_000  # rows × steps that repay loading Numba
-_REFITS = 200  # about so many share that cost
 _MANY_ROWS, _MANY_STEPS = 4000, 3000  # from which runs are tried for the risks too
 _SAMPLE = 384  # people on whom they are tried, and about as many are in a lattice
 _TOLERANCE = 3e-7  # in those people's risks, which leaves room for the others within 1e-6
@@ -56,7 +55,6 @@ class Maxima:
         span: Span,
         *,
         se: bool,
-        is_refit: bool,
         cut_at: Floats | None = None,
     ) -> None:
         self.used, self.z = used, [hazard.z(table) for hazard in used]
@@ -68,7 +66,7 @@ class Maxima:
         self.first, self.last = (at.searchsorted(bound, "right") - 1 for bound in (start, end))
         self.last += at[self.last] < end
         work = np.minimum(self.last - self.first, _MANY_STEPS).sum()
-        self._climb = climb_compiled if work * _REFITS**is_refit > _COMPILED else climb
+        self._climb = climb_compiled if work * span.repeats > _COMPILED else climb
 
         # The edges at which the maxima are wanted.
         self.runs = np.arange(at.size) if se else np.array([0, at.size - 1])

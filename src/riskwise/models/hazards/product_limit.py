@@ -17,6 +17,7 @@ from riskwise.inference.arrays import Bools, Floats, blocks, quadratic, tail_sum
 from riskwise.inference.intervals import NO_EVENTS
 from riskwise.models.hazards.cells import Cells, beyond_noise, round_times
 from riskwise.models.hazards.merging import (
+    MANY,
     SHIFT,
     Merging,
     allowed_shift,
@@ -29,7 +30,6 @@ from riskwise.outcomes.timeline import ratio
 
 _CERTAIN = 40.0  # a hazard that leaves nobody, to the last bit
 _AFRESH = 200  # after so much hazard, survival is counted from 1 again, lest it underflow
-_MANY = 8000  # times, up to which none are merged
 _ROUND_TIMES = 50  # at most so many of one spacing, at which the estimate stays as it is
 
 
@@ -101,7 +101,7 @@ class GroupCurve:
 
     def merged(self, *, late_entry: bool) -> Self:
         """With a number of steps that hardly grows with the number of events."""
-        if self.times.size <= _MANY:
+        if self.times.size <= MANY:
             return self
         times, own, competing = self.times, hazard_of(self.own), hazard_of(self.competing)
         likely = round_times(times[0], times[-1], _ROUND_TIMES)

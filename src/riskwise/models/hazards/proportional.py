@@ -96,6 +96,8 @@ class ProportionalModel(Regression):
         used = self.hazards[:1] if span.pure else self.hazards
         people = [_people(hazard.predictor, table, len(used) > 1) for hazard in used]
         start, end = span.bounds()
+        # Runs move a standard error more than a risk, so for limits they must save more.
+        plainly = PLAINLY * max(20 / span.repeats if se else 1, 1)
         pieces: list[Ints] = []
         grids, grid_of = list[_Grid](), np.empty(len(table), np.intp)
         for alike in sharing_strata([part.stratum for part in people]):
@@ -107,10 +109,10 @@ class ProportionalModel(Regression):
             varied = np.ptp(end[alike]) or start[alike].min() < start[alike].max()
             if varied:
                 alike = alike[np.lexsort((end[alike], start[alike]))]
-            for rows, grid in _grids(baselines, people, alike, se=se):
+            for rows, grid in _grids(baselines, people, alike, plainly):
                 grid_of[rows] = len(grids)
                 grids.append(grid)
-                pieces += in_pieces(rows, grid.knots.size + 1 + 8 * MOST_CELLS * bool(varied))
+                pieces += in_pieces(rows, grid.knots.size + 1 + 16 * MOST_CELLS * bool(varied))
 
         @lru_cache(maxsize=1)  # most pieces have the grid and span of the one before
         def cut(grid: int, bounds: bytes) -> tuple[Floats, list[_Steps], Floats | None]:
@@ -123,7 +125,8 @@ class ProportionalModel(Regression):
             strata = tuple(part.stratum[rows[0]] for part in people)
             bounds = np.union1d(start[rows], end[rows])
             times, steps, bends = cut(grid_of[rows[0]], bounds.tobytes())
-            inside = bounds.size <= 2 or (times > start[rows, None]) & (times <= end[rows, None])
+            at = times[:, None]  # steps × rows is the quicker order in memory
+            inside = bounds.size <= 2 or ((at > start[rows]) & (at <= end[rows])).T
             own = np.array([part.relative[rows] for part in people])
             relative = [each[:, None] * inside for each in own]
 
@@ -141,8 +144,10 @@ class ProportionalModel(Regression):
                     noise += (slope * slope) @ step.variances
                 return gradient, noise
 
-            increments = [r * step.jumps for r, step in zip(relative, steps, strict=True)]
-            return Hazards(increments, chain, None if bends is None else powers(own) @ bends)
+            increments = [
+                (r.T * step.jumps[:, None]).T for r, step in zip(relative, steps, strict=True)
+            ]
+            return Hazards(increments, chain, None if bends is None else (bends.T @ powers(own)).T)
 
         if not se or self.covariance is None:
             return absolute_risks(hazards, pieces, span, None)
@@ -194,7 +199,7 @@ class _Grid(NamedTuple):
 
 
 def _grids(
-    baselines: Sequence[Baseline], people: Sequence[_People], rows: Ints, *, se: bool
+    baselines: Sequence[Baseline], people: Sequence[_People], rows: Ints, plainly: float
 ) -> Iterator[tuple[Ints, _Grid]]:
     """Those with higher hazards need shorter runs."""
     cuts = np.unique(np.concatenate([baseline.cuts for baseline in baselines]))
@@ -202,11 +207,7 @@ def _grids(
         yield rows, _Grid(baselines, cuts)
         return
     knots = joint_knots(baselines)
-    # Runs move a standard error more than a risk, so for limits they must save more.
-    if (
-        rows.size * knots.size <= PLAINLY * (20 if se else 1)
-        or min(rows.size, knots.size // 2) < MOST_CELLS
-    ):
+    if rows.size * knots.size <= plainly or min(rows.size, knots.size // 2) < MOST_CELLS:
         yield rows, _Grid(baselines, knots)
         return
     course = Course(baselines, knots)

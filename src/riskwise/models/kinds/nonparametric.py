@@ -37,6 +37,7 @@ from riskwise.solvers.risk_sets import RiskSets, risk_sets
 
 MOST_GROUPS = 50
 _CELLS = 32  # under a design; independent people need only one
+_ALL_KEPT = 8000  # event times, up to which none are merged
 _SHOWN = 12  # about so many times at most in the table of risks
 
 _NO_CURVE = GroupCurve(
@@ -100,7 +101,7 @@ class NonparametricModel(Fittable):
         notes = [f"Risks are for those free of any event at {start:g}."] if start else []
         notes += withheld_notes(names, (curve.followed for curve in model.curves))
         statistics = (*model._shown(start), *tests)
-        if not spec.exact:
+        if not spec.exact and sum(curve.times.size for curve in model.curves) > _ALL_KEPT:
             late = enters_late(cohort)
             model = replace(model, curves=tuple(c.merged(late_entry=late) for c in model.curves))
         return Fit(model=model, statistics=statistics, notes=tuple(notes))
