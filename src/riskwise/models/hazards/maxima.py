@@ -65,17 +65,21 @@ class Maxima:
         self._levels = levels_of(used, at, self.passed)
         self.first, self.last = (at.searchsorted(bound, "right") - 1 for bound in (start, end))
         self.last += at[self.last] < end
-        work = np.minimum(self.last - self.first, _MANY_STEPS).sum()
-        self._climb = climb_compiled if work * span.repeats > _COMPILED else climb
+        # How far each cause's hazard is below its running maximum as a row begins.
+        self.shortfall = np.zeros((len(used), end.size))
 
         # The edges at which the maxima are wanted.
         self.runs = np.arange(at.size) if se else np.array([0, at.size - 1])
         if se and at.size > 4 * _RUNS and at.size * end.size > PLAINLY:
             self.runs = np.flatnonzero(self._run_ends(_RUNS) | self._needed_for_errors(ends))
+        work = (self.last - self.first).mean() * min(end.size, 2 * _SAMPLE)  # to choose a route
+        self._climb = climb_compiled if work * span.repeats > _COMPILED else climb
+        self._route = route = self._shortest_route()
+        cost = np.cumsum(route.visits + 3 * route.closes) / 4
+        if (cost[self.last] - cost[self.first]).sum() * span.repeats > _COMPILED:
+            self._climb = climb_compiled
         self._rows = min(_ROWS[self._climb], max(_CELLS // self.runs.size, 16))
         self.pieces = self._in_pieces(np.arange(end.size))
-        # How far each cause's hazard is below its running maximum as a row begins.
-        self.shortfall = np.zeros((len(used), end.size))
         if span.path is not None:
             self._carry_shortfall(span.path)
 
@@ -131,8 +135,7 @@ class Maxima:
             return (self._levels.table(np.array([edge])) @ z)[:, 0]
         return _each(levels_of(self.used, at, [h.passed(at) for h in self.used]).table(), z)
 
-    @cached_property
-    def _route(self) -> _Route:
+    def _shortest_route(self) -> _Route:
         """The longest runs that leave the sample's risks as they are, or else every step."""
         plain = _Route(*np.ones((2, self.at.size), np.bool_))
         if self.end.size < _MANY_ROWS or not self.runs.size < self.at.size > _MANY_STEPS:
