@@ -217,8 +217,10 @@ class Maxima:
 
     @cached_property
     def _progress(self) -> Floats:
-        hazards = map(along, (hazard.jumped for hazard in self.used), self.passed)
-        return sum(hazards, np.arange(self.at.size) / self.at.size)
+        hazard = np.sum([*map(along, (one.jumped for one in self.used), self.passed)], axis=0)
+        if self.used[0].drifts:  # runs that mostly ended just after a jump would all err one way
+            hazard[:-1] = (hazard[:-1] + hazard[1:]) / 2
+        return hazard + np.arange(self.at.size) / self.at.size
 
     def _needed_for_errors(self, ends: Floats) -> Bools:
         """A span takes its share of a run's error, so that run must lie within one cell."""

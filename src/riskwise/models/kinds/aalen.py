@@ -34,20 +34,18 @@ from riskwise.inference.policy import Known, Statistic
 from riskwise.models.fittable import Fit, Label, labels_of
 from riskwise.models.hazards.blocks import Blocks
 from riskwise.models.hazards.cells import Cells, cut_times, spaced
-from riskwise.models.hazards.followed import followed_intervals, without_lone_ends
-from riskwise.models.hazards.grams import TIMES, Expected, Grams, in_blocks
-from riskwise.models.hazards.heads import enters_late, headcount
+from riskwise.models.hazards.grams import TIMES, Expected, in_blocks
 from riskwise.models.hazards.linear import (
     LEAST_SQUARES,
     Influence,
     LinearHazardsModel,
     joint_covariance,
 )
-from riskwise.models.hazards.linear_hazard import CHECKPOINTS, LinearHazard, reached_horizon
+from riskwise.models.hazards.linear_hazard import CHECKPOINTS, LinearHazard
 from riskwise.models.hazards.merging import MANY, Merging, allowed_shift, along
-from riskwise.models.regressors import CauseData, Regressors, each_cause
+from riskwise.models.hazards.stretch import OR_EXACT, Stretch
+from riskwise.models.regressors import CauseData, each_cause
 from riskwise.models.spec import ModelSpec
-from riskwise.solvers.risk_sets import risk_sets
 
 _FEWEST_IF_EXACT = 5  # events in a step
 _STEPS = 1000
@@ -55,9 +53,7 @@ _COARSER = 4  # than other kinds' merging, as sharing out a step's rise moves a 
 _ERRORS = 200  # cells × columns for a cause, whose covariance grows as the square of this
 _INFLUENCE = 2e7  # and that times the people, whose influence on each is worked out
 _SHOWN = 4  # times at which the cumulative coefficients are reported and tested
-_CHECKED = 5000  # about so many times without an event are checked for rank too
 _OR_FEWER = "Use fewer terms, or --model additive."
-_OR_EXACT = "Use fewer terms or --model additive, or fit with --exact and keep the model private."
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -137,7 +133,7 @@ class AalenModel(LinearHazardsModel):
 def _each_cause(cohort: Cohort, spec: ModelSpec, *, exact: bool) -> list["LeastSquares"]:
     causes = each_cause(cohort, spec)
     columns = {cause.columns for cause in causes}
-    stretches = {x: _Stretch(cohort, spec, x, exact=exact) for x in columns}
+    stretches = {x: Stretch(cohort, spec, x, exact=exact) for x in columns}
     return [LeastSquares(stretches[cause.columns], cause) for cause in causes]
 
 
@@ -153,62 +149,10 @@ def _cumulative(fits: Sequence["LeastSquares"], covariance: Floats) -> Iterator[
         yield Statistic("cumulative_coefficient", keys, value, se=Known(se))
 
 
-class _Stretch:
-    """The longest stretch of time in which Z'Z of those at risk has full rank."""
-
-    def __init__(
-        self, cohort: Cohort, spec: ModelSpec, columns: Regressors, *, exact: bool
-    ) -> None:
-        self.design, self.z = cohort.design, columns.with_intercept()
-        time, entry, width = cohort.events.time, cohort.events.entry, self.z.shape[1]
-        assert time is not None
-        self.follow_up = (time,) if entry is None else (time, entry)
-        checked = (cohort.events.status > 0) | (time == time.max())
-        checked[:: max(time.size // _CHECKED, 1)] = True
-        self.sets = sets = risk_sets(time, checked, entry=entry)
-        size = max(sets.size, 10 * width) * width**2
-        limits.check_limit("Times by squared coefficients", size, limits.MATRIX_CELLS)
-        self.grams = Grams(sets, self.z, self.design.weight)
-        self.weight_at_risk = sets.totals(self.design.weight)[0]
-        full = self.grams.full_rank(1e-14 * self.design.weight.sum())
-        if not full.any():
-            (largest,) = self.grams.by_block([np.array([self.weight_at_risk.argmax()])])
-            loadings = np.linalg.eigh(largest[0])[1][1:, 0]
-            raise Undefined(
-                f"{columns.encoding.names[np.abs(loadings).argmax()]!r} never varies among those "
-                "at risk together, other than with the other columns. Leave it out."
-            )
-        self.exact, self.heads = exact, headcount(cohort)
-        self.people = sets.totals(self.heads.at_risk)[0]
-        if not exact:
-            full &= self.people >= FEWEST_PEOPLE
-            if not full.any():
-                raise Undefined(
-                    f"Fewer than {FEWEST_PEOPLE} people are at risk while every effect can be "
-                    f"estimated, and an aalen model would disclose them. {_OR_EXACT}"
-                )
-        self.run = _longest(full)
-        self.horizon = reached_horizon(cohort, spec) if self.run.stop == sets.size else None
-        self.late_entry = enters_late(cohort)
-        first = sets.times[self.run.start - 1] if self.run.start else 0.0
-        if entry is not None:
-            first = max(first, np.sort(entry)[min(width, entry.size) - 1])
-        followed = followed_intervals(time, entry).clip(first, sets.times[self.run.stop - 1])
-        self.followed = followed[(followed[:, 0] < followed[:, 1]) | (len(followed) == 1)]
-        if not exact:
-            self.followed = without_lone_ends(self.followed, cohort)
-
-
-def _longest(marked: Bools) -> slice:
-    starts, stops = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2).T
-    best = (stops - starts).argmax()
-    return slice(starts[best], stops[best])
-
-
 class LeastSquares:
     """One cause's estimates, on the standardised columns."""
 
-    def __init__(self, stretch: _Stretch, cause: CauseData) -> None:
+    def __init__(self, stretch: Stretch, cause: CauseData) -> None:
         self.stretch, self.cause, sets, design = stretch, cause, stretch.sets, stretch.design
         own, run, self.width = sets.bin - (sets.size + 1), stretch.run, stretch.z.shape[1]
         rows = np.flatnonzero(cause.event & (own >= run.start) & (own < run.stop))
@@ -225,7 +169,7 @@ class LeastSquares:
             raise Undefined(
                 f"Event {cause.label or 'of interest'} happens only {cases:g} times "
                 f"while every effect can be estimated, and an aalen model needs {self.fewest}. "
-                + (_OR_EXACT if cases >= _FEWEST_IF_EXACT else _OR_FEWER)
+                + (OR_EXACT if cases >= _FEWEST_IF_EXACT else _OR_FEWER)
             )
         # What `solve` finds: each event's part of the rise, their sums, and each (Z'Z)⁻¹'s trace.
         self.terms = np.empty((self.rows.size, self.width))
