@@ -79,6 +79,16 @@ def test_runs_of_steps_give_the_risks_of_single_ones(kind, options, name, monkey
     assert quick.se == pytest.approx(plain.se, rel=0.01, abs=1e-9)
 
 
+@pytest.mark.parametrize("kind", ["additive", "aalen"])
+@pytest.mark.parametrize("length", [0.1, 5])
+def test_a_small_fit_s_errors_by_age_are_those_of_single_steps(kind, length, monkeypatch):
+    model, table = fitted(kind, 1000, entry="age", time="exit", exact=True), people(600)
+    span = Span(start=(start := np.linspace(50.5, 62, 600)), end=start + length)
+    quick = model.risks(table, span)
+    monkeypatch.setattr(maxima, "PLAINLY", np.inf)
+    assert quick.se == pytest.approx(model.risks(table, span).se, rel=0.01, abs=1e-9)
+
+
 def test_a_running_maximum_over_thousands_of_steps_by_hand():
     (hazard, *_), table = (model := fitted("additive", 3000, exact=True)).hazards, people()
     times = np.append(hazard.knots[hazard.knots < 7.3], 7.3)

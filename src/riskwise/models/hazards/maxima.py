@@ -25,6 +25,8 @@ from riskwise.models.risks import Span
 
 # A standard error is worked out on at least so many runs of steps, and so many to a unit of hazard.
 _RUNS = 24
+_FEW_EVENTS = 10_000  # below which steps are so uneven that it takes more
+_BRIEF = 100  # steps in a span, up to which it takes each of them
 _ROWS = {climb: 2048, climb_compiled: 384}  # at a time
 _CELLS = 131_072  # and at most so many of those times the runs
 _COMPILED = 40_000_000  # rows × steps that repay loading Numba
@@ -71,7 +73,11 @@ class Maxima:
         # The edges at which the maxima are wanted.
         self.runs = np.arange(at.size) if se else np.array([0, at.size - 1])
         if se and at.size > 4 * _RUNS and at.size * end.size > PLAINLY:
-            self.runs = np.flatnonzero(self._run_ends(_RUNS) | self._needed_for_errors(ends))
+            few = sum(hazard.events.sum() for hazard in used) < _FEW_EVENTS
+            # Where spans vary, each holds only some of the runs.
+            parts = _RUNS * ((8 if few else 4) if self.varied else (4 if few else 1))
+            self.runs = np.flatnonzero(self._run_ends(parts) | self._needed_for_errors(ends))
+        self._is_brief = (self.last - self.first <= _BRIEF) & (se and self.runs.size < at.size)
         work = (self.last - self.first).mean() * min(end.size, 2 * _SAMPLE)  # to choose a route
         self._climb = climb_compiled if work * span.repeats > _COMPILED else climb
         self._route = route = self._shortest_route()
@@ -89,18 +95,18 @@ class Maxima:
         And the risk, unless the runs are single steps, which give it.
         """
         people, route, runs = self._people(rows), self._route, self.runs
+        if whole := runs.size == self.at.size or self._is_brief[rows].all():
+            every = np.ones(self.at.size, np.bool_)
+            route, runs = _Route(every, ~every), np.arange(self.at.size)
         low = runs[:-1].searchsorted(people.first.min(), "right") - 1
         runs = runs[low : max(runs.searchsorted(people.last.max()), low + 1) + 1]
-        if (
-            self.varied and not route.closes.all()
-        ):  # a run in which someone begins or ends is taken step by step
+        if self.varied and not (whole or route.closes.all()):
+            # A run in which someone begins or ends is taken step by step.
             closes = np.flatnonzero(route.closes)
             cut, fine = np.zeros(closes.size, np.bool_), np.zeros(self.at.size, np.bool_)
             cut[closes[:-1].searchsorted([people.first + 1, people.last])] = True
             fine[1:] = cut[1:].repeat(np.diff(closes))
             route = route._replace(visits=route.visits | fine, closes=route.closes | fine)
-        if whole := self.runs.size == self.at.size:
-            route = route._replace(closes=~route.closes)
         levels, risk = self._follow(people, route, runs)
         return runs, levels.swapaxes(1, 2), None if whole else risk
 
@@ -235,7 +241,9 @@ class Maxima:
     def _in_pieces(self, rows: Ints) -> list[Ints]:
         if self.varied:
             rows = rows[np.lexsort((self.end[rows], self.start[rows]))]
-        return [rows[block] for block in blocks(rows.size, self._rows)]
+        brief = self._is_brief[rows]
+        lots = (rows[brief], _BRIEF), (rows[~brief], self._rows)
+        return [lot[block] for lot, size in lots for block in blocks(lot.size, size)]
 
     def _carry_shortfall(self, path: Ints) -> None:
         """So that cutting a path into more rows changes nothing."""
