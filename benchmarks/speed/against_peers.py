@@ -26,7 +26,9 @@ TIMED = {"risk": ["old", "new"], "time": "days", "horizon": HORIZON}
 
 
 def estimates(result, **keys) -> list[float]:
-    rows = select(result.rows, versus=None, variant=None, **keys)
+    """The peers never adjust for censoring that depends on risk."""
+    rows = select(result.rows, versus=None, **keys)
+    rows = select(rows, variant="kaplan-meier") or rows
     return [row.estimate for row in rows if row.model != "treat all"]
 
 
@@ -80,6 +82,7 @@ class Job(NamedTuple):
     peer: str
     target: int
     tolerance: float  # relative; above rounding only where conventions differ
+    dependence: float = 0.0  # of censoring on risk
 
 
 JOBS = [
@@ -87,6 +90,7 @@ JOBS = [
     Job(auc_and_brier, "R riskRegression Score", 25, 1e-3),  # its variance of the Brier score
     Job(uno_c, "Python survival", 5, 1e-6),
     Job(decision_curve, "Python dcurves", 20, 1e-6),
+    Job(decision_curve, "Python dcurves", 20, 1e-6, dependence=0.5),
     Job(cox, "R survival coxph.fit", 2, 1e-6),
     Job(fine_gray, "Python comprisk", 5, 1e-2),  # it leaves censoring out of the variance
     Job(absolute_risk, "R riskRegression CSC", 100, 3e-2),  # its variance is the robust one
@@ -99,14 +103,15 @@ def main() -> int:
     parser.add_argument("--rscript", default="Rscript", help="with riskRegression and pROC")
     parser.add_argument("--python", default="python", help="with survival, dcurves and comprisk")
     arguments = parser.parse_args()
-    people, agreed = pl.DataFrame(population(1_000_000)), True
+    agreed = True
     print("| job | peer | peer, s | riskwise, s | ratio | target | largest relative difference |")
     with tempfile.TemporaryDirectory() as folder:
-        people.write_csv(data := Path(folder) / "people.csv")
         for job in JOBS:
             name = job.ours.__name__
             if arguments.jobs and name not in arguments.jobs:
                 continue
+            people = pl.DataFrame(population(1_000_000, dependence=job.dependence))
+            people.write_csv(data := Path(folder) / "people.csv")
             in_r = job.peer.startswith("R ")
             peer = (
                 (arguments.rscript, HERE / "peers.R")
@@ -125,7 +130,10 @@ def main() -> int:
             ours, gap = np.median(seconds), np.abs(np.divide(answers, expected) - 1).max()
             agreed &= gap <= job.tolerance
             figures = f"{theirs:.2f} | {ours:.3f} | {theirs / ours:.1f} | {job.target} | {gap:.0e}"
-            print(f"| {name} | {job.peer} | {figures} |", flush=True)
+            print(
+                f"| {name}{', dependent' * bool(job.dependence)} | {job.peer} | {figures} |",
+                flush=True,
+            )
     return 0 if agreed else 1
 
 
