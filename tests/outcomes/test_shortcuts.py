@@ -150,7 +150,7 @@ def test_points_on_the_roc_curve_are_those_of_a_table_of_every_risk(monkeypatch)
         return [np.append(one.influence, one.value) for one in found]
 
     quick = influences()
-    monkeypatch.setattr(Scored, "levels", property(lambda scored: ranks(scored)[1]))
+    monkeypatch.setattr(Scored, "levels", property(ranks))
     np.testing.assert_allclose(quick, influences(), atol=1e-12)
 
 
@@ -194,7 +194,7 @@ def test_scores_kept_in_single_precision_give_the_same_errors(monkeypatch):
     data = cohort(3000)
     asked = {"risk": ["old", "new"], "event": "case", "measure": ["ici", "e90"]}
     plain = riskwise.evaluate(data, **asked).rows
-    monkeypatch.setattr("riskwise.measures.smooth_calibration._SINGLE_PRECISION_ROWS", 0)
+    monkeypatch.setattr(arrays, "LARGE", 0)
     for one, other in zip(riskwise.evaluate(data, **asked).rows, plain, strict=True):
         assert one.estimate == other.estimate
         assert one.se == pytest.approx(other.se, rel=1e-4)

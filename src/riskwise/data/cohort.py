@@ -63,10 +63,14 @@ class Cohort:
     incomplete: tuple[Events, Design] | None = None
 
     def take(self, rows: Ints) -> Self:
+        table, events = self.table.take(rows), self.events.take(rows)
+        column = self.table.columns.get(self.spec.outcome.time or "")
+        if column and column.values is self.events.time:  # so that they stay one array
+            events = replace(events, time=table.columns[self.spec.outcome.time or ""].values)
         return replace(
             self,
-            table=self.table.take(rows),
-            events=self.events.take(rows),
+            table=table,
+            events=events,
             design=self.design.take(rows),
             person=None if self.person is None else self.person[rows],
             matched=None if self.matched is None else self.matched.take(rows),

@@ -122,7 +122,7 @@ class Table:
             else "is not a risk between 0 and 1. If these are percentages, pass --percent. "
             "`evaluate` takes points, or another score, as --score",
         )
-        return risk
+        return values if np.array_equal(risk, values) else risk  # which spares a copy
 
     def categories(self, name: str) -> Categories:
         """The levels that occur. Among a few numeric codes, 4a, 3+ or X is a level; `?` never."""

@@ -79,12 +79,13 @@ def nagelkerke_r2(scored: Scored) -> Estimate:
     if not chance.all():
         raise Undefined("a risk of exactly 0 or 1 proved wrong")
     entropy = rho * np.log(rho) + (1 - rho) * np.log1p(-rho)
-    null = Estimate(entropy, np.log(rho / (1 - rho)) * outcome.risk.influence)
-    return (1 - _exp((null - outcome.mean(np.log(chance, out=chance))) * 2)) / (1 - _exp(null * 2))
-
-
-def _exp(estimate: Estimate) -> Estimate:
-    return estimate.mapped(np.exp(estimate.value), np.exp(estimate.value))
+    fitted = outcome.mean(np.log(chance, out=chance))
+    del chance
+    unexplained, most = np.exp(2 * (entropy - fitted.value)), -np.expm1(2 * entropy)
+    value = (1 - unexplained) / most
+    in_entropy = 2 * (value * (1 - most) - unexplained) / most
+    through_null = outcome.risk.mapped(0, in_entropy * np.log(rho / (1 - rho)))
+    return Estimate(value, (fitted * (2 * unexplained / most) + through_null).influence)
 
 
 def _outcome_variance(scored: Scored) -> Estimate:

@@ -62,5 +62,7 @@ def _per_expected_pair(scored: Scored) -> float:
     weighs_censoring=False,
 )
 def expected_auc(scored: Scored) -> Estimate:
-    design = scored.outcome.design
-    return model_based_auc(*scored.shared(ranks), design.weight, design.sampled)
+    design, rank = scored.outcome.design, scored.shared(ranks).astype(np.intp)
+    values = np.empty(rank.max() + 1)
+    values[rank] = scored.risk
+    return model_based_auc(values, rank, design.weight, design.sampled)

@@ -8,10 +8,9 @@ from dataclasses import dataclass
 from functools import cache, partial
 
 import numpy as np
-from numpy.typing import NDArray
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats, Ints, blocks, quantiles
+from riskwise.inference.arrays import Floats, Ints, blocks, for_errors, quantiles
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import Scale
 from riskwise.inference.links import expit, logit
@@ -22,7 +21,6 @@ from riskwise.measures.subjects import Scored, log_odds_of
 
 _DISTANCE = Scale(0, 1)
 _EVEN = (np.arange(50) + 0.5) / 50
-_SINGLE_PRECISION_ROWS = 2_000_000  # from which memory matters more than an error's seventh digit
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,13 +44,13 @@ class _Fitted:
     curve: Curve
     distance: Floats  # of each row's risk from the curve
     mean_gradient: Floats  # of their mean, in the coefficients
-    scores: NDArray[np.floating]  # rows × coefficients
+    scores: Floats  # rows × coefficients
     inverse: Floats  # of the information
 
 
 def fit_curve(scored: Scored) -> Curve:
     curve: Curve | None = scored.kept.get((Curve, scored.outcome))
-    return curve or scored.shared(_fitted).curve
+    return curve or _fitted(scored).curve
 
 
 def _fitted(scored: Scored) -> _Fitted:
@@ -81,8 +79,7 @@ def _fitted(scored: Scored) -> _Fitted:
         column[:] = outcome.allow_for_censoring(Estimate(0.0, column[:])).influence
     covariance = fit.covariance @ outcome.design.covariance(scores) @ fit.covariance
     curve = scored.kept[Curve, outcome] = Curve(knots, fit.coefficients, covariance, typical)
-    kept = scores if distance.size < _SINGLE_PRECISION_ROWS else scores.astype(np.float32)
-    return _Fitted(curve, distance, gradient / outcome.weight.sum(), kept, fit.covariance)
+    return _Fitted(curve, distance, gradient / outcome.weight.sum(), scores, fit.covariance)
 
 
 def _gaps(scored: Scored, rows: slice | Ints, departure: Floats) -> tuple[Floats, Floats]:
@@ -92,29 +89,34 @@ def _gaps(scored: Scored, rows: slice | Ints, departure: Floats) -> tuple[Floats
     return gap, np.copysign(observed * (1 - observed), gap) * scored.outcome.weight[rows]
 
 
-def _around_quantiles(scored: Scored) -> tuple[float, dict[float, Floats]]:
-    """Each quantile of the distances, between those that are a reach below and above it."""
+def _distances(scored: Scored) -> dict[float | None, Estimate]:
+    """Their mean, and two quantiles. Each varies with the people and with the fit."""
+    fitted, weight = _fitted(scored), scored.outcome.weight
     reach = min(0.08, scored.outcome.design.people ** (-1 / 3))  # over which the density is taken
-    levels = np.array([[0.5], [0.9]]) + np.array([-reach, 0, reach])
-    found = quantiles(scored.shared(_fitted).distance, scored.outcome.weight, levels)
-    return reach, {0.5: found[0], 0.9: found[1]}
+    around = quantiles(fitted.distance, weight, np.c_[[0.5, 0.9]] + [-reach, 0, reach])
 
+    def with_fit(through_people: Estimate, gradient: Floats) -> Estimate:
+        influence = fitted.scores @ (fitted.inverse @ gradient)
+        influence += through_people.influence
+        return Estimate(through_people.value, for_errors(influence))
 
-def _distance(scored: Scored, level: float | None) -> Estimate:
-    """Their mean, or a quantile. Each varies with the people and with the fit."""
-    fitted, weight = scored.shared(_fitted), scored.outcome.weight
-    if level is None:
-        through_people, gradient = mean(fitted.distance, weight), fitted.mean_gradient
-    else:
-        reach, around = scored.shared(_around_quantiles)
-        below, value, above = around[level]
-        through_people = mean(fitted.distance > value, weight)
-        through_people = through_people.mapped(value, (above - below) / (2 * reach))
+    def quantile(below: float, value: float, above: float) -> Estimate:
         near = np.flatnonzero((fitted.distance >= below) & (fitted.distance <= above))
         x = _basis(scored.shared(log_odds_of)[near], fitted.curve.knots)
         gradient = _gaps(scored, near, x @ fitted.curve.coefficients)[1] @ x / weight[near].sum()
-    through_fit = fitted.scores @ (fitted.inverse @ gradient).astype(fitted.scores.dtype)
-    return Estimate(through_people.value, through_people.influence + through_fit)
+        sparsity = (above - below) / (2 * reach)
+        return with_fit(mean(fitted.distance > value, weight).mapped(value, sparsity), gradient)
+
+    return {
+        None: with_fit(mean(fitted.distance, weight), fitted.mean_gradient),
+        0.5: quantile(*around[0]),
+        0.9: quantile(*around[1]),
+    }
+
+
+def _distance(scored: Scored, level: float | None) -> Estimate:
+    found = scored.shared(_distances)[level]
+    return Estimate(found.value, found.influence.astype(np.float64, copy=False))
 
 
 def _basis(log_odds: Floats, knots: Floats) -> Floats:

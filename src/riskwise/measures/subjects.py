@@ -53,18 +53,20 @@ class Scored:
         That keeps everyone's order against the cases, in tables small enough for the cache.
         """
         if "levels" not in self.kept:
-            values, rank = self.shared(ranks)
-            held = np.zeros(values.size, dtype=bool)
+            rank = self.shared(ranks)
+            held = np.zeros(rank.max() + 1, dtype=bool)
             held[rank[self.outcome.case]] = True
-            level = np.zeros(values.size, np.int32)
+            level = np.zeros(held.size, np.int32)
             np.cumsum(held[1:] | held[:-1], out=level[1:])
             self.kept["levels"] = level.take(rank)
         levels: Ints = self.kept["levels"]
         return levels
 
 
-def ranks(scored: Scored) -> tuple[Floats, Ints]:
-    return dense_ranks(scored.risk)
+def ranks(scored: Scored) -> Ints:
+    """Each row's place among the distinct risks, in few bytes."""
+    short: Any = dense_ranks(scored.risk)[1].astype(np.int32)
+    return short
 
 
 def log_odds_of(scored: Scored) -> Floats:

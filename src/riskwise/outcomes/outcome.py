@@ -53,10 +53,13 @@ class Outcome:
 
     def case_contrast(self, values: Floats | Bools) -> Estimate:
         """The mean in cases less that in non-cases. That of a yes or no is made by counting."""
-        sides = [self._known_among(side) for side in (self.case, ~self.case)]
-        gap = self.allow_for_censoring(mean(values, sides[0]) - mean(values, sides[1]))
-        counted = values.dtype == bool
-        return gap.counting(min(map(self.design.effective_size, sides))) if counted else gap
+        cases, noncases = (
+            mean(values, self._known_among(side)) for side in (self.case, ~self.case)
+        )
+        gap = self.allow_for_censoring(cases - noncases)
+        if values.dtype != bool:
+            return gap
+        return gap.counting(min(self._size(self.case), self._size(~self.case)))
 
     def share(self, members: Bools) -> Estimate:
         """The fraction of the population in a group that is known at the start."""

@@ -220,13 +220,14 @@ class PartialLikelihood(Objective):
 
     def score(self, beta: Floats) -> Floats:
         """The gradient alone, as X'(observed - expected), which needs no sums of x by set."""
-        return self.x_events - self._expected(beta) @ self.x - self.ridge * beta
+        expected = self._expected(beta)
+        total = sum_over_blocks(lambda rows: expected(rows) @ self.x[rows], len(self.x), 4 * BLOCK)
+        return self.x_events - total - self.ridge * beta
 
-    def _expected(self, beta: Floats) -> Floats:
+    def _expected(self, beta: Floats) -> Callable[[slice], Floats]:
         jump = self.term_weight / self._denominators(*self._totals(beta, self.x[:, :0]))
-        expected = self.sets.spread(self._by_set(jump), -self._by_set(jump * self.fraction))
-        expected *= self.risk
-        return expected
+        hazard = self.sets.spreader(self._by_set(jump), -self._by_set(jump * self.fraction))
+        return lambda rows: hazard(rows) * self.risk[rows]
 
     def firth_score(self, at: Floats, root: Floats) -> Floats:
         """Half the sum over events of the risk set's covariance of x with |z - z̄|², z = x root."""
@@ -283,7 +284,7 @@ class PartialLikelihood(Objective):
             share = pilot.event_weight.sum() / self.event_weight.sum()
             return pilot.coefficients, share * pilot.covariance
         zero = self.start()
-        information = weighted_products(self.x, self._expected(zero))
+        information = weighted_products(self.x, self._expected(zero)(slice(None)))
         return zero, self.invert(information + self.ridge * np.eye(zero.size))
 
     def invert(self, information: Floats) -> Floats:
