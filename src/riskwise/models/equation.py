@@ -23,6 +23,7 @@ from riskwise.models.risks import Risks, Span
 ONLY_AT = "its equation is for --horizon {} only"
 NEAREST = 1e-15  # to a risk of 0 or 1, which has no place on a link's scale
 _STEPS = 2048  # in the integral over smooth competing hazards
+_SPENT = 17  # a cumulative hazard that leaves only 4e-8 of the risk to come
 
 
 class PowerBaseline(NamedTuple):
@@ -33,6 +34,13 @@ class PowerBaseline(NamedTuple):
 
     def cumulative_at(self, times: Floats) -> Floats:
         return (np.maximum(times, 0) / self.unit) ** self.shape
+
+    def spent_at(self, start: Floats, eta: Floats) -> Floats:
+        """When the hazard since `start` leaves so few people that an integral may end."""
+        with np.errstate(divide="ignore"):
+            begun = self.shape * np.log(start.clip(0) / self.unit)
+        spent = np.logaddexp(begun, np.log(_SPENT) - eta) / self.shape
+        return self.unit * np.exp(spent.clip(-600, 600))
 
 
 class Part(NamedTuple):
@@ -200,7 +208,11 @@ def _from_hazards(parts: Sequence[Part], table: Table, span: Span) -> Floats:
         for rows in in_pieces(alike, _STEPS if power else knots.size):
             edges = knots.clip(start[rows, None], end[rows, None])
             if power and own[1:]:  # steps are even in this power of time
-                ends = edges[:, [0, -1]].clip(0).T ** power
+                ends = edges[:, [0, -1]].T
+                for one, r in zip(own, relative, strict=True):
+                    assert isinstance(one, PowerBaseline)
+                    ends[1] = np.minimum(ends[1], one.spent_at(ends[0], np.log(r[rows])))
+                ends = ends.clip(0) ** power
                 edges = np.linspace(ends[0], ends[1], _STEPS + 1, axis=1) ** (1 / power)
             rises = (np.diff(baseline.cumulative_at(edges)) for baseline in own)
             risk[rows] = accumulate(

@@ -143,8 +143,7 @@ def test_a_large_default_model_has_few_steps_and_nearly_the_same_risks(kind, tmp
     default.save(tmp_path / "m.json")
     table, span = read_table(cohort(200, 3), ["x", "z"]), Span(end=np.geomspace(0.1, 12, 200))
     saved, full = riskwise.load(tmp_path / "m.json").risks(table, span), exact.risks(table, span)
-    most = 0.2 if kind == "aalen" else 0.05  # whose steps move a risk by more than that anyway
-    assert (np.abs(saved.value - full.value) / full.se).max() < most
+    assert (np.abs(saved.value - full.value) / full.se).max() < 0.05
     assert saved.se == pytest.approx(full.se, rel=0.03)
     if kind in ("cox", "fine-gray"):
         assert default.equation().risks(table, span) == pytest.approx(saved.value, abs=1e-6)
@@ -242,9 +241,9 @@ def test_competing_weibull_risks_are_the_integral_however_high_the_hazards(shape
     model, table = fitted("weibull", 3000), read_table({"x": [-4, 0, 12], "z": [0] * 3}, ["x", "z"])
     hazards = [replace(h, shape=shape) for h, shape in zip(model.hazards, shapes, strict=False)]
     relative = np.exp([h.predictor.terms(table)[1] for h in hazards]).T
-    risks = replace(model, hazards=tuple(hazards)).risks(
-        table, Span(end=np.full(3, 40.0)), se=False
-    )
+    model, span = replace(model, hazards=tuple(hazards)), Span(end=np.full(3, 40.0))
+    risks = model.risks(table, span, se=False)
+    assert model.equation().risks(table, span) == pytest.approx(risks.value, abs=1e-5, rel=0)
     own, other = hazards
     for (first, second), risk in zip(relative, risks.value, strict=True):
         # In u, the first cause's cumulative hazard, the other's is factor × u^power.

@@ -73,9 +73,9 @@ def _write_parquet(frames: Iterable[pl.DataFrame], path: Path) -> None:
     for index, frame in enumerate(frames):
         parts.append(path.with_name(f"{index}.parquet"))
         with _unwrapped(pl.exceptions.ComputeError):
-            frame.write_parquet(parts[-1], compression="lz4")
+            frame.write_parquet(parts[-1], compression="uncompressed", statistics=False)
     with _unwrapped(pl.exceptions.ComputeError):
-        pl.scan_parquet(parts, glob=False).sink_parquet(path)
+        pl.scan_parquet(parts, glob=False).sink_parquet(path, compression_level=1)
 
 
 @contextmanager

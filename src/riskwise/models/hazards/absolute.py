@@ -126,24 +126,22 @@ def accumulate(
         slope = np.broadcast_to(np.exp(-hazard)[:, None], first.shape)
         return -np.expm1(-hazard), [slope] if slopes else []
 
-    total = sum(others, first)
-    total[total == 0] = 1e-150  # an empty step then takes the limits of the ratios below
-    failing = -np.expm1(-total)
-    after = running(np.multiply, 1 - failing)
-    per_hazard = failing / total  # times S, the risk gained for each unit of the first hazard
+    fall = -1e-150 - sum(others, first)  # an empty step then takes the limits of the ratios below
+    change = np.expm1(fall)
+    per_hazard = change / fall  # times S, the risk gained for each unit of the first hazard
+    after = running(np.multiply, np.add(change, 1, out=change))
     per_hazard[:, 1:] *= after[:, :-1]
     if bend is not None:
         factor = np.exp(bend)
         per_hazard *= factor
         after *= factor
-    gains = per_hazard * first
-    risk = np.minimum(gains.sum(axis=1), 1)
+    risk = np.minimum(np.einsum("ij,ij->i", per_hazard, first), 1)
     if not slopes:
         return risk, []
     # More hazard of any cause changes this step's share, and takes from all that comes after.
-    shared = np.subtract(after, per_hazard, out=after)
-    shared *= np.divide(first, total, out=total)
-    shared += running(np.add, gains)
+    shared = np.subtract(per_hazard, after, out=after)
+    shared *= np.divide(first, fall, out=fall)
+    shared += running(np.add, per_hazard * first)
     shared -= risk[:, None]
     return risk, [shared + per_hazard, *[shared] * len(others)]
 

@@ -14,7 +14,7 @@ from riskwise.inference.arrays import Bools, Floats, Ints, blocks
 from riskwise.models.hazards.absolute import accumulate, running
 from riskwise.runtime.compiled import machine_code
 
-_CELLS = 32_768  # rows × edges at a time
+_CELLS = 65_536  # rows × edges at a time
 _SMALL = 0.03  # a step's hazard, up to which five terms give (1 - exp(-h)) / h to within 4e-11
 
 

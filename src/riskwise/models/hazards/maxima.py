@@ -167,7 +167,7 @@ class Maxima:
                 route = route._replace(lost=exact - risks(lattice, route))
             if (error := np.abs(risks(sample, route) - wanted).max()) <= _TOLERANCE:
                 return route
-            parts *= 2 if error < 3 * _TOLERANCE else 4
+            parts *= 2 if error < 3 * _TOLERANCE else 4 if error < 30 * _TOLERANCE else 16
 
     def _sample(self) -> People:
         """Usual and unusual people, whose spans are widened to whole runs."""

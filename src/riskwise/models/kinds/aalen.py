@@ -49,7 +49,6 @@ from riskwise.models.spec import ModelSpec
 
 _FEWEST_IF_EXACT = 5  # events in a step
 _STEPS = 1000
-_COARSER = 4  # than other kinds' merging, as sharing out a step's rise moves a risk more anyway
 _ERRORS = 200  # cells × columns for a cause, whose covariance grows as the square of this
 _INFLUENCE = 2e7  # and that times the people, whose influence on each is worked out
 _SHOWN = 4  # times at which the cumulative coefficients are reported and tested
@@ -208,7 +207,6 @@ class LeastSquares:
         if stretch.exact or self.times.size <= MANY:
             return hazard
         limit = allowed_shift(self.times, jumps**2 / self.events, late_entry=stretch.late_entry)
-        limit *= _COARSER
         # B stays exact where a step ends, even between two events. A slight one may wait till then.
         last, times = np.searchsorted(self.times, self._steps, side="right") - 1, self.times.copy()
         times[last] = np.where(jumps[last] < limit[last] / 2, self._steps, times[last])

@@ -27,7 +27,6 @@ from riskwise.solvers.losses import WeibullLoss
 from riskwise.solvers.weibull import WeibullLikelihood, safe_log
 
 _STEPS = 128  # in the integral over competing hazards
-_SPENT = 17  # which ends once a hazard has risen by this much, as only 4e-8 of the risk is left
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -111,11 +110,7 @@ class WeibullModel(Regression):
             return self._in_steps(terms, span, 1, se)
         start, end = span.bounds()
         for hazard, (_, eta) in zip(used, terms, strict=True):
-            begun = np.where(
-                start > 0, hazard.shape * safe_log(start.clip(0) / hazard.unit), -np.inf
-            )
-            spent = np.logaddexp(begun, np.log(_SPENT) - eta) / hazard.shape
-            end = np.minimum(end, hazard.unit * np.exp(spent.clip(-600, 600)))
+            end = np.minimum(end, PowerBaseline(hazard.shape, hazard.unit).spent_at(start, eta))
         # The error falls as the square of the step, so two sizes of step can cancel it.
         span = replace(span, end=end)
         fine = self._in_steps(terms, span, _STEPS, se)
