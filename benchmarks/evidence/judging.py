@@ -75,7 +75,7 @@ def bands(world, n, options, seed):
     for row in part.roc_curve:
         if row.at in (0.05, 0.1, 0.5, 0.75):
             add(f"ROC at {row.at}", truth.of_roc(world, "new", row.at), row)
-    for row in select(part.net_benefit_curve, model="new"):
+    for row in select(part.net_benefit_curve, measure="net_benefit", model="new"):
         if row.threshold in (0.06, 0.1, 0.3, 0.6):
             add(
                 f"decision at {row.threshold}",

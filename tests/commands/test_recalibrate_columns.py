@@ -108,3 +108,10 @@ def test_refusals(given, message):
         riskwise.recalibrate(
             data | {"reversed": -data["x"], "flat": np.ones(300)}, event="case", **given
         )
+
+
+def test_a_pattern_of_columns_is_written_out_where_the_table_stands_alone():
+    data = cohort(600, dropout=0.1, dependence=0.5)
+    asked = {"risk": "new", "event": "status", "time": "time", "horizon": 5}
+    by_pattern = riskwise.recalibrate(data, censoring='columns("mark*")', **asked)
+    assert by_pattern.rows == riskwise.recalibrate(data, censoring="marker", **asked).rows

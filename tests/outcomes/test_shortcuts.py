@@ -239,3 +239,9 @@ def test_bins_in_runs_add_up_and_spread_as_single_rows_do(columns):
     assert bins.starts is not None
     np.testing.assert_allclose(bins.totals(values, 40), expected, rtol=1e-12)
     np.testing.assert_array_equal(bins.spread(table), table[index])
+
+
+def test_an_error_in_single_precision_holds_in_millions_of_people():
+    influence = np.full(size := 4_000_000, 0.1, np.float32)
+    design = Design(weight=np.broadcast_to(1.0, size))
+    assert design.se(influence) == pytest.approx(0.1 * np.sqrt(size), rel=1e-5)

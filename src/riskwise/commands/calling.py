@@ -98,27 +98,27 @@ def _with_arrays(
             takes[name] = (
                 "several" if as_typed(hint)[1] else "number" if float in choices else "values"
             )
-    # `recalibrate` takes a table in its model's place, where a column is the model.
-    is_alone = (
-        "model" in positional
-        and positional.get("data") is None
-        and takes.keys() & options.keys() & {"risk", "score"}
-    )
-    place = "model" if is_alone else "data"
+    place = _place_of_table(positional, options)
     table, options = with_values_as_columns(positional.get(place), options, takes)
     if table is None and "model" not in positional:
         raise DataError("Give a table, in which the named columns are to be found.")
     return {**positional, place: table}, options
 
 
+def _place_of_table(positional: Mapping[str, Any], options: Collection[str]) -> str:
+    """`recalibrate` takes a table in its model's place, where a column is the model."""
+    is_alone = "model" in positional and positional.get("data") is None
+    return "model" if is_alone and ("risk" in options or "score" in options) else "data"
+
+
 def _written_out(options: dict[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """With each columns("prot_*") as the columns of the data that it matches."""
     formulas = [name for name in _FORMULAS if name in options]
-    if not (formulas and "data" in given):
+    if not (formulas and (place := _place_of_table(given, options)) in given):
         return options
     from riskwise.commands.patterns import with_columns_named
 
-    return with_columns_named(given["data"], options, formulas)
+    return with_columns_named(given[place], options, formulas)
 
 
 def _expanded(function: Callable[..., Any]) -> inspect.Signature:

@@ -63,10 +63,12 @@ class Cohort:
     incomplete: tuple[Events, Design] | None = None
 
     def take(self, rows: Ints) -> Self:
-        table, events = self.table.take(rows), self.events.take(rows)
-        column = self.table.columns.get(self.spec.outcome.time or "")
-        if column and column.values is self.events.time:  # so that they stay one array
-            events = replace(events, time=table.columns[self.spec.outcome.time or ""].values)
+        table, name = self.table.take(rows), self.spec.outcome.time or ""
+        if name in table and self.table.columns[name].values is self.events.time:  # one array still
+            events = replace(self.events, time=None).take(rows)
+            events = replace(events, time=table.columns[name].values)
+        else:
+            events = self.events.take(rows)
         return replace(
             self,
             table=table,

@@ -113,6 +113,14 @@ def for_errors(values: Floats) -> Floats:
     return np.clip(values, -1e30, 1e30, out=single, casting="same_kind")
 
 
+def dot(rows: Floats, values: Floats) -> Any:
+    """`rows @ values`. In single precision, a long sum would lose its later terms."""
+    if values.dtype == np.float64:
+        return rows @ values
+    parts = [rows[..., some] @ values[some] for some in blocks(values.size, 4 * BLOCK)]
+    return np.sum(parts, axis=0, dtype=np.float64)
+
+
 def tail_sums(values: Floats) -> Floats:
     """The sum from each position to the end, along the first axis."""
     return np.cumsum(values[::-1], axis=0)[::-1]

@@ -7,7 +7,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from riskwise.inference.arrays import Bools, Floats, Ints, blocks, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, blocks, dot, sum_by
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -68,6 +68,7 @@ class Design:
         return per_person * np.sqrt(self._bessel)
 
     def covariance(self, influence: Floats) -> Floats:
+        influence = influence.astype(np.float64, copy=False)
         if type(self) is Design and self.count is None:  # which spares a copy of the influence
             return influence.T @ influence * self._bessel
         terms = self.contributions(influence)
@@ -94,7 +95,7 @@ class Design:
         if type(self) is not Design:
             return math.sqrt(max(self.covariance(influence[:, None])[0, 0], 0))
         per_person = influence if self.count is None else influence / self.count
-        return math.sqrt(influence @ per_person * self._bessel)
+        return math.sqrt(dot(influence, per_person) * self._bessel)
 
     def random_weights(self, rng: np.random.Generator) -> Floats:
         """Positive weights that vary about `weight` as a fresh sample would."""

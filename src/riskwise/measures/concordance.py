@@ -96,10 +96,12 @@ class Pairs:
     def __init__(self, scored: Scored) -> None:
         assert isinstance(scored.outcome, Censored)
         self.outcome = outcome = scored.outcome
-        self.order = outcome.timeline.order()
-        kind = outcome.timeline.kind.take(self.order)
-        turn: Any = outcome.timeline.turn().astype(np.int32).take(self.order)
-        rank = scored.levels.take(self.order)
+        turn: Any = outcome.timeline.turn().astype(np.int32)
+        # Many people come in order already.
+        self.order = slice(None) if (turn[1:] >= turn[:-1]).all() else outcome.timeline.order()
+        kind, turn, rank = (
+            each[self.order] for each in (outcome.timeline.kind, turn, scored.levels)
+        )
         self.forward = _Queue(turn, rank)
         # A competing event also pairs with the cases after it, so those rows are swept backward.
         self.exits = np.flatnonzero((kind != CENSORED) & (kind == COMPETING).any())[::-1]
@@ -107,7 +109,7 @@ class Pairs:
 
     @lazy
     def _plain_sums(self) -> Floats:
-        return self.forward.swept(_after_cases, self.outcome.weight.take(self.order))
+        return self.forward.swept(_after_cases, self.outcome.weight[self.order])
 
     def index(
         self, of_cases: Floats, of_later: Floats, of_exits: Floats, powers: tuple[int, int] | None
@@ -119,8 +121,8 @@ class Pairs:
         censoring, and the last holds it once.
         """
         outcome, forward, backward = self.outcome, self.forward, self.backward
-        cases, exits = of_cases[self.order[forward.cases]], of_exits[self.order[self.exits]]
-        later, exit_cases = of_later.take(self.order), exits[backward.cases]
+        cases, exits = of_cases[self.order][forward.cases], of_exits[self.order][self.exits]
+        later, exit_cases = of_later[self.order], exits[backward.cases]
         exits[backward.cases] = 0
         shared = of_later is outcome.weight
         with_later = cases * (self._plain_sums if shared else forward.swept(_after_cases, later))
@@ -131,7 +133,7 @@ class Pairs:
         value = float(concordant / pairs)
 
         # From here on, these are the derivatives in the log of each weight.
-        later *= forward.swept(_before_others, cases / pairs, value)
+        later = later * forward.swept(_before_others, cases / pairs, value)
         exits *= backward.swept(_before_others, exit_cases / pairs, value)
         contrast = np.array([1, -value]) / pairs
         cases, exits[backward.cases] = contrast @ with_later, contrast @ with_earlier

@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, dense_ranks, sum_by
+from riskwise.inference.arrays import Bins, Floats, Ints, dense_ranks, sum_by
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION, SIGNED_PROPORTION, Scale, score
 from riskwise.measures.calibration import require_cases_and_noncases
@@ -30,7 +30,7 @@ class Roc:
         self.cell = size * self.outcome.case
         self.cell += size - 1
         self.cell -= level
-        self.mass = sum_by(self.cell, self.outcome.known_weight, 2 * size).reshape(2, -1)
+        self.mass = Bins(self.cell).totals(self.outcome.known_weight, 2 * size).reshape(2, -1)
         self.totals = self.mass.sum(axis=1, keepdims=True)
         self.mass /= self.totals
 

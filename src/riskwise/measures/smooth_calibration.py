@@ -114,11 +114,6 @@ def _distances(scored: Scored) -> dict[float | None, Estimate]:
     }
 
 
-def _distance(scored: Scored, level: float | None) -> Estimate:
-    found = scored.shared(_distances)[level]
-    return Estimate(found.value, found.influence.astype(np.float64, copy=False))
-
-
 def _basis(log_odds: Floats, knots: Floats) -> Floats:
     centre, width = knots.mean(), np.ptp(knots)
     x = np.empty((log_odds.size, knots.size), order="F")
@@ -196,7 +191,7 @@ def _lower_limit(level: float | None, scored: Scored, value: float, se: float) -
     between_people=True,
 )
 def ici(scored: Scored) -> Estimate:
-    return _distance(scored, None)
+    return scored.shared(_distances)[None]
 
 
 @measure(
@@ -210,7 +205,7 @@ def ici(scored: Scored) -> Estimate:
     between_people=True,
 )
 def e50(scored: Scored) -> Estimate:
-    return _distance(scored, 0.5)
+    return scored.shared(_distances)[0.5]
 
 
 @measure(
@@ -224,4 +219,4 @@ def e50(scored: Scored) -> Estimate:
     between_people=True,
 )
 def e90(scored: Scored) -> Estimate:
-    return _distance(scored, 0.9)
+    return scored.shared(_distances)[0.9]

@@ -10,6 +10,7 @@ each row adds to them by having helped to estimate G.
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from riskwise.inference.arrays import Floats, Ints, rows_by_group
 from riskwise.inference.design import Design
@@ -75,14 +76,20 @@ class KaplanMeierCensoring:
         return if_lost - ratio(1.0, self.staying), if_lost
 
     def share(self, influence: Floats) -> Floats:
-        return self.share_through(later(self.timeline.tabulate(influence)))
+        return self.share_through(later(self.timeline.tabulate(influence)), influence.dtype)
 
-    def share_through(self, slopes: Floats) -> Floats:
+    def share_through(self, slopes: Floats, precision: DTypeLike = np.float64) -> Floats:
         """The same, from derivatives in -log(1 - the censoring hazard) of each slot."""
         if_staying, if_lost = self._slopes
-        share = self.timeline.spread(accumulated(slopes * if_staying, slopes * if_lost))
-        share *= self.weight
+        table = accumulated(slopes * if_staying, slopes * if_lost)
+        share = self.timeline.spread(table.astype(precision, copy=False))
+        if self._is_weighted:
+            share *= self.weight
         return share
+
+    @lazy
+    def _is_weighted(self) -> bool:
+        return bool((self.weight != 1).any())
 
 
 class GroupedCensoring(KaplanMeierCensoring):

@@ -5,7 +5,16 @@ from itertools import pairwise
 
 import numpy as np
 
-from riskwise.inference.arrays import BLOCK, Floats, Ints, blocks, for_errors, sum_by, tail_sums
+from riskwise.inference.arrays import (
+    BLOCK,
+    Floats,
+    Ints,
+    blocks,
+    dot,
+    for_errors,
+    sum_by,
+    tail_sums,
+)
 from riskwise.inference.design import Design
 from riskwise.outcomes.censoring import accumulated, lost_by_slot
 from riskwise.outcomes.events import CAUSE, CENSORED
@@ -120,7 +129,7 @@ class CoxCensoring:
         size, precision = self.timeline.times.size, own.dtype
         influence = influence.astype(precision, copy=False)
         table = self.timeline.tabulate(influence * own)
-        ending, beyond = by_slot(table), np.append(outlived @ influence, 0.0)
+        ending, beyond = by_slot(table), np.append(dot(outlived, influence), 0.0)
         gradients = sum(
             (self.hazard[:, None, rows] * influence[rows]) @ self.x[rows]
             for rows in blocks(own.size, 4 * BLOCK)

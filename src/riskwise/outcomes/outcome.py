@@ -10,7 +10,14 @@ from functools import cached_property
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, independent_columns
+from riskwise.inference.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    dense_ranks,
+    independent_columns,
+    precision_for_errors,
+)
 from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import satterthwaite
@@ -78,7 +85,7 @@ class Outcome:
         """An estimate from some rows, on which the rest have no influence."""
         if isinstance(rows, slice):
             return within
-        influence = np.zeros(self.weight.size)
+        influence = np.zeros(self.case.size, precision_for_errors(self.case.size))
         influence[rows] = within.influence
         return Estimate(within.value, influence)
 
@@ -206,7 +213,10 @@ class Censored(Outcome):
         return replace(super().freedom, weights=uneven)
 
     def allow_for_censoring(self, estimate: Estimate) -> Estimate:
-        influence = estimate.influence + self.censoring.share(estimate.influence)
+        precision = precision_for_errors(self.case.size)
+        direct = estimate.influence.astype(precision, copy=False)
+        influence = self.censoring.share(direct).astype(precision, copy=False)
+        influence += direct
         return Estimate(estimate.value, influence, estimate.step)
 
     def _risk_of(self, rows: Ints | slice) -> Estimate:

@@ -186,7 +186,7 @@ class PartialLikelihood(Objective):
         self.event_weight = sum_by(own, weight[events], sets.size)
         self.x_events = (weight * is_event) @ x
         self.offset_events = 0.0 if offset is None else weight[events] @ offset[events]
-        self.risk = np.empty(weight.size)
+        self.risk, self._block = np.empty(weight.size), max(BLOCK, 8 * sets.size)
 
         # One term for each denominator: under Breslow's rule a set has only one.
         terms = np.ones(sets.size, np.intp)
@@ -221,7 +221,9 @@ class PartialLikelihood(Objective):
     def score(self, beta: Floats) -> Floats:
         """The gradient alone, as X'(observed - expected), which needs no sums of x by set."""
         expected = self._expected(beta)
-        total = sum_over_blocks(lambda rows: expected(rows) @ self.x[rows], len(self.x), 4 * BLOCK)
+        total = sum_over_blocks(
+            lambda rows: expected(rows) @ self.x[rows], len(self.x), self._block
+        )
         return self.x_events - total - self.ridge * beta
 
     def _expected(self, beta: Floats) -> Callable[[slice], Floats]:
@@ -257,7 +259,7 @@ class PartialLikelihood(Objective):
             products = (sets.file(r * column, rows) for column in columns[rows].T)
             return np.array([sets.file(r, rows), *products])
 
-        return sets.gather(sum_over_blocks(filed, self.risk.size, max(BLOCK, 8 * sets.size)).T)
+        return sets.gather(sum_over_blocks(filed, self.risk.size, self._block).T)
 
     def _denominators(self, at_risk: Floats, tied: Floats) -> Floats:
         return at_risk[:, 0].take(self.set_of) - self.fraction * tied[:, 0].take(self.set_of)

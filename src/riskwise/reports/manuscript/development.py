@@ -10,7 +10,6 @@ from riskwise.models.base import Model
 from riskwise.models.effects.explanation import MEASURES
 from riskwise.models.fittable import Fit
 from riskwise.models.kinds.imputed import ImputedModel
-from riskwise.models.shrinkage.spec import PANEL
 from riskwise.models.spec import ModelSpec
 from riskwise.reports import effects
 from riskwise.reports.document import Document, Paragraph, Section, Table
@@ -93,7 +92,7 @@ def document(fitted: Document, made: Development, notes: Sequence[str]) -> Docum
         fitted.title,
         summary=list(summary),
         methods=methods,
-        results=[described, *shown, *_equation(made)],
+        results=[described, *shown, equation_section(made.fit.model, made.spec.horizons)],
         supplement=[*more_on_the_model, more_on_people],
         notes=notes,
         checklist=tripod.Checklist(answers, ("development",)),
@@ -108,13 +107,6 @@ def model_sections(fitted: Document, made: Development) -> tuple[list[Section], 
     shown, more = [*shown, *results], [*further, *rest]
     whole = {"22": "The model file, and the terms of its use"}
     return [Section("The model", shown, whole)], [Section("More on the model", more)]
-
-
-def _equation(made: Development) -> list[Section]:
-    """One that keeps much of a panel would fill pages, and is left to the model file."""
-    if len(select(made.fit.rows, measure="standardised_coefficient")) > PANEL:
-        return []
-    return [equation_section(made.fit.model, made.spec.horizons)]
 
 
 def _unlisted(made: Development) -> set[str]:

@@ -26,11 +26,11 @@ from riskwise.reports.manuscript.equation_tables import Sheet, Times
 from riskwise.reports.manuscript.notation import SYMBOLS, figure, written
 from riskwise.words import first_few, listing
 
-_MOST_TERMS = 500
+_MOST_TERMS, _MOST_IN_A_PAPER = 500, 100
 _MOST_NAMED = 12  # values in the worked example's sentence
 
 
-def printed(model: Model, horizons: Sequence[float] = ()) -> list[Block]:
+def printed(model: Model, horizons: Sequence[float] = (), most: int = _MOST_TERMS) -> list[Block]:
     """The rule in words, the tables that it names, and an example; nothing if there is no equation.
 
     The horizons are in the model's unit. By default they are its own, or round times.
@@ -38,7 +38,7 @@ def printed(model: Model, horizons: Sequence[float] = ()) -> list[Block]:
     if model.no_risks or (whole := model.equation()) is None:
         return []
     sizes = (np.count_nonzero(part.predictor.coefficients) for fit in whole.fits for part in fit)
-    if (terms := max(sizes, default=0)) > _MOST_TERMS:
+    if (terms := max(sizes, default=0)) > most:
         return [Paragraph(f"Its {terms:,} terms are too many to print. The model file holds them.")]
     equation, times = shareable(model), _horizons(model, horizons)
     if model.clock != "none" and not times:
@@ -61,7 +61,8 @@ def printed(model: Model, horizons: Sequence[float] = ()) -> list[Block]:
 
 def equation_section(model: Model, horizons: Iterable[float | None]) -> Section:
     items = {"22": "The model file, and the terms of its use"}
-    return Section("The equation", printed(model, list(filter(None, horizons))), items)
+    blocks = printed(model, list(filter(None, horizons)), _MOST_IN_A_PAPER)
+    return Section("The equation", blocks, items)
 
 
 def _horizons(model: Model, given: Sequence[float]) -> list[float]:
