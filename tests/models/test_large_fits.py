@@ -6,6 +6,7 @@ import pytest
 import riskwise
 from riskwise.data.formulas import standardise
 from riskwise.inference import arrays
+from riskwise.models import digest
 from riskwise.models.effects import spread
 from riskwise.rows import select
 from tests.cohorts import cohort
@@ -13,17 +14,26 @@ from tests.cohorts import cohort
 COX = {"model": "cox", "formula": "x + marker", "event": "status", "time": "time"}
 
 
-def test_proportional_hazards_are_tested_alike_in_single_precision(monkeypatch):
-    data = cohort(3000, step=0.1)
+def test_a_skewed_spline_keeps_its_test_of_proportional_hazards_in_many_people():
+    rng = np.random.default_rng(0)
+    z = rng.standard_normal(arrays.LARGE)
+    time = np.ceil(800 * rng.weibull(np.exp(0.2 * z)))  # so the hazards are far from proportional
+    data = {"crp": np.exp(z), "time": time.clip(max=500), "status": 1 * (time < 500)}
+    rows = riskwise.fit(data, **COX | {"formula": "rcs(crp, 5)"}).rows
+    assert [row.p < 1e-9 for row in select(rows, measure="proportional_hazards")] == [True, True]
 
-    def statistics():
-        rows = select(riskwise.fit(data, **COX).rows, measure="proportional_hazards")
-        return [row.estimate for row in rows]
 
-    plain = statistics()
-    monkeypatch.setattr(arrays, "LARGE", 1000)
-    assert statistics() != plain
-    assert statistics() == pytest.approx(plain, rel=1e-4)
+def test_many_cases_are_known_again_in_any_order_and_others_are_not(monkeypatch):
+    monkeypatch.setattr(digest, "_ENOUGH_CASES", 100)
+    data, asked = cohort(1000), {"event": "status", "time": "time", "horizon": 5}
+    model = riskwise.fit(data, **COX).model
+
+    def is_own(people):
+        claims = riskwise.evaluate(people, risk=model, **asked).claims
+        return any(claim.reason == "the model's own data" for claim in claims)
+
+    assert is_own({name: values[::-1] for name, values in data.items()})
+    assert not is_own(data | {"marker": data["marker"][::-1]})
 
 
 def test_columns_that_are_collinear_only_in_the_first_rows_are_kept(monkeypatch):

@@ -22,6 +22,7 @@ _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _DROPPED_BITS = np.uint64(36)  # five digits are left, as programs write the later ones differently
 _OFF_ROUND = np.uint64(0x61C886468)  # so that no round number lies where the kept bits change
 _STEPS = 32 * np.pi  # of the longest follow-up, so that the unit of time plays no part
+_ENOUGH_CASES = 50_000  # who alone tell their cohort from any other
 
 _BLOCK = 16_384
 
@@ -32,14 +33,17 @@ def digest_of(
     """Of who had the event, when, and `columns`. Time counts from entry, unless `by_age`."""
     cohort = one_row_a_person(cohort)
     events = cohort.events if by_age else cohort.events.since_entry()
-    parts = [(events.status == CAUSE).astype(np.float64)]
+    cases, people = events.status == CAUSE, cohort.design.sampled
+    rows = (
+        np.flatnonzero(cases) if cohort.design.people_among(cases) >= _ENOUGH_CASES else slice(None)
+    )
+    parts, people = [cases[rows].astype(np.float64)], people[rows]
     if events.time is not None:
-        parts.append(np.floor(events.time * (_STEPS / (events.time.max() or 1))))
-    parts += (_numbers(cohort.table, name, name in categorical) for name in sorted(columns))
+        parts.append(np.floor(events.time[rows] * (_STEPS / (events.time.max() or 1))))
+    parts += (_numbers(cohort.table, name, name in categorical)[rows] for name in sorted(columns))
     total = 0
-    for rows in blocks(len(cohort.table), _BLOCK):
-        count = cohort.design.sampled[rows].astype(np.uint64)
-        total += int(_mixed([part[rows] for part in parts]) @ count)
+    for some in blocks(people.size, _BLOCK):
+        total += int(_mixed([part[some] for part in parts]) @ people[some].astype(np.uint64))
     return hashlib.sha256(str(total % 2**64).encode()).hexdigest()[:16]
 
 

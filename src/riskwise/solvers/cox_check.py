@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, precision_for_errors, sum_over_blocks
+from riskwise.inference.arrays import Floats, Ints, sum_over_blocks
 from riskwise.inference.design import Design
 from riskwise.solvers.cox import CoxFit
 from riskwise.solvers.risk_sets import RiskSets
@@ -28,13 +28,14 @@ def drift_statistics(
     # All that needs the rows comes from one pass over them, a block at a time.
     at_events = np.append(np.zeros(sets.size + 1), g)  # by bin
     exposures = [sets.spreader(f * sums.jump, -f * sums.jump_tied) for f in (g, g * g)]
-    precision = precision_for_errors(len(x))
 
     def moments(rows: slice) -> Floats:
-        factors = np.array([fit.risk[rows] * exposure(rows) for exposure in exposures], precision)
-        block = x[rows].astype(precision, copy=False)
-        products = (block.T * factors[:, None]).reshape(-1, len(block)) @ block
-        return np.vstack([(fit.weight[rows] * at_events[sets.bin[rows]]) @ x[rows], products])
+        factors = np.array([fit.risk[rows] * exposure(rows) for exposure in exposures])
+        block, at_event = x[rows], fit.weight[rows] * at_events.take(sets.bin[rows])
+        left = np.empty((2 * x.shape[1] + 1, len(block)))  # one tall product is the quickest
+        left[0] = at_event
+        np.multiply(block.T, factors[:, None], out=left[1:].reshape(2, x.shape[1], -1))
+        return left @ block
 
     totals = sum_over_blocks(moments, len(x))
     score, (shared, added) = totals[0] - g @ sums.weighted_mean(), np.split(totals[1:], 2)
@@ -50,8 +51,7 @@ def drift_statistics(
 
     def statistic(columns: Ints) -> float | None:
         block = variance[np.ix_(columns, columns)]
-        rounding = 100 * np.finfo(precision).eps * added.diagonal()[columns].max()
-        if np.linalg.eigvalsh(block)[0] <= negligible + rounding * (design is None):
+        if np.linalg.eigvalsh(block)[0] <= negligible:
             return None
         return float(score[columns] @ np.linalg.solve(block, score[columns]))
 

@@ -284,3 +284,22 @@ def test_a_large_observed_risk_has_few_steps_and_keeps_its_round_times(pure):
     assert pure or merged.value[:3] == pytest.approx(full.value[:3], abs=1e-8, rel=0)
     assert (np.abs(merged.value - full.value) / full.se).max() < 0.04
     assert merged.se == pytest.approx(full.se, rel=0.01)
+
+
+def test_a_merged_observed_risk_stays_close_where_non_cases_weigh_most(monkeypatch):
+    rng = np.random.default_rng(0)
+    time = rng.exponential(10, 30_000)
+    weight = np.where((time > 5) & (rng.random(time.size) < 0.07), 100.0, 1)
+    data = {"t": time.clip(max=5), "e": 1 * (time < 5), "w": weight}
+    span = Span(end=np.arange(0.13, 4.9, 0.107))
+
+    def risks():
+        fit = riskwise.fit(
+            data, model="nonparametric", formula="1", event="e", time="t", weight="w"
+        )
+        return fit.model.curves[0].risks(span, se=True)
+
+    merged = risks()
+    monkeypatch.setattr("riskwise.models.kinds.nonparametric._ALL_KEPT", np.inf)
+    full = risks()
+    assert 0 < (np.abs(merged.value - full.value) / full.se).max() < 0.04

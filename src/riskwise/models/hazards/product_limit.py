@@ -110,7 +110,13 @@ class GroupCurve:
         events, after = self.own / self.one_person, np.cumsum(competing)
         slack = SHIFT / 2 / np.sqrt(tail_sums(events) + 1)
         fixed = chords(times, after - competing, after, slack, fixed)
-        limit = allowed_shift(times, self.own * self.one_person, late_entry=late_entry)
+        # Where cases weigh little, the curve is far surer than a typical person's weight implies.
+        cells = self.noise[0]
+        reported = along(
+            np.append(0, self.covariance.diagonal()[: cells.size].cumsum()), cells.progress
+        )
+        variances = np.minimum(self.own * self.one_person, np.diff(reported))
+        limit = allowed_shift(times, variances, late_entry=late_entry)
         runs = Merging.within(times, own, events + self.competing / self.one_person, limit, fixed)
         # The causes share a gradual step's hazard so that the absolute risk at its end is kept.
         behind = np.cumsum(own + competing) - own - competing
