@@ -103,7 +103,7 @@ class Result(ABC):
         """Write the report as HTML, Word or Excel, by the extension of `path`."""
         from riskwise.reports.formats.export import write_report
 
-        write_report(self.document(), self._shared_frame, self.call, path)
+        write_report(self.document, self._shared_frame, self.call, path)
 
     @in_keywords
     def save_figures(self, folder: FilePath) -> None:

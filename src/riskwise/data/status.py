@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -75,7 +76,7 @@ def read_status(
     if not competing:
         problem = "is a third value of a binary outcome. Competing events need --time"
         _refuse_levels(table, name, rows, others, problem)
-    status = np.full(len(codes) + 1, -1, dtype=np.intp)
+    status: Any = np.full(len(codes) + 1, -1, dtype=np.int8)  # as the causes are few
     status[others] = np.arange(len(others)) + CAUSE + 1
     status[list(censored)] = CENSORED
     if cause is not None:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
+from operator import itemgetter
 from typing import Any, Self
 
 import numpy as np
@@ -148,13 +149,16 @@ class Table:
         return column.spelt(column.values[row])
 
     def take(self, rows: Ints | Bools) -> Self:
-        columns = {name: replace(c, values=c.values[rows]) for name, c in self.columns.items()}
+        arrays = (self.row_numbers, *(column.values for column in self.columns.values()))
+        row_numbers, *taken = threaded(itemgetter(rows), arrays, rows=min(rows.size, LARGE))
+        pairs = zip(self.columns.items(), taken, strict=True)
+        columns = {name: replace(column, values=values) for (name, column), values in pairs}
         kept = None if self.kept is None else self.kept[np.arange(len(self))[rows]]
         ineligible = {reason: marked[rows] for reason, marked in self.ineligible.items()}
         return replace(
             self,
             columns=columns,
-            row_numbers=self.row_numbers[rows],
+            row_numbers=row_numbers,
             kept=kept,
             ineligible=ineligible,
         )

@@ -19,7 +19,7 @@ from riskwise.families.kin_estimators import Relatives
 from riskwise.families.mendel import relative_genotypes
 from riskwise.families.penetrance import FAMILIES, GROUPS, GeneFlags, penetrances
 from riskwise.families.relatives import read_relations
-from riskwise.inference.arrays import Bools, Floats, Ints, quadratic, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, standard_errors, sum_by
 from riskwise.inference.intervals import Z
 from riskwise.inference.policy import Known, Statistic
 from riskwise.models.fittable import Fit, Fittable
@@ -96,7 +96,7 @@ class KinCohortModel(Fittable, OwnData):
         hazard = np.log(at_start.sum(axis=1) / at_end.sum(axis=1))
         first, last = ((s / s.sum(axis=1, keepdims=True))[:, :, None] for s in (at_start, at_end))
         gradient = last * (before + during)[:, None] - first * before[:, None]
-        variance = quadratic(gradient.reshape(start.size, -1), self.covariance)
+        variance = standard_errors(gradient.reshape(start.size, -1), self.covariance) ** 2
 
         def step(where: Floats) -> Floats:
             """If the hazard differs from its estimate in proportion to `where`."""

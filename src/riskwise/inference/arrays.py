@@ -205,7 +205,9 @@ def blocks(size: int, step: int = BLOCK) -> Iterator[slice]:
 
 def sum_over_blocks(work: Callable[[slice], Floats], size: int, step: int = BLOCK) -> Floats:
     """The total of `work` on each block of rows, on several threads if the rows are many."""
-    every = list(blocks(size, step)) or [slice(0)]
+    if size <= step:
+        return work(slice(0, step))
+    every = list(blocks(size, step))
     batch = max(LARGE // step, 1)
 
     def subtotal(first: int) -> Floats:

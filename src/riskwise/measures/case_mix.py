@@ -60,6 +60,7 @@ def _per_expected_pair(scored: Scored) -> float:
     denominator=_per_expected_pair,
     between_people=True,
     weighs_censoring=False,
+    bulky=True,
 )
 def expected_auc(scored: Scored) -> Estimate:
     design, rank = scored.outcome.design, scored.shared(ranks).astype(np.intp)

@@ -43,6 +43,7 @@ class Measure:
     needs_risks: bool = True  # or any score that ranks people will do; at a cut, with no threshold
     between_people: bool = False  # it sets risks against each other, so folds must share a scale
     weighs_censoring: bool = True  # or it is the same under any model of censoring
+    bulky: bool = False  # it takes so much memory that millions of people's models go in turn
     unit: Literal["%", "per 1,000"] | None = None  # in which a report shows it
     decimals: int = 3  # that a report shows, where it has no unit
     heavy_tailed: bool = False  # a few people can dominate it, so its intervals need more room

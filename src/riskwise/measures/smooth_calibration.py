@@ -10,7 +10,15 @@ from functools import cache, partial
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import Floats, Ints, blocks, for_errors, quantiles
+from riskwise.inference.arrays import (
+    BLOCK,
+    Floats,
+    Ints,
+    blocks,
+    for_errors,
+    quantiles,
+    sum_over_blocks,
+)
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import Scale
 from riskwise.inference.links import expit, logit
@@ -69,12 +77,16 @@ def _fitted(scored: Scored) -> _Fitted:
     fit = regress(scored, partial(_basis, knots=knots), log_odds, outcome.known_weight)
 
     # The fit's arrays are too large to copy, so each is overwritten as it is used.
-    scores, distance, gradient = fit.x, fit.residual, np.zeros(knots.size)
-    for rows in blocks(distance.size):
+    scores, distance = fit.x, fit.residual
+
+    def overwrite(rows: slice) -> Floats:
         gap, slope = _gaps(scored, rows, scores[rows] @ fit.coefficients)
-        gradient += slope @ scores[rows]
+        gradient = slope @ scores[rows]
         scores[rows] *= fit.residual[rows, None]
         distance[rows] = np.abs(gap).round(14)  # so that people of equal risk stay tied
+        return gradient
+
+    gradient = sum_over_blocks(overwrite, distance.size, 2 * BLOCK)
     for column in scores.T:
         column[:] = outcome.allow_for_censoring(Estimate(0.0, column[:])).influence
     covariance = fit.covariance @ outcome.design.covariance(scores) @ fit.covariance
@@ -96,9 +108,10 @@ def _distances(scored: Scored) -> dict[float | None, Estimate]:
     around = quantiles(fitted.distance, weight, np.c_[[0.5, 0.9]] + [-reach, 0, reach])
 
     def with_fit(through_people: Estimate, gradient: Floats) -> Estimate:
-        influence = fitted.scores @ (fitted.inverse @ gradient)
-        influence += through_people.influence
-        return Estimate(through_people.value, for_errors(influence))
+        influence, slopes = for_errors(through_people.influence).copy(), fitted.inverse @ gradient
+        for rows in blocks(influence.size, 8 * BLOCK):
+            influence[rows] += fitted.scores[rows] @ slopes
+        return Estimate(through_people.value, influence)
 
     def quantile(below: float, value: float, above: float) -> Estimate:
         near = np.flatnonzero((fitted.distance >= below) & (fitted.distance <= above))
@@ -189,6 +202,7 @@ def _lower_limit(level: float | None, scored: Scored, value: float, se: float) -
     unit="%",
     best="lower",
     between_people=True,
+    bulky=True,
 )
 def ici(scored: Scored) -> Estimate:
     return scored.shared(_distances)[None]
@@ -203,6 +217,7 @@ def ici(scored: Scored) -> Estimate:
     unit="%",
     best="lower",
     between_people=True,
+    bulky=True,
 )
 def e50(scored: Scored) -> Estimate:
     return scored.shared(_distances)[0.5]
@@ -217,6 +232,7 @@ def e50(scored: Scored) -> Estimate:
     unit="%",
     best="lower",
     between_people=True,
+    bulky=True,
 )
 def e90(scored: Scored) -> Estimate:
     return scored.shared(_distances)[0.9]

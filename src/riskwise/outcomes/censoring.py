@@ -18,6 +18,7 @@ from riskwise.inference.intervals import chi_square_p
 from riskwise.outcomes.events import CENSORED
 from riskwise.outcomes.timeline import COMPETING, KINDS, Timeline, later, ratio
 from riskwise.runtime.lazy import lazy
+from riskwise.runtime.threads import threaded
 
 
 def lost_by_slot(table: Floats) -> Floats:
@@ -126,11 +127,18 @@ def dependence_p(timeline: Timeline, design: Design, covariates: Iterable[Floats
         totals = timeline.tabulate(design.weight * values)
         average = ratio(later(totals) + lost_by_slot(totals), exposed)
         expected = timeline.spread(accumulated(-hazard * average, (1 - hazard) * average))
-        return design.weight * (values * residual - expected)
+        expected -= values * residual
+        expected *= design.weight
+        return expected  # with the sign turned, which the test does not mind
 
-    scores = np.stack(
-        [residuals(values) for values in covariates if np.ptp(values)] or [0 * residual]
-    ).T
+    varying = [values for values in covariates if np.ptp(values)]
+    if not varying:
+        return 1.0
+    scores = np.empty((residual.size, len(varying)), order="F")
+    for column, values in zip(
+        scores.T, threaded(residuals, varying, rows=residual.size), strict=True
+    ):
+        column[:] = values
     score, covariance = scores.sum(axis=0), design.covariance(scores)
     df = np.linalg.matrix_rank(covariance, rtol=1e-9, hermitian=True)
     statistic = score @ np.linalg.pinv(covariance, rtol=1e-9, hermitian=True) @ score

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from riskwise.inference.arrays import Floats, Ints, blocks, sum_by, tail_sums
+from riskwise.inference.arrays import Bins, Floats, Ints, blocks, sum_by, tail_sums
 from riskwise.inference.design import Design
 from riskwise.outcomes.censoring import GroupedCensoring, KaplanMeierCensoring
 from riskwise.outcomes.events import CAUSE
@@ -149,17 +149,20 @@ class _Lines:
     ) -> None:
         self.fit, self.rows, self.spans, self.evened = fit, rows, spans, evened
         self.timeline, self.weight, self.risk = curve.timeline, fit.weight[rows], fit.risk[rows]
-        occupied = np.bincount(self.timeline.cell) > 0
-        self.line = (np.cumsum(occupied) - 1)[self.timeline.cell]
+        occupied = np.zeros(self.timeline.times.size * KINDS, np.bool_)
+        occupied[self.timeline.cell] = True
+        self.line = self.timeline.spread(np.cumsum(occupied) - 1)
+        self.bins = Bins(self.line)
         lines = Timeline(self.timeline.times, np.flatnonzero(occupied))
-        self.pooled = KaplanMeierCensoring(lines, sum_by(self.line, curve.weight, 0))
+        self.pooled = KaplanMeierCensoring(lines, self.bins.totals(curve.weight, lines.cell.size))
         self.slot, self.event = lines.slot, np.flatnonzero(lines.kind == CAUSE)
         self.at_event, self.afterwards = _at_event(lines, spans, common), _afterwards(self.pooled)
         self.own_set = spans.passed[self.slot[self.event]] - 1
         so_far = _so_far(fit.sums.jump * common)[:, None]
         hazard, self.exposed = self._per_risk(so_far, -fit.sums.jump_tied[:, None])
-        self.residual = self.weight * (lines.kind == CAUSE)[self.line]
-        self.residual -= self.risk * hazard[self.line, 0]
+        self.residual = self.bins.spread(-hazard[:, 0])
+        self.residual *= self.risk
+        np.add(self.residual, self.weight, out=self.residual, where=self.timeline.kind == CAUSE)
         self.risk_moved = self._moved(self.risk)
 
     def influence(self, columns: Ints, so_far: Floats, tied: Floats, own: Floats) -> Influence:
@@ -197,7 +200,7 @@ class _Lines:
         """Censoring at u thins those who linger by then, in every later set; or, if evened, it
         inflates those followed past u instead.
         """
-        by_line = sum_by(self.line, values, 0)
+        by_line = self.bins.totals(values, self.slot.size)
         if self.evened:
             return later(self.pooled.timeline.tabulate(by_line / self.at_event))
         return np.cumsum(sum_by(self.slot, by_line * self.afterwards, self.timeline.times.size))

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from riskwise.inference.arrays import Bins, Bools, Floats, Ints, dense_ranks, in_order
 from riskwise.outcomes.events import CAUSE, CENSORED
@@ -72,7 +73,7 @@ class Timeline:
         )
         return bins.totals(values, self.times.size * KINDS).reshape(-1, KINDS)
 
-    def spread(self, table: Floats) -> Floats:
+    def spread(self, table: NDArray[Any]) -> NDArray[Any]:
         """Each row's entry in `table`."""
         return self._bins.spread(table.ravel())
 

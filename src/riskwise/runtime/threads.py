@@ -22,9 +22,14 @@ LARGE = 100_000  # rows, below which threads cost more than they save
 _ROWS_IN_FLIGHT = 25_000_000  # each thread holds several arrays as long as the data
 
 
-def threaded(work: Callable[[Item], Out], items: Iterable[Item], *, rows: int) -> Iterator[Out]:
-    """`map`, on several threads if each item's `rows` are many. OMP_NUM_THREADS limits them."""
-    threads = min(_cores(), max(_ROWS_IN_FLIGHT // rows, 1)) if rows >= LARGE else 1
+def threaded(
+    work: Callable[[Item], Out], items: Iterable[Item], *, rows: int, bulky: bool = False
+) -> Iterator[Out]:
+    """`map`, on several threads if each item's `rows` are many. OMP_NUM_THREADS limits them.
+
+    `bulky` work holds twice the usual memory for a row.
+    """
+    threads = min(_cores(), max(_ROWS_IN_FLIGHT // rows // (1 + bulky), 1)) if rows >= LARGE else 1
     if threads == 1:
         yield from map(work, items)
         return

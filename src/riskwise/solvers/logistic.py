@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from riskwise.inference.arrays import Bools, Floats, blocks, linear
+from riskwise.inference.arrays import BLOCK, Bools, Floats, linear, sum_over_blocks
 from riskwise.inference.links import expit, logit
 from riskwise.solvers.newton import Objective, Point, maximise
 
@@ -32,8 +32,7 @@ class LogisticLikelihood(Objective):
         self.residual = np.empty(y.size)
 
     def __call__(self, beta: Floats) -> Point:
-        value, score, information = 0.0, np.zeros(beta.size), np.zeros((beta.size, beta.size))
-        for rows in blocks(self.y.size):
+        def sums(rows: slice) -> Floats:
             block, y, w = self.x[rows], self.y[rows], self.weight[rows]
             eta = linear(block, beta)
             if self.offset is not None:
@@ -41,10 +40,14 @@ class LogisticLikelihood(Objective):
             odds = np.exp(-np.abs(eta))  # of the less likely outcome, so it cannot overflow
             likelier = 1 / (1 + odds)
             self.residual[rows] = w * (y - np.where(eta > 0, likelier, odds * likelier))
-            value += w @ (y * eta - np.maximum(eta, 0) + np.log(likelier))
-            score += self.residual[rows] @ block
-            information += (block.T * (w * odds * likelier * likelier)) @ block
-        return Point(value, score, information)
+            packed = np.empty((beta.size + 1,) * 2)  # the value, bordered by the score
+            packed[0, 0] = w @ (y * eta - np.maximum(eta, 0) + np.log(likelier))
+            packed[0, 1:] = packed[1:, 0] = self.residual[rows] @ block
+            packed[1:, 1:] = (block.T * (w * odds * likelier * likelier)) @ block
+            return packed
+
+        total = sum_over_blocks(sums, self.y.size, 2 * BLOCK)
+        return Point(total[0, 0], total[0, 1:], total[1:, 1:])
 
     def scores(self, at: Floats, point: Point) -> Floats:
         return self.x * self.residual[:, None]

@@ -19,7 +19,7 @@ from riskwise.measures.catalogue import MEASURES, Measure
 from riskwise.measures.subjects import Group
 from riskwise.outcomes.outcome import Everyone, Outcome
 from riskwise.outcomes.totals import as_totals, repays_totals
-from riskwise.runtime.threads import LARGE, threaded
+from riskwise.runtime.threads import threaded
 from riskwise.validation import reclassification, risk_groups
 from riskwise.validation.estimands import Estimand
 from riskwise.validation.plan import Cut, Plan
@@ -45,8 +45,8 @@ class Task(NamedTuple):
 def estimates(plan: Plan, sample: Sample) -> Statistics:
     """The figures that depend on how the models were fitted."""
     rows = sample.outcome.case.size
-    in_threads = partial(threaded, rows=rows if rows < LARGE else 2 * rows)  # these hold the most
     for task in of_whole_models(plan, sample):
+        in_threads = partial(threaded, rows=rows, bulky=task.measure.bulky)
         compared = _compared(task, sample.outcome.design, in_threads)
         if task.measure.weighs_censoring or sample.unweighted is None:
             yield from compared

@@ -143,7 +143,7 @@ def test_excel_holds_the_estimates_as_numbers(tmp_path):
 
 def test_no_persons_prediction_enters_a_workbook(tmp_path):
     frame = pl.DataFrame({"measure": ["risk", "n"], "row": [1, None], "estimate": [0.123456, 9.0]})
-    write_report(Document("Risks", []), lambda: frame, None, tmp_path / "a.xlsx")
+    write_report(lambda: Document("Risks", []), lambda: frame, None, tmp_path / "a.xlsx")
 
     assert list(openpyxl.load_workbook(tmp_path / "a.xlsx")["Estimates"].values) == [
         ("measure", "estimate"),
@@ -154,7 +154,7 @@ def test_no_persons_prediction_enters_a_workbook(tmp_path):
 def test_word_continues_a_table_too_wide_for_the_page(tmp_path):
     header = ["", *(f"{k},000,000" for k in range(100, 112))]
     table = Table("Wide", header, [["Heading"], ["Row", *header[1:]]])
-    write_report(Document("", [table]), pl.DataFrame, None, tmp_path / "a.docx")
+    write_report(lambda: Document("", [table]), pl.DataFrame, None, tmp_path / "a.docx")
 
     (whole,) = docx.Document(tmp_path / "a.docx").tables
     lines = [[cell.text for cell in row.cells] for row in whole.rows]

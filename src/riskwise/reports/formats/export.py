@@ -1,6 +1,7 @@
 """A document as files."""
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -17,11 +18,17 @@ from riskwise.specs import FilePath
 
 
 def write_report(
-    document: Document, frame: Callable[[], pl.DataFrame], call: Call | None, path: FilePath
+    compose: Callable[[], Document],
+    frame: Callable[[], pl.DataFrame],
+    call: Call | None,
+    path: FilePath,
 ) -> None:
     """HTML, Word or Excel, by extension. Excel also gets `frame`, less any person's own rows."""
     check_output("The report", path, call.inputs if call else ())
-    document = replace(document, blocks=numbered(document.ending_with(colophon(call)).blocks))
+    with ThreadPoolExecutor(1) as beside:  # a large input's checksum takes seconds
+        ending = beside.submit(colophon, call)
+        document = compose().ending_with(ending.result())
+    document = replace(document, blocks=numbered(document.blocks))
     match Path(path).suffix.lower():
         case ".html":
             from riskwise.reports.formats.html import page
