@@ -63,7 +63,7 @@ def at_both_sizes(job: Job, *, shell: bool) -> list[tuple[float, float, float]]:
     return figures
 
 
-def measured(name: str, *, shell: bool) -> bool:
+def measured(name: str, *, shell: bool, again: bool = True) -> bool:
     """Print one line of the table, and say whether the job's growth is sound."""
     words = [sys.executable, "-m", "benchmarks.speed.growth", "--inside", name]
     words += ["--no-shell"] * (not shell)
@@ -74,6 +74,8 @@ def measured(name: str, *, shell: bool) -> bool:
     (seconds, memory, whole), (later, more, later_whole) = json.loads(done.stdout)
     slow = later > MOST_TIME * max(seconds, SHORTEST) or later_whole > MOST_TIME * whole
     flags = ["time"] * slow + ["memory"] * (more > MOST_MEMORY * max(memory, SMALLEST))
+    if slow and again:  # the first run after an install may have compiled a loop
+        return measured(name, shell=shell, again=False)
     job = JOBS[name]
     people = (
         f"{job.people:,}"
