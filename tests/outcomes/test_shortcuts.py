@@ -10,7 +10,7 @@ from riskwise.inference.arrays import edges_passed, quantiles
 from riskwise.inference.design import Design
 from riskwise.inference.links import logit
 from riskwise.measures import discrimination
-from riskwise.measures.calibration import calibration_intercept, calibration_slope
+from riskwise.measures.calibration import calibration_intercept, calibration_slope, hazard_slope
 from riskwise.measures.concordance import harrell_c
 from riskwise.measures.decisions import relative_utility
 from riskwise.measures.subjects import Group, Scored, ranks
@@ -99,7 +99,9 @@ def test_a_decision_curve_from_totals_has_the_rows_of_one_without(monkeypatch):
     data = cohort(20_000, dropout=0.1, dependence=0.6)
     asked = {"risk": ["old", "new"], "event": "status", "time": "time", "horizon": HORIZON}
     asked |= {"threshold": [step / 10 for step in range(1, 10)], "measure": ["net_benefit", "npv"]}
+    monkeypatch.setattr(arrays, "LARGE", 10_000)  # which is in single precision, too
     quick = riskwise.evaluate(data, **asked).rows
+    monkeypatch.undo()
     monkeypatch.setattr(totals, "_FEWEST_ROWS", np.inf)
     plain = riskwise.evaluate(data, **asked).rows
 
@@ -245,3 +247,15 @@ def test_an_error_in_single_precision_holds_in_millions_of_people():
     influence = np.full(size := 4_000_000, 0.1, np.float32)
     design = Design(weight=np.broadcast_to(1.0, size))
     assert design.se(influence) == pytest.approx(0.1 * np.sqrt(size), rel=1e-5)
+
+
+@pytest.mark.parametrize("competing", [0.03, 0])
+def test_runs_between_cases_change_no_hazard_slope(monkeypatch, competing):
+    data, timeline, design = followed(6000, counted=True, dropout=0.3, competing=competing)
+    scored = Scored(data["new"], CensoredAtRandom(timeline, design))
+    assert timeline.in_runs(cases_apart=True).times.size < timeline.times.size / 2
+    quick = hazard_slope(scored)
+    monkeypatch.setattr(Timeline, "in_runs", lambda self, cases_apart: self)
+    plain = hazard_slope(scored)
+    assert quick.value == pytest.approx(plain.value, abs=1e-10)
+    np.testing.assert_allclose(quick.influence, plain.influence, atol=1e-12)

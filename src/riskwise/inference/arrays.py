@@ -161,7 +161,7 @@ def _at_ranks(values: Floats, ranks: Ints) -> Floats:
     return values[ranks]
 
 
-def edges_passed(edges: Sequence[float] | Floats, values: Floats) -> Ints:
+def edges_passed(edges: Sequence[float] | Floats, values: Floats, dtype: Any = np.intp) -> Ints:
     """How many of the rising `edges` are at or below each finite value."""
     if values.size < BLOCK or len(edges) > 255:
         return np.searchsorted(edges, values, side="right")
@@ -169,7 +169,7 @@ def edges_passed(edges: Sequence[float] | Floats, values: Floats) -> Ints:
     for rows in blocks(values.size, 8 * BLOCK):  # comparing with all beats a search's branches
         for edge in edges:
             passed[rows] += (values[rows] >= edge).view(np.uint8)
-    return passed.astype(np.intp)
+    return passed.astype(dtype, copy=False)
 
 
 def mean_and_sd(values: Floats, weight: Floats) -> tuple[Any, Any]:

@@ -143,6 +143,7 @@ def calibration_slope(scored: Scored) -> Estimate:
     best=1.0,
     between_people=True,
     weighs_censoring=False,
+    bulky=True,
 )
 def hazard_slope(scored: Scored) -> Estimate:
     """The coefficient of log(-log(1 - risk)) in a Cox model up to the horizon, with Efron's ties.
@@ -156,7 +157,11 @@ def hazard_slope(scored: Scored) -> Estimate:
     _for_slope(scored)
     x = finite_cloglog(scored.risk)
     x -= outcome.weight @ x / outcome.weight.sum()
-    timeline, design, column = outcome.timeline, outcome.design, x[:, None]
+    timeline, design, column = (
+        outcome.timeline.in_runs(cases_apart=True),
+        outcome.design,
+        x[:, None],
+    )
     time = timeline.slot.astype(np.float64)  # only order matters, and whole numbers sort soonest
     if not (timeline.kind == COMPETING).any():
         fit = fit_cox(column, time, outcome.case, design.weight, count=design.count)

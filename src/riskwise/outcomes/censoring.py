@@ -135,9 +135,9 @@ def dependence_p(timeline: Timeline, design: Design, covariates: Iterable[Floats
     if not varying:
         return 1.0
     scores = np.empty((residual.size, len(varying)), order="F")
-    for column, values in zip(
-        scores.T, threaded(residuals, varying, rows=residual.size), strict=True
-    ):
+    is_long = 10 * timeline.times.size > residual.size  # so that its tables take memory too
+    each = threaded(residuals, varying, rows=residual.size, bulky=is_long)
+    for column, values in zip(scores.T, each, strict=True):
         column[:] = values
     score, covariance = scores.sum(axis=0), design.covariance(scores)
     df = np.linalg.matrix_rank(covariance, rtol=1e-9, hermitian=True)

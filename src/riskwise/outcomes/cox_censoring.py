@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from riskwise.inference.arrays import (
     BLOCK,
@@ -167,7 +168,8 @@ class CoxCensoring:
         slot, x = self.timeline.cell[rows] // KINDS, self.x[rows].T
         all_lost = np.flatnonzero(self.timeline.lost[rows])
         first, second = list[Floats](), list[Floats]()
-        relatives, residuals = _relative(self.coefficients, x.T), self._exposures[2][:, rows]
+        relatives = _relative(self.coefficients, x.T).clip(max=1e30).astype(x.dtype)
+        residuals = self._exposures[2][:, rows]
         for place, (period, stretches) in enumerate(
             zip(self.periods, self._stretches, strict=True)
         ):
@@ -189,8 +191,8 @@ class CoxCensoring:
             score[:, lost] += own * period.scores[1][:, when] + period.scores[2][:, when]
             gradient += x * self.hazard[place, rows]
             first += martingale, score
-            second += exposure, period.covariance @ gradient
-        return np.vstack(first), np.vstack(second)
+            second += exposure, period.covariance.astype(x.dtype) @ gradient
+        return np.vstack(first, dtype=np.float64), np.vstack(second, dtype=np.float64)
 
     @lazy
     def _stretches(self) -> list["_Stretches"]:
@@ -198,7 +200,7 @@ class CoxCensoring:
         cases, at_risk = _before(table[:, CAUSE]), tail_sums(by_slot(table)) + 1e-300
         progress = cases[:-1] / (cases[-1] or 1) / _STRETCH_OF_CASES
         progress -= np.log(at_risk) / _STRETCH_OF_PEOPLE
-        return [_Stretches(period, progress[period.slots]) for period in self.periods]
+        return [_Stretches(period, progress[period.slots], self.x.dtype) for period in self.periods]
 
     @lazy
     def _exposures(self) -> tuple[Floats, Floats, Floats]:
@@ -223,13 +225,17 @@ def _relative(coefficients: Floats, x: Floats) -> Floats:
 class _Stretches:
     """A period's slots in runs, with a new one wherever `progress` passes a whole number."""
 
-    def __init__(self, period: _Period, progress: Floats) -> None:
+    def __init__(self, period: _Period, progress: Floats, dtype: DTypeLike) -> None:
         begins = np.diff(np.floor(progress - progress[0]), prepend=-1) > 0
         self.of_slot: Ints = np.cumsum(begins) - 1
         drop = -period.if_staying * period.staying
-        self.so_far = _before(np.vstack([drop, period.scores[0], period.baseline_slopes]))
+        self.so_far = _before(np.vstack([drop, period.scores[0], period.baseline_slopes])).astype(
+            dtype
+        )
         self.bounds = self.so_far[0, np.flatnonzero(np.append(begins, True)), None]
-        self.precision = ratio(1.0, sum_by(self.of_slot, drop * period.staying, 0))[:, None]
+        self.precision = ratio(1.0, sum_by(self.of_slot, drop * period.staying, 0))[:, None].astype(
+            dtype
+        )
 
 
 def _before(values: Floats) -> Floats:

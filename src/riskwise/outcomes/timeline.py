@@ -88,18 +88,22 @@ class Timeline:
         kept, place = dense_ranks(np.append(slot, self.times.size - 1.0))
         return type(self)(self.times[kept.astype(np.intp)], cell + (place[:-1] - slot) * KINDS)
 
-    def in_runs(self) -> Self:
+    def in_runs(self, *, cases_apart: bool = False) -> Self:
         """With one slot for each run of events and the run of censoring after it, if that saves.
 
         Kaplan-Meier weights and the risk at the horizon, in any group, stay exactly as they were.
+        With `cases_apart`, so do the risk sets of the cases, in Cox's sense or in Fine and Gray's.
         """
         if self.times.size < _FEW_SLOTS:
             return self
-        seen = np.bincount(self.cell, minlength=self.times.size * KINDS).reshape(-1, KINDS) > 0
+        seen = np.zeros((self.times.size, KINDS), np.bool_)
+        seen.ravel()[self.cell] = True
         exits = np.flatnonzero(seen[:, CAUSE] | seen[:, COMPETING])
         censored = np.append(0, np.cumsum(seen[:, CENSORED]))[exits]
         begins = np.zeros(self.times.size, dtype=bool)
         begins[exits[np.diff(censored, prepend=0) > 0]] = begins[0] = begins[-1] = True
+        if cases_apart:
+            begins |= seen[:, CAUSE]
         if 2 * begins.sum() > begins.size:
             return self
         merged = (np.cumsum(begins) - 1)[self.slot]

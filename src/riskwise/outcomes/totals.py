@@ -71,7 +71,7 @@ def as_totals(outcome: Outcome, labellings: Sequence[Ints]) -> list[tuple[Outcom
     assert isinstance(outcome, Censored)
     sizes = [int(label.max()) + 1 for label in labellings]
     firsts, labels = np.cumsum(sizes) - sizes, sum(sizes)
-    places = [label + first for label, first in zip(labellings, firsts, strict=True)]
+    places = [label + np.intp(first) for label, first in zip(labellings, firsts, strict=True)]
     totals, products = _with_known_weights(outcome, places, labels)
     squares = np.diag(products).copy()
     for model, rows in _models(outcome):

@@ -167,10 +167,10 @@ def _alike(outcome: Outcome, passed: list[Ints], shape: list[int]) -> list[tuple
     if repays_totals(outcome, sum(shape)):
         return as_totals(outcome, passed)
     if math.prod(shape) < outcome.case.size:
-        label = passed[0]
+        label = passed[0].astype(np.min_scalar_type(math.prod(shape)))
         for count, size in zip(passed[1:], shape[1:], strict=True):
-            label = label * size
-            label += count
+            label *= size
+            label += count.astype(label.dtype, copy=False)
         pooled, label = outcome.pooled(label, math.prod(shape))
         if pooled is not outcome:
             return [(pooled, count) for count in np.unravel_index(label, shape)]
@@ -184,7 +184,7 @@ def _at_few_cuts(plan: Plan, sample: Sample, sets: Sequence[Sequence[Cut]]) -> S
         starts.setdefault(model, []).append(start)
     alike = _alike(
         sample.outcome,
-        [edges_passed(own, sample.risks[model]) for model, own in starts.items()],
+        [edges_passed(own, sample.risks[model], np.uint8) for model, own in starts.items()],
         [len(own) + 1 for own in starts.values()],
     )
     pairs, by_model = plan.pairs(sample.risks), dict(zip(starts, alike, strict=True))
