@@ -16,7 +16,7 @@ from riskwise.commands.calling import FLAGS, keyword, with_own_flags
 from riskwise.commands.help import EXAMPLES, as_typed, grouped
 from riskwise.commands.keywords import AS_FLAGS
 from riskwise.errors import DataError
-from riskwise.runtime.memory import keep_freed_memory
+from riskwise.runtime.memory import collect_seldom, keep_freed_memory
 
 COMMANDS: tuple[Callable[..., Any], ...] = (
     riskwise.demo,
@@ -52,6 +52,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     words = sys.argv[1:] if arguments is None else arguments
     if arguments is None:  # the process is our own
         keep_freed_memory()
+        collect_seldom()
     flags = {word[2:].partition("=")[0].replace("-", "_") for word in words if word[:2] == "--"}
     for order, function in enumerate(COMMANDS):
         signature = FLAGS[function.__name__]
