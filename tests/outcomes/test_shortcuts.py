@@ -5,7 +5,7 @@ import pytest
 
 import riskwise
 from riskwise.errors import Undefined
-from riskwise.inference import arrays
+from riskwise.inference import arrays, precision
 from riskwise.inference.arrays import edges_passed, quantiles
 from riskwise.inference.design import Design
 from riskwise.inference.links import logit
@@ -29,6 +29,11 @@ def followed(n, *, counted=False, **how):
     count = np.random.default_rng(1).integers(1, 4, n) * 1.0 if counted else None
     design = Design(weight=np.ones(n) if count is None else count, count=count)
     return data, Timeline.until(HORIZON, data["time"], data["status"]), design
+
+
+def as_if_large(monkeypatch):
+    for module in (arrays, precision):
+        monkeypatch.setattr(module, "LARGE", 2000)
 
 
 def in_periods(data, timeline, design):
@@ -99,7 +104,7 @@ def test_a_decision_curve_from_totals_has_the_rows_of_one_without(monkeypatch):
     data = cohort(20_000, dropout=0.1, dependence=0.6)
     asked = {"risk": ["old", "new"], "event": "status", "time": "time", "horizon": HORIZON}
     asked |= {"threshold": [step / 10 for step in range(1, 10)], "measure": ["net_benefit", "npv"]}
-    monkeypatch.setattr(arrays, "LARGE", 10_000)  # which is in single precision, too
+    as_if_large(monkeypatch)
     quick = riskwise.evaluate(data, **asked).rows
     monkeypatch.undo()
     monkeypatch.setattr(totals, "_FEWEST_ROWS", np.inf)
@@ -196,7 +201,7 @@ def test_scores_kept_in_single_precision_give_the_same_errors(monkeypatch):
     data = cohort(3000)
     asked = {"risk": ["old", "new"], "event": "case", "measure": ["ici", "e90"]}
     plain = riskwise.evaluate(data, **asked).rows
-    monkeypatch.setattr(arrays, "LARGE", 0)
+    as_if_large(monkeypatch)
     for one, other in zip(riskwise.evaluate(data, **asked).rows, plain, strict=True):
         assert one.estimate == other.estimate
         assert one.se == pytest.approx(other.se, rel=1e-4)
@@ -206,7 +211,7 @@ def test_scores_kept_in_single_precision_give_the_same_errors(monkeypatch):
 def test_people_in_order_of_exit_and_in_single_precision_give_the_same_rows(monkeypatch, how):
     data = cohort(12_000, **how)
     asked = {"risk": ["old", "new"], "event": "status", "time": "time", "threshold": 0.2}
-    monkeypatch.setattr(arrays, "LARGE", 10_000)
+    as_if_large(monkeypatch)
     quick = riskwise.evaluate(data, horizon=[HORIZON, 2], **asked)
     assert quick.study.parts[0].sample.outcome.timeline._bins.starts is not None
     monkeypatch.undo()
@@ -219,6 +224,17 @@ def test_people_in_order_of_exit_and_in_single_precision_give_the_same_rows(monk
         assert (one.se or 0) == pytest.approx(other.se or 0, rel=1e-5)
         if not one.df:  # a test statistic is made of errors
             assert one.estimate == pytest.approx(other.estimate, abs=1e-9, rel=1e-9)
+
+
+@pytest.mark.parametrize("how", [{}, {"dropout": 0.1, "dependence": 0.6}])
+def test_single_precision_loses_no_difference_between_nearly_equal_models(monkeypatch, how):
+    data = cohort(5000, **how)
+    data["old"] = data["new"].round(7)
+    asked = {"risk": ["old", "new"], "event": "status", "time": "time", "horizon": HORIZON}
+    plain = riskwise.evaluate(data, **asked).rows
+    as_if_large(monkeypatch)
+    for one, other in zip(riskwise.evaluate(data, **asked).rows, plain, strict=True):
+        assert (one.se or 0) == pytest.approx(other.se or 0, rel=1e-3, abs=1e-14)
 
 
 def test_a_bad_risk_is_named_by_its_first_row_in_the_file_and_not_in_time():

@@ -100,27 +100,6 @@ def _added(index: Ints, values: Floats, size: int) -> Floats:
     return totals
 
 
-def precision_for_errors(rows: int) -> Any:
-    """Single where the rows are many, which halves the cost of a standard error."""
-    return np.float64 if rows < LARGE else np.float32
-
-
-def for_errors(values: Floats) -> Floats:
-    """In that precision."""
-    if values.dtype == (precision := precision_for_errors(max(values.shape))):
-        return values
-    single: Floats = np.empty_like(values, dtype=precision)
-    return np.clip(values, -1e30, 1e30, out=single, casting="same_kind")
-
-
-def dot(rows: Floats, values: Floats) -> Any:
-    """`rows @ values`. In single precision, a long sum would lose its later terms."""
-    if values.dtype == np.float64:
-        return rows @ values
-    parts = [rows[..., some] @ values[some] for some in blocks(values.size, 4 * BLOCK)]
-    return np.sum(parts, axis=0, dtype=np.float64)
-
-
 def tail_sums(values: Floats) -> Floats:
     """The sum from each position to the end, along the first axis."""
     return np.cumsum(values[::-1], axis=0)[::-1]

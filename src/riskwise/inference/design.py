@@ -7,7 +7,8 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from riskwise.inference.arrays import Bools, Floats, Ints, blocks, dot, sum_by
+from riskwise.inference.arrays import Bools, Floats, Ints, blocks, sum_by
+from riskwise.inference.precision import dot
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

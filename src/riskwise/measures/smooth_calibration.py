@@ -10,18 +10,11 @@ from functools import cache, partial
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import (
-    BLOCK,
-    Floats,
-    Ints,
-    blocks,
-    for_errors,
-    quantiles,
-    sum_over_blocks,
-)
+from riskwise.inference.arrays import BLOCK, Floats, Ints, blocks, quantiles, sum_over_blocks
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import Scale
 from riskwise.inference.links import expit, logit
+from riskwise.inference.precision import for_errors
 from riskwise.inference.splines import knot_levels, spline_basis
 from riskwise.measures.calibration import regress, require_cases_and_noncases
 from riskwise.measures.catalogue import measure

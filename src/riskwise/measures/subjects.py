@@ -38,6 +38,10 @@ class Scored:
         """Of what was shared, which is as long as the data."""
         self._shared = {}
 
+    def afresh(self) -> "Scored":
+        """The same, sharing no work."""
+        return Scored(self.risk, self.outcome, self.kept)
+
     def quantiles(self, levels: ArrayLike) -> Floats:
         """Of the risks, at multiples of half a percent."""
         if "quantiles" not in self.kept:

@@ -6,17 +6,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import DTypeLike
 
-from riskwise.inference.arrays import (
-    BLOCK,
-    Floats,
-    Ints,
-    blocks,
-    dot,
-    for_errors,
-    sum_by,
-    tail_sums,
-)
+from riskwise.inference.arrays import BLOCK, Floats, Ints, blocks, sum_by, tail_sums
 from riskwise.inference.design import Design
+from riskwise.inference.precision import dot, for_errors, precision_for_errors
 from riskwise.outcomes.censoring import accumulated, lost_by_slot
 from riskwise.outcomes.events import CAUSE, CENSORED
 from riskwise.outcomes.timeline import KINDS, Timeline, by_slot, later, ratio
@@ -127,7 +119,7 @@ class CoxCensoring:
 
     def share(self, influence: Floats) -> Floats:
         own, outlived, residual = self._exposures
-        size, precision = self.timeline.times.size, own.dtype
+        size, precision = self.timeline.times.size, precision_for_errors(own.size)
         influence = influence.astype(precision, copy=False)
         table = self.timeline.tabulate(influence * own)
         ending, beyond = by_slot(table), np.append(dot(outlived, influence), 0.0)

@@ -10,18 +10,12 @@ from functools import cached_property
 import numpy as np
 
 from riskwise.errors import Undefined
-from riskwise.inference.arrays import (
-    Bools,
-    Floats,
-    Ints,
-    dense_ranks,
-    independent_columns,
-    precision_for_errors,
-)
+from riskwise.inference.arrays import Bools, Floats, Ints, dense_ranks, independent_columns
 from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate, mean
 from riskwise.inference.intervals import satterthwaite
 from riskwise.inference.policy import DegreesOfFreedom
+from riskwise.inference.precision import precision_for_errors
 from riskwise.outcomes.censoring import GroupedCensoring, KaplanMeierCensoring
 from riskwise.outcomes.cox_censoring import CoxCensoring
 from riskwise.outcomes.events import CAUSE, CENSORED, Events
@@ -92,7 +86,8 @@ class Outcome:
     @cached_property
     def risk(self) -> Estimate:
         """ρ, the observed risk of everyone."""
-        return self.observed_risk()
+        risk = self.observed_risk()  # models share it, and each multiple must round alike
+        return replace(risk, influence=risk.influence.astype(np.float64, copy=False))
 
     @cached_property
     def effective_size(self) -> float:

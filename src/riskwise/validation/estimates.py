@@ -15,8 +15,9 @@ from riskwise.inference.design import Design
 from riskwise.inference.estimate import Estimate
 from riskwise.inference.intervals import PROPORTION, Bounds, Scale, satterthwaite, student_factor
 from riskwise.inference.policy import Omission, Statistic, Statistics, attempt
+from riskwise.inference.precision import double_precision, is_lost_to_rounding
 from riskwise.measures.catalogue import MEASURES, Measure
-from riskwise.measures.subjects import Group
+from riskwise.measures.subjects import Group, Scored
 from riskwise.outcomes.outcome import Everyone, Outcome
 from riskwise.outcomes.totals import as_totals, repays_totals
 from riskwise.runtime.threads import threaded
@@ -242,6 +243,10 @@ def _compared(
             if (own, other) not in task.pairs:
                 continue
             pair, gap = own.less(other).keys, estimate - reference[0]
+            if isinstance(subject, Scored) and is_lost_to_rounding(
+                gap.influence, estimate.influence
+            ):
+                gap = _precise_difference(measure, subject, subjects[other], levels)
             tested = measure.lower_limit is None
             difference = Statistic.of(
                 measure.name,
@@ -259,6 +264,14 @@ def _compared(
                     method="mover",
                 )
             yield difference
+
+
+def _precise_difference(
+    measure: Measure, one: Scored, other: Scored, levels: Sequence[float]
+) -> Estimate:
+    with double_precision():
+        first, second = (measure.compute(each.afresh(), *levels) for each in (one, other))
+    return first - second
 
 
 def _with_lower_limit(
