@@ -14,7 +14,7 @@ from riskwise.measures.calibration import calibration_intercept, calibration_slo
 from riskwise.measures.concordance import harrell_c
 from riskwise.measures.decisions import relative_utility
 from riskwise.measures.subjects import Group, Scored, ranks
-from riskwise.outcomes import totals
+from riskwise.outcomes import cox_censoring, totals
 from riskwise.outcomes.censoring import GroupedCensoring
 from riskwise.outcomes.cox_censoring import CoxCensoring
 from riskwise.outcomes.outcome import Censored, CensoredAtRandom, Everyone, Outcome
@@ -115,6 +115,35 @@ def test_a_decision_curve_from_totals_has_the_rows_of_one_without(monkeypatch):
     for one, other in zip(quick, plain, strict=True):
         assert one.estimate == pytest.approx(other.estimate, abs=1e-12)
         assert one.se == pytest.approx(other.se, rel=0.003)
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        {"dropout": 0.2, "dependence": 1.0},
+        {"dropout": 1.0, "dependence": 0.3},
+        {"dropout": 0.3, "dependence": 0.5, "counted": True},
+    ],
+    ids=["strong", "few left", "counted"],
+)
+def test_errors_from_short_runs_of_times_are_those_of_every_time(monkeypatch, how):
+    data, timeline, design = followed(40_000, **how)
+    quick = Censored(timeline, design, in_periods(data, timeline, design))
+    monkeypatch.setattr(cox_censoring, "_MANY_SLOTS", np.inf)
+    plain = Censored(timeline, design, in_periods(data, timeline, design))
+    assert quick.censoring.timeline.times.size < timeline.times.size / 2
+
+    def figures(outcome):
+        groups = (data["new"] > cut for cut in (0, 0.05, 0.2, 0.5))
+        found = (
+            *map(outcome.observed_risk, groups),
+            calibration_slope(Scored(data["old"], outcome)),
+        )
+        return np.array([(one.value, design.se(one.influence)) for one in found]).T
+
+    (values, errors), expected = figures(quick), figures(plain)
+    np.testing.assert_array_equal(values, expected[0])
+    np.testing.assert_allclose(errors, expected[1], rtol=1e-3)
 
 
 def test_treating_everyone_in_one_row_is_treating_each():
@@ -257,6 +286,14 @@ def test_bins_in_runs_add_up_and_spread_as_single_rows_do(columns):
     assert bins.starts is not None
     np.testing.assert_allclose(bins.totals(values, 40), expected, rtol=1e-12)
     np.testing.assert_array_equal(bins.spread(table), table[index])
+
+
+def test_a_long_last_run_adds_up_as_single_rows_do():
+    rng = np.random.default_rng(0)
+    index = np.append(rng.integers(0, 30, 9000), np.full(5000, 7))
+    values, bins = rng.random(index.size), arrays.Bins(index)
+    assert bins.last_run >= 5000
+    np.testing.assert_allclose(bins.totals(values, 30), np.bincount(index, values), rtol=1e-12)
 
 
 def test_an_error_in_single_precision_holds_in_millions_of_people():

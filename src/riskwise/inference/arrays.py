@@ -62,14 +62,21 @@ def dense_ranks(values: Floats) -> tuple[Floats, Ints]:
 
 
 class Bins:
-    """Each row's bin. Rows that come in long runs of one bin go run by run, five times as fast."""
+    """Each row's bin. Rows that come in long runs of one bin go run by run, five times as fast.
+
+    So does one long run at the end, such as that of all who reach a horizon.
+    """
 
     def __init__(self, index: Ints) -> None:
-        self.index, self.starts = index, None
+        self.index, self.starts, self.last_run = index, None, 0
+        if index.size < BLOCK:
+            return
         step = index.size // _PROBES
-        if index.size >= BLOCK and (index[:-1:step] != index[1::step]).sum() * _RUN <= _PROBES:
+        if (index[:-1:step] != index[1::step]).sum() * _RUN <= _PROBES:
             self.starts = np.flatnonzero(np.append(True, index[1:] != index[:-1]))
             self.index, self.lengths = index[self.starts], np.diff(self.starts, append=index.size)
+        elif (index[-8 * step :: step] == index[-1]).all():
+            self.last_run = int((index[::-1] != index[-1]).argmax())
 
     def totals(self, values: Floats, size: int) -> Floats:
         """Of a value, or of a few, in each of `size` bins."""
@@ -77,7 +84,11 @@ class Bins:
         if values.ndim == 2:
             places = self.index + size * np.arange(values.shape[1])[:, None]
             return sum_by(places.ravel(), values.T.ravel(), size * len(places)).reshape(-1, size).T
-        return _added(self.index, values, size)
+        if not self.last_run:
+            return _added(self.index, values, size)
+        totals = _added(self.index[: -self.last_run], values[: -self.last_run], size)
+        totals[self.index[-1]] += values[-self.last_run :].sum()
+        return totals
 
     def spread(self, table: Floats) -> Floats:
         """Each row's line of `table`."""

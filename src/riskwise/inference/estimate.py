@@ -75,11 +75,11 @@ def mean(values: Floats | Bools, weight: Floats) -> Estimate:
     total = weight.sum()
     if total == 0:
         raise Undefined("nobody is in the group")
-    influence = values.astype(np.float64)
-    value = float(influence @ weight / total)
+    numbers = values.astype(np.float64, copy=False)
+    value = float(numbers @ weight / total)
     if abs(value - 1) < 1e-12:  # as the two sums are rounded differently
         value = 1.0
-    influence -= value
+    influence = np.subtract(numbers, value, out=None if numbers is values else numbers)
     influence *= weight
     influence *= 1 / total
     return Estimate(value, influence)

@@ -114,6 +114,8 @@ class Outcome:
         if cells is None or not self.design.is_simple or cells[1] * labels > 8 * label.size:
             return self, label
         cell, size = cells
+        if 2 * (size // KINDS) > label.size:  # each time has someone
+            return self, label
         key = label * np.intp(size)
         key += cell
         people = np.bincount(key, self.design.count)

@@ -104,8 +104,10 @@ class Timeline:
         begins[exits[np.diff(censored, prepend=0) > 0]] = begins[0] = begins[-1] = True
         if cases_apart:
             begins |= seen[:, CAUSE]
-        if 2 * begins.sum() > begins.size:
-            return self
+        return self if 2 * begins.sum() > begins.size else self.merged(begins)
+
+    def merged(self, begins: Bools) -> Self:
+        """With each slot that `begins` no run joined to the one before."""
         merged = (np.cumsum(begins) - 1)[self.slot]
         return type(self)(self.times[begins], merged * KINDS + self.kind)
 
