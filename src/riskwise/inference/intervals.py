@@ -64,13 +64,13 @@ class Scale:
     counts_events: bool = False  # it is in proportion to their number
 
     def clip(self, value: float) -> float:
-        return float(min(max(value, self.low), self.high))
+        return float(self.low if value < self.low else self.high if value > self.high else value)
 
     def interval(self, value: float, se: float, step: float = 0.0) -> Bounds:
         value = self.clip(value)
         unit = self.high if self.method is score else 1.0  # a partial AUC is a part of less than 1
-        lower, upper = (unit * end for end in self.method(value / unit, se / unit, step / unit))
-        return self.clip(min(lower, value)), self.clip(max(upper, value))
+        lower, upper = self.method(value / unit, se / unit, step / unit)
+        return self.clip(min(unit * lower, value)), self.clip(max(unit * upper, value))
 
     @property
     def method_name(self) -> str:

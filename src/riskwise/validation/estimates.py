@@ -96,6 +96,7 @@ def of_whole_models(plan: Plan, sample: Sample) -> Iterator[Task]:
 
     plain = {model: sample.scored(risk) for model, risk in sample.risks.items()}
     on_one_scale = {m: sample.scored(risk) for m, risk in sample.comparable.items()}
+    pairs = plan.pairs(plain)
     for (*_, aligned), entries in groupby(wanted, shares_work):
         for one in (*plain.values(), *on_one_scale.values()):
             one.let_go()
@@ -107,7 +108,7 @@ def of_whole_models(plan: Plan, sample: Sample) -> Iterator[Task]:
                 of = {model: Estimand(entry.name, model, at=rate) for model in models}
                 yield Task(
                     {of[model]: scored[model] for model in models},
-                    [(of[a], of[b]) for a, b in plan.pairs(scored) if a in of and b in of],
+                    [(of[a], of[b]) for a, b in pairs if a in of and b in of],
                 )
 
 
