@@ -59,6 +59,7 @@ BY_AGE = {"time": "exit_age", "entry": "entry_age"}
 CASE_COHORT = {"subcohort": "drawn", "cohort_size": 10**7}
 VISITS = {"id": "person", "entry": "start", "time": "stop", "event": "ending"}
 HAZARDS = ("cox", "weibull", "fine-gray", "additive", "aalen")
+LATE_ENTRY = ("cox", "weibull", "additive", "aalen")
 TYPED = {"model": "logistic", "intercept": -1, "save": MODEL}
 PLANNED = {"prevalence": 0.2, "auc": 0.72}
 KFRE = ["age_years = 60 + 6 * x1", "region = elsewhere", "egfr_ml_min_1_73m2 = 30 + 4 * x3"]
@@ -116,7 +117,7 @@ JOBS = {
     "fit nonparametric, 30 groups": fitting(5_000, "nonparametric", formula="factor(group)"),
     "fit cox, 10 to 100 terms": growing(fitting(10_000, "cox"), "formula", markers(10), PANEL),
     "fit cox, rare events": fitting(20_000, "cox", event="rare", formula="x1 + x2"),
-    "fit cox, by age": fitting(20_000, "cox", **BY_AGE),
+    **{f"fit {kind}, by age": fitting(20_000, kind, **BY_AGE) for kind in LATE_ENTRY},
     "fit cox, survey": fitting(20_000, "cox", weight="w", cluster="site"),
     "fit cox, case-cohort": fitting(20_000, "cox", **CASE_COHORT)._replace(
         arguments=("sampled.csv",)
@@ -137,7 +138,7 @@ JOBS = {
         f"predict {kind}, by age": using(
             5_000, "predict", kind, {**WRITTEN, "age": "start_age"}, **BY_AGE
         )
-        for kind in ("cox", "additive")
+        for kind in LATE_ENTRY
     },
     "predict cox, 3 to 30 horizons": growing(
         using(10_000, "predict", "cox", WRITTEN), "horizon", steps(3, 9), steps(30, 9)
@@ -161,7 +162,12 @@ JOBS = {
         f"compare {kind}": Job(500, "compare", {"model": kind, **RIVALS, **JUDGED})
         for kind in (*HAZARDS, "binomial")
     },
-    "compare cox, by age": Job(500, "compare", {"model": "cox", **RIVALS, **JUDGED, **BY_AGE}),
+    **{
+        f"compare {kind}, by age": Job(
+            500, "compare", {"model": kind, **RIVALS, **JUDGED, **BY_AGE}
+        )
+        for kind in LATE_ENTRY
+    },
     "compare, 10 to 100 markers": growing(
         Job(1_000, "compare", {"model": "logistic", **RIVALS, **BINARY, "penalty": "ridge"}),
         "new",
@@ -169,6 +175,7 @@ JOBS = {
         f"x1 + x2 + {PANEL}",
     ),
     "develop logistic": Job(1_000, "develop", {"model": "logistic", "formula": FORMULA, **BINARY}),
+    "develop fine-gray": Job(500, "develop", {"model": "fine-gray", "formula": FORMULA, **JUDGED}),
     "develop cox, imputing": Job(
         500, "develop", {"model": "cox", "formula": "x1 + gappy", **JUDGED}
     ),

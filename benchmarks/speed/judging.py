@@ -24,6 +24,7 @@ JOBS: dict[str, tuple[int, dict[str, Any], dict[str, Any]]] = {
     "all": (MILLION, {}, {}),
     "all-dependent": (MILLION, {"dependence": 0.5}, {}),
     "all-distinct": (MILLION, {"whole_days": False}, {}),
+    "all-dependent-distinct": (MILLION, {"dependence": 0.5, "whole_days": False}, {}),
     "centres": (5000, {}, {"centre": "of_200"}),
     "groups": (200_000, {}, {"by": "of_50"}),
     "thresholds": (6000, {}, {"risk": "new", "threshold": np.arange(1, 1001) / 2000}),
