@@ -1,11 +1,16 @@
+from itertools import combinations
+
 import numpy as np
 import pytest
 
 import riskwise
+from riskwise.inference.design import Design
 from riskwise.inference.intervals import POSITIVE
 from riskwise.inference.links import expit, logit
 from riskwise.inference.random_effects import PoolingScale, random_counts, random_effects
 from riskwise.measures.catalogue import MEASURES, measure
+from riskwise.measures.subjects import Scored
+from riskwise.outcomes.outcome import Outcome
 from riskwise.reports.document import Table
 from riskwise.rows import select
 from tests.cohorts import DATA, cohort, row
@@ -273,3 +278,13 @@ def test_a_centre_of_few_events_has_no_table_or_curve_unless_asked():
     assert any("under 10 expected events" in n and n.endswith(": '0'.") for n in result.notes)
     assert any("partial_auc in 1 of the 4 centres" in note for note in result.notes)
     assert select(asked.rows, group="0", measure="bin_n")
+
+
+def test_a_small_centres_slope_has_the_variance_that_its_number_of_cases_allows():
+    risk, case = np.linspace(0.05, 0.5, 10), np.arange(10) % 3 == 1
+    scored = Scored(risk, Outcome(case, Design(weight=np.ones(10))))
+    step = MEASURES["calibration_slope"].newton_step(scored, 0.0, False)
+
+    # With a slope of 0, any three people are as likely to be the cases.
+    scores = [sum(three) for three in combinations(np.log(risk / (1 - risk)), 3)]
+    assert 10 * step.information == pytest.approx(np.var(scores), rel=0.011)  # 1 / n²

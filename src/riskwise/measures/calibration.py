@@ -69,7 +69,13 @@ def _slope_step(scored: Scored, start: float, own: bool) -> Step:
     spread = weight * fitted * (1 - fitted)
     x = log_odds - spread @ log_odds / spread.sum()
     leverage = spread * (1 / spread.sum() + own * x**2 / (spread @ x**2))
-    return _step(scored, start, x, weight, fitted, leverage)
+    step = _step(scored, start, x, weight, fitted, leverage)
+    # Fitting the intercept has taken each person's leverage on it from their fitted variance.
+    squares, taken = spread * x**2, spread / spread.sum() / scored.outcome.design.sampled
+    restored = 1 + float(squares @ taken / squares.sum())
+    return Step(
+        start + (step.value - start) / restored, step.information * restored, step.curvature
+    )
 
 
 def _step(
