@@ -130,7 +130,7 @@ MUTATIONS = [Mutation(*fields) for fields in (
      "replace(ratio, step=0.0)", "ratio",
      MEASURE + "observed_over_expected_has_log_limits_and_its_difference_no_step"),
     ("Ratios as logarithms", "inference/intervals.py",
-     "Scale(0, math.inf, log_wald)", "Scale(0, math.inf)",
+     "log_wald, counts_events=True)", "counts_events=True)",
      MEASURE + "observed_over_expected_has_log_limits_and_its_difference_no_step"),
     ("Poisson limit: O/E", "inference/intervals.py",
      "max(NO_EVENTS * step, Z * se)", "Z * se", MEASURE + "no_events_get_the_poisson_limit"),
