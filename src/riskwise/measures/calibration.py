@@ -163,11 +163,8 @@ def hazard_slope(scored: Scored) -> Estimate:
     _for_slope(scored)
     x = finite_cloglog(scored.risk)
     x -= outcome.weight @ x / outcome.weight.sum()
-    timeline, design, column = (
-        outcome.timeline.in_runs(cases_apart=True),
-        outcome.design,
-        x[:, None],
-    )
+    timeline = outcome.timeline.in_runs(cases_apart=True)
+    design, column = outcome.design, x[:, None]
     time = timeline.slot.astype(np.float64)  # only order matters, and whole numbers sort soonest
     if not (timeline.kind == COMPETING).any():
         fit = fit_cox(column, time, outcome.case, design.weight, count=design.count)

@@ -259,13 +259,11 @@ class _Stretches:
         begins = np.diff(np.floor(progress - progress[0]), prepend=-1) > 0
         self.of_slot: Ints = np.cumsum(begins) - 1
         drop = -period.if_staying * period.staying
-        self.so_far = _before(np.vstack([drop, period.scores[0], period.baseline_slopes])).astype(
-            dtype
-        )
+        by_time = np.vstack([drop, period.scores[0], period.baseline_slopes])
+        self.so_far = _before(by_time).astype(dtype)
         self.bounds = self.so_far[0, np.flatnonzero(np.append(begins, True)), None]
-        self.precision = ratio(1.0, sum_by(self.of_slot, drop * period.staying, 0))[:, None].astype(
-            dtype
-        )
+        expected = sum_by(self.of_slot, drop * period.staying, 0)
+        self.precision = ratio(1.0, expected)[:, None].astype(dtype)
 
 
 def _before(values: Floats) -> Floats:

@@ -77,7 +77,8 @@ class Subdistribution:
             for rows, curve in pairs
         ]
         width, lines = terms + cell[-1] + 1, max(cell.size, *(g.slot.size for g in groups))
-        step = width if lines * width <= 4 * _CELLS or width == 2 else max(_CELLS // lines, 1)
+        at_once = lines * width <= 4 * _CELLS or width == 2  # halving two columns saves too little
+        step = width if at_once else max(_CELLS // lines, 1)
         some = [np.arange(width)[part] for part in blocks(width, step)]
         tables = _by_set(fit, cell, common, some)
         if self.grouped is None and step == width:  # which spares holding every row's influence
